@@ -1,0 +1,1 @@
+"""Prove that a rule in an AI agent's instructions changes what the agent does."""

@@ -1,0 +1,1 @@
+"""Assertions, evaluated on replies and on end states."""

@@ -1,0 +1,1 @@
+"""Typed messages, their plain forms, windows and the fixture file."""

@@ -1,0 +1,156 @@
+"""Reads messages as OpenAI and Anthropic write them. Every mistake is a ValueError."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from failfirst.conversation.messages import (
+    UNPARSED,
+    Block,
+    Conversation,
+    Image,
+    Message,
+    Text,
+    Thinking,
+    ToolResult,
+    ToolUse,
+    text_of,
+)
+from failfirst.conversation.tools import parse_tools
+from failfirst.files import parse_json
+
+SYSTEM_ROLES = ("system", "developer")
+_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+_CALL_ITEMS = ("function_call", "custom_tool_call")
+_RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
+
+
+def parse_conversation(raw: Any, id_prefix: str = "") -> Conversation:
+    """A bare list, or a request body. Messages without ids of their own are numbered from 1."""
+    body = raw if isinstance(raw, dict) else {"messages": raw}
+    entries = body.get("messages", body.get("input"))
+    if isinstance(entries, str):
+        entries = [{"role": "user", "content": entries}]
+    if not isinstance(entries, list):
+        raise ValueError("expected a list of messages, or an object with a `messages` list")
+    system = [text_of(parse_blocks(body.get("system") or body.get("instructions")))]
+    messages: list[Message] = []
+    for number, entry in enumerate(entries, 1):
+        try:
+            if isinstance(entry, dict) and entry.get("role") in SYSTEM_ROLES and not messages:
+                system.append(text_of(parse_blocks(entry.get("content"))))
+            else:
+                own_id = entry.get("id") if isinstance(entry, dict) else None
+                messages.append(parse_message(entry, f"{id_prefix}{own_id or number}"))
+        except ValueError as error:
+            raise ValueError(f"message {number}: {error}") from None
+    model = body.get("model")
+    return Conversation(
+        messages,
+        system="\n\n".join(filter(None, system)) or None,
+        tools=parse_tools(body.get("tools") or []),
+        model=model if isinstance(model, str) else None,
+    )
+
+
+def parse_message(raw: Any, id: str) -> Message:
+    """One Chat Completions message, Responses item or Anthropic message."""
+    try:
+        message = _message(raw, id)
+        # Structs do not check their fields when built by hand.
+        return msgspec.convert(msgspec.to_builtins(message), Message)
+    except KeyError as error:
+        raise ValueError(f"{error} is missing") from None
+    except (AttributeError, IndexError, TypeError, RecursionError):
+        raise ValueError("not in the shape of an OpenAI or Anthropic message") from None
+
+
+def _message(raw: dict[str, Any], id: str) -> Message:
+    kind = raw.get("type")
+    if kind in _CALL_ITEMS:
+        arguments = {"input": raw["input"]} if "input" in raw else parse_arguments(raw.get("arguments"))
+        return Message(id, "assistant", [ToolUse(raw["call_id"], raw["name"], arguments)])
+    if kind in _RESULT_ITEMS:
+        return Message(id, "user", [ToolResult(raw["call_id"], _result_content(raw.get("output")))])
+    if kind == "reasoning":
+        return Message(id, "assistant", [Thinking("\n".join(p["text"] for p in raw.get("summary") or []))])
+
+    role, content = raw["role"], raw.get("content")
+    if role in ("tool", "function"):
+        if isinstance(content, list) and any(_kind(part) == "tool_result" for part in content):
+            return Message(id, "user", parse_blocks(content))
+        call_id = raw.get("tool_call_id") or (raw.get("tool_call_ids") or [""])[0]
+        return Message(id, "user", [ToolResult(str(call_id), _result_content(content))])
+    if role == "user" or role in SYSTEM_ROLES:
+        return Message(id, "user", parse_blocks(content), meta=role != "user")
+    if role != "assistant":
+        raise ValueError(f"unknown role {role!r}; use user, assistant, tool or system")
+    blocks = parse_blocks(content or raw.get("refusal"))
+    if reasoning := raw.get("reasoning_content"):
+        blocks.insert(0, Thinking(reasoning))
+    for call in raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else []):
+        body = call.get("function", call)
+        arguments = parse_arguments(body.get("arguments", body.get("input")))
+        blocks.append(ToolUse(str(call.get("id") or ""), body["name"], arguments))
+    return Message(id, "assistant", blocks)
+
+
+def parse_arguments(raw: Any) -> dict[str, Any]:
+    """A call's arguments as an object. Anything else is kept as text under UNPARSED."""
+    if raw is None or raw == "":
+        return {}
+    try:
+        value = parse_json(raw) if isinstance(raw, str) else raw
+    except ValueError:
+        value = None
+    return value if isinstance(value, dict) else {UNPARSED: _as_text(raw)}
+
+
+def parse_blocks(content: Any) -> list[Block]:
+    if content is None or content == "":
+        return []
+    return [_block(part) for part in (content if isinstance(content, list) else [content])]
+
+
+def _block(part: Any) -> Block:
+    match _kind(part):
+        case "text" | "input_text" | "output_text":
+            return Text(part["text"])
+        case "refusal":
+            return Text(part["refusal"])
+        case "image" if "source" in part:
+            return Image(part["source"])
+        case "image_url" | "input_image" if url := part.get("image_url"):
+            return _image(url if isinstance(url, str) else url["url"])
+        case "thinking" | "redacted_thinking":
+            return Thinking(part.get("thinking") or "", part.get("signature") or part.get("data") or "")
+        case "tool_use":
+            return ToolUse(str(part["id"]), part["name"], parse_arguments(part.get("input")))
+        case "tool_result":
+            content = _result_content(part.get("content"))
+            return ToolResult(str(part["tool_use_id"]), content, bool(part.get("is_error")))
+    # No other vendor knows such a block, so it travels as its own JSON.
+    return Text(_as_text(part))
+
+
+def _kind(part: Any) -> object:
+    return part.get("type") if isinstance(part, dict) else None
+
+
+def _image(url: str) -> Image:
+    if inline := _DATA_URL.fullmatch(url):
+        return Image({"type": "base64", "media_type": inline[1], "data": inline[2]})
+    return Image({"type": "url", "url": url})
+
+
+def _result_content(content: Any) -> str | list[Text | Image]:
+    if isinstance(content, list) and content and all(_kind(part) for part in content):
+        blocks = zip(parse_blocks(content), content, strict=True)
+        return [b if isinstance(b, Text | Image) else Text(_as_text(part)) for b, part in blocks]
+    return "" if content is None else _as_text(content)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

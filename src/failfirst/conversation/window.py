@@ -1,0 +1,71 @@
+"""Windows: the newest part of a conversation, opened where no call is parted from its result."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Conversation, Image, Message, Text, ToolResult, ToolUse
+
+Place = tuple[int, int]  # positions of a message and of a block in it
+
+
+def pair_calls(messages: Sequence[Message]) -> dict[Place, Place]:
+    """Each answered call's place, with its result's.
+
+    Stores reuse ids, so a result answers the nearest earlier reply that waits for its id, and within
+    that reply the first such call.
+    """
+    waiting: dict[str, list[tuple[int, Place]]] = defaultdict(list)
+    pairs: dict[Place, Place] = {}
+    user_messages = 0  # equal for all calls of one reply
+    for position, message in enumerate(messages):
+        user_messages += message.role == "user"
+        for index, block in enumerate(message.content):
+            if isinstance(block, ToolUse):
+                waiting[block.id].append((user_messages, (position, index)))
+            elif isinstance(block, ToolResult) and (calls := waiting.get(block.tool_use_id)):
+                call = next(call for call in calls if call[0] == calls[-1][0])
+                calls.remove(call)
+                pairs[call[1]] = (position, index)
+    return pairs
+
+
+def lengths(messages: Sequence[Message]) -> list[int]:
+    """Every length that a window of these messages may have, shortest first."""
+    change = [0] * (len(messages) + 1)
+    for (call, _), (result, _) in pair_calls(messages).items():
+        change[call + 1] += 1
+        change[result + 1] -= 1
+    open_calls = list(accumulate(change))
+    return [len(messages) - cut for cut in reversed(range(len(messages))) if not open_calls[cut]]
+
+
+def opens_turn(message: Message) -> bool:
+    """Whether a person speaks here. A compaction's summary stands in for the person."""
+    if message.role != "user" or message.results or (message.meta and not message.compaction):
+        return False
+    return any(isinstance(b, Image) or (isinstance(b, Text) and b.text.strip()) for b in message.content)
+
+
+def last(conversation: Conversation, length: int) -> Conversation:
+    """The window of the last `length` messages, or the next longer one that is allowed."""
+    messages = conversation.messages
+    cut = len(messages) - next((n for n in lengths(messages) if n >= length), len(messages))
+    if cut == 0:
+        return conversation
+    opener = None
+    if not opens_turn(messages[cut]):
+        opener = next(filter(opens_turn, reversed(messages[:cut])), conversation.opener)
+    return replace(conversation, messages=messages[cut:], opener=opener, older=conversation.older + cut)
+
+
+def crosses_compaction(messages: Sequence[Message]) -> bool:
+    return any(message.compaction for message in messages[1:])
+
+
+def since_compaction(messages: Sequence[Message]) -> int:
+    """How many of the last messages the model still had in its context."""
+    start = max((position for position, message in enumerate(messages) if message.compaction), default=0)
+    return len(messages) - start

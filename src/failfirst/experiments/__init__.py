@@ -1,0 +1,1 @@
+"""Policies that ask for trials: proving, expanding, coverage, comparing."""

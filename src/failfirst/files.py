@@ -1,0 +1,86 @@
+"""Reading and writing the user's files, with every failure as one line."""
+
+import codecs
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from failfirst.errors import InputError
+
+MIB = 2**20
+MAX_TEXT_BYTES = 16 * MIB
+MAX_JSON_BYTES = 512 * MIB
+
+
+def shown(path: Path) -> str:
+    """The path as the user would type it here."""
+    full = Path(os.path.normpath(path.absolute()))
+    return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{shown(path)}: larger than the limit of {limit // MIB} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{shown(path)}: {error.strerror}; check the path") from None
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text without its BOM, with Unix line ends."""
+    try:
+        text = read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{shown(path)}:{line}: not UTF-8 text; save the file as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_json(data: bytes | str) -> Any:
+    """Raises ValueError. Half a surrogate pair, as left by a cut in a JavaScript string, becomes U+FFFD."""
+    try:
+        try:
+            return msgspec.json.decode(data)
+        except msgspec.DecodeError:
+            # The standard parser takes lone surrogates, and names the line of a real mistake.
+            text = json.dumps(json.loads(data), ensure_ascii=False)
+            return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return parse_json(read_bytes(path, MAX_JSON_BYTES).removeprefix(codecs.BOM_UTF8))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{shown(path)}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
+    except ValueError as error:
+        raise InputError(f"{shown(path)}: not valid JSON: {error}") from None
+
+
+def write_atomic(path: Path, data: bytes) -> None:
+    """Leave either the old file or the whole new one, whatever happens meanwhile."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device must not be replaced
+            path.write_bytes(data)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{shown(path)}: cannot be written: {error.strerror}") from None

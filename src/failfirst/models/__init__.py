@@ -1,0 +1,1 @@
+"""One file per wire protocol, and the one HTTP client that speaks them."""

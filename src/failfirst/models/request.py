@@ -1,0 +1,35 @@
+"""What a model is asked, before it takes any protocol's shape."""
+
+from typing import Any
+
+from msgspec import Struct, field
+
+from failfirst.conversation.messages import Message, Tool, ToolResult
+from failfirst.store.outcomes import Reply
+
+
+class Endpoint(Struct, frozen=True):
+    """A model and where it answers. It names the key's variable and never holds the key."""
+
+    provider: str
+    name: str
+    base_url: str
+    api_key_env: str | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.name}"
+
+
+class Step(Struct, frozen=True):
+    """A reply drawn in this trial, and the answers to its calls."""
+
+    reply: Reply
+    results: list[ToolResult]
+
+
+class Request(Struct, frozen=True):
+    system: str
+    messages: list[Message]  # in normal form
+    tools: list[Tool] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)

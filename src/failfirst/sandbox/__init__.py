@@ -1,0 +1,1 @@
+"""Throw-away places for an agent to work in."""

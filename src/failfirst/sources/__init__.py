@@ -1,0 +1,1 @@
+"""One reader per store of agent history, each giving a Conversation."""

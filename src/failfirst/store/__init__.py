@@ -1,0 +1,1 @@
+"""Outcome types, and the samples and runs kept under .failfirst/."""

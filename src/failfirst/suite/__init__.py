@@ -1,0 +1,1 @@
+"""Pure data: failfirst.yaml, test files and the rules file."""

@@ -1,0 +1,1 @@
+"""One draw of one test in one arm."""
