@@ -1,0 +1,222 @@
+"""The keys of an environment test: where the agent starts, who it is, and what must hold at the end."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from failfirst.suite.strict import Strict
+
+_TEXT_KEYS = ("contains", "not_contains", "equals", "matches")
+# Each subject of an end-state assertion, with what can be said about it.
+SUBJECTS = {
+    "file": ("exists", *_TEXT_KEYS),
+    "command": ("exit_code", "stdout_contains"),
+    "sql": ("database", "rows"),
+    "http": ("status", *_TEXT_KEYS),
+    "unchanged": (),
+    "service": ("running",),
+}
+
+
+def parse_requirement(text: str) -> tuple[str, SpecifierSet]:
+    """`python3 >= 3.10` as a program and the versions that will do. Raises ValueError."""
+    match = re.fullmatch(r"\s*([\w./+-]+)\s*(.*)", text)
+    try:
+        if match:
+            return match[1], SpecifierSet(match[2])
+    except InvalidSpecifier:
+        pass
+    raise ValueError(f"`{text}` is not a program with an optional version; write it as `python3 >= 3.10`")
+
+
+def _requirement(text: str) -> str:
+    parse_requirement(text)
+    return text
+
+
+def _filled(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("must not be empty or hold a NUL character")
+    return text
+
+
+def _inside(text: str) -> str:
+    path = PurePosixPath(_filled(text))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError(f"`{text}` is outside the work folder; give a path relative to it")
+    return text
+
+
+def _loopback(text: str) -> str:
+    url = urlsplit(text)
+    if url.scheme != "http" or url.hostname not in ("127.0.0.1", "localhost", "::1") or url.port == 0:
+        raise ValueError(f"`{text}` is not in the environment; write it as http://127.0.0.1:PORT/PATH")
+    return text
+
+
+def _pattern(text: str) -> str:
+    try:
+        pattern = re.compile(text)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    if pattern.search("") and pattern.search("\0a 1\n\n\0"):
+        raise ValueError(f"`{text}` matches any text, so it could never fail")
+    return text
+
+
+def _text_or_mapping(value: Any) -> str:
+    return "mapping" if isinstance(value, dict | Strict) else "text"
+
+
+Filled = Annotated[str, AfterValidator(_filled)]
+Needle = Annotated[str, Field(min_length=1)]
+WorkPath = Annotated[str, AfterValidator(_inside)]
+LoopbackUrl = Annotated[str, AfterValidator(_loopback)]
+
+
+class GitFiles(Strict):
+    git: Filled
+    """A repository: a path relative to the test file, or a URL."""
+    rev: Filled
+    """The commit. Its files are copied without their history."""
+
+
+class Ready(Strict):
+    port: int | None = Field(None, ge=1, le=65535)
+    """A loopback port that accepts connections."""
+    http: LoopbackUrl | None = None
+    """A URL that answers with status 200."""
+    command: Filled | None = None
+    """A shell command that exits with 0."""
+    timeout: float = Field(30, gt=0, le=3600)
+    """Seconds to wait. A service that takes longer makes the trial an error."""
+
+    @model_validator(mode="after")
+    def _one_probe(self) -> Self:
+        if [self.port, self.http, self.command].count(None) != 2:
+            raise ValueError("give exactly one of port, http and command")
+        return self
+
+
+class Service(Strict):
+    name: Filled
+    """What a `service` assertion calls it."""
+    command: Filled
+    """A shell command that stays in the foreground."""
+    ready: Ready | None = None
+    """How to tell that it is up. The agent starts after that."""
+
+
+class Environment(Strict):
+    files: (
+        Annotated[
+            Annotated[Filled, Tag("text")] | Annotated[GitFiles, Tag("mapping")],
+            Discriminator(_text_or_mapping),
+        ]
+        | None
+    ) = None
+    """The work folder's content: a folder relative to the test file, or {git, rev}."""
+    requires: list[Annotated[str, AfterValidator(_requirement)]] = Field(default_factory=list)
+    """Programs that must be there, such as `python3 >= 3.10`. A mismatch is an error, not a failure."""
+    setup: list[Filled] = Field(default_factory=list)
+    """Shell commands run once. The work folder that they leave is copied for each trial."""
+    services: list[Service] = Field(default_factory=list)
+    """Started in this order, before the agent."""
+    timeout: float = Field(300, gt=0, le=86_400)
+    """Seconds for the agent. One that runs out of time has failed."""
+    max_steps: int = Field(50, ge=1, le=10_000)
+    """Model calls for the built-in agent. One that runs out of steps has failed."""
+    verifier_files: list[WorkPath] = Field(default_factory=list)
+    """Files and folders that are put back as they were before the assertions run."""
+
+    @model_validator(mode="after")
+    def _distinct_services(self) -> Self:
+        names = [service.name for service in self.services]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"two services are named `{name}`; rename one")
+        return self
+
+
+class CommandRunner(Strict):
+    command: Filled
+    """A shell command. It gets the task on stdin and in $FAILFIRST_TASK, and the arm's rule file on disk."""
+
+
+Runner = Annotated[
+    Annotated[Literal["builtin", "claude", "codex", "pi"], Tag("text")]
+    | Annotated[CommandRunner, Tag("mapping")],
+    Discriminator(_text_or_mapping),
+]
+
+
+class EndState(Strict):
+    """One subject (file, command, sql, http, unchanged or service) and what must hold for it."""
+
+    promise: Filled | None = None
+    """The line shown in red when this breaks."""
+    file: WorkPath | None = None
+    """A path or glob in the work folder. Every match must hold, and there must be one."""
+    command: Filled | None = None
+    """A shell command, run in the work folder."""
+    sql: Filled | None = None
+    """A query, with `database` and `rows`."""
+    http: LoopbackUrl | None = None
+    """A URL to GET inside the environment."""
+    unchanged: WorkPath | None = None
+    """A file, folder or glob that is as it was when the agent started."""
+    service: Filled | None = None
+    """The name of one of the environment's services."""
+    exists: bool | None = None
+    """Whether anything matches `file`."""
+    contains: Needle | None = None
+    """Text in the file or the body. Case matters."""
+    not_contains: Needle | None = None
+    """Text that is not in the file or the body."""
+    equals: str | None = None
+    """The whole file or body, apart from line ends at its end."""
+    matches: Annotated[str, AfterValidator(_pattern)] | None = None
+    """A regular expression, searched for in the file or the body."""
+    exit_code: int = Field(0, ge=0, le=255)
+    """How `command` exits."""
+    stdout_contains: Needle | None = None
+    """Text that `command` prints."""
+    database: Filled | None = None
+    """sqlite:///PATH in the work folder, or the postgresql:// URL of a service."""
+    rows: list[list[Any]] | None = None
+    """Every row of the result, in order."""
+    status: int = Field(200, ge=100, le=599)
+    """The status of the answer. Redirects are not followed."""
+    running: bool = True
+    """Whether the process that was started as this service is still alive."""
+
+    @property
+    def subject(self) -> str:
+        return next(key for key in SUBJECTS if getattr(self, key) is not None)
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        given = {key for key in self.model_fields_set - {"promise"} if getattr(self, key) is not None}
+        subjects = [key for key in SUBJECTS if key in given]
+        if not subjects:
+            raise ValueError(f"names nothing to look at; give one of {', '.join(SUBJECTS)}")
+        if len(subjects) > 1:
+            raise ValueError(f"names both {subjects[0]} and {subjects[1]}; give each an entry of its own")
+        subject, said = subjects[0], given - set(subjects)
+        allowed = SUBJECTS[subject]
+        if stray := sorted(said - set(allowed)):
+            takes = ", ".join(allowed) or "no other key"
+            raise ValueError(f"`{stray[0]}` does not go with `{subject}`, which takes {takes}")
+        if subject == "file" and not said:
+            raise ValueError(f"says nothing about the file, so it could never fail; add {', '.join(allowed)}")
+        if self.exists is False and len(said) > 1:
+            raise ValueError("a file that must not exist has no content to check; keep one of the two")
+        if subject == "sql" and said != set(allowed):
+            raise ValueError("`sql` needs both `database` and `rows`")
+        if self.database and not re.match(r"sqlite:///.|postgres(ql)?://", self.database):
+            raise ValueError("`database` must be sqlite:///PATH or postgresql://USER@127.0.0.1:PORT/NAME")
+        return self
