@@ -35,7 +35,6 @@ download_weights() {
     local files=(config.json generation_config.json merges.txt model.safetensors
         special_tokens_map.json tokenizer.json tokenizer_config.json vocab.json)
     (cd "$dir/weights" && ls "${files[@]}") >/dev/null 2>&1 && return
-    need uvx https://docs.astral.sh/uv/getting-started/installation/
     uvx --from huggingface_hub hf download HuggingFaceTB/SmolLM2-1.7B-Instruct "${files[@]}" \
         --local-dir "$dir/weights"
 }
@@ -47,27 +46,41 @@ install_programs() {
         'ollama=0.24.0=cpu*' 'llama.cpp=9222=cpu*'
 }
 
-# Ollama converts the weights to a GGUF file, which llama.cpp then reads too.
-import_model() {
+# On a free port, and only until this script ends.
+start_ollama() {
     local log=$dir/setup.log address=
     : >"$log"
     "${isolated[@]}" OLLAMA_HOST=127.0.0.1:0 ollama serve >>"$log" 2>&1 &
-    importer=$!
-    trap 'kill "$importer" 2>/dev/null' EXIT
+    server=$!
+    trap 'kill "$server" 2>/dev/null' EXIT
     until [[ $address ]]; do
         sleep 0.2
-        kill -0 "$importer" 2>/dev/null || fail "Ollama did not start; see $log."
+        kill -0 "$server" 2>/dev/null || fail "Ollama did not start; see $log."
         address=$(sed -n 's/.*Listening on \([0-9.:]*\).*/\1/p' "$log")
     done
-    local ollama=("${isolated[@]}" "OLLAMA_HOST=$address" ollama)
+    client=("${isolated[@]}" "OLLAMA_HOST=$address" ollama)
+}
 
-    if [[ ! -e $gguf ]]; then
-        echo "FROM ./weights" >"$dir/Modelfile"
-        "${ollama[@]}" create smollm2-stock --file "$dir/Modelfile" --quantize q8_0
-        ln -sfr "$("${ollama[@]}" show smollm2-stock --modelfile | sed -n 's/^FROM //p')" "$gguf"
-    fi
-    printf 'FROM smollm2-stock\nTEMPLATE """%s\n"""\n' "$(<"$here/smollm2.gotmpl")" >"$dir/Modelfile"
-    "${ollama[@]}" create smollm2 --file "$dir/Modelfile"
+create() {
+    echo "$2" >"$dir/Modelfile"
+    "${client[@]}" create "$1" --file "$dir/Modelfile" "${@:3}"
+}
+
+blob() {
+    "${client[@]}" show "$1" --modelfile | sed -n 's/^FROM //p'
+}
+
+# Ollama converts the weights to a GGUF file, which llama.cpp then reads too.
+convert_weights() {
+    [[ -e $gguf ]] && return
+    create converted "FROM ./weights" --quantize q8_0
+    # Ollama does not know this model's pre-tokenizer. With its default, every space before a quote
+    # becomes a token of its own, and the model garbles its calls.
+    uvx --from gguf gguf-new-metadata --force --pre-tokenizer smollm "$(blob converted)" "$dir/mended.gguf"
+    create smollm2-stock "FROM ./mended.gguf"
+    "${client[@]}" rm converted
+    rm "$dir/mended.gguf"
+    ln -sfr "$(blob smollm2-stock)" "$gguf"
 }
 
 serve() {
@@ -87,10 +100,13 @@ llama=(llama-server --model "$gguf" --alias smollm2 --host 127.0.0.1 --port "${p
 
 case $command in
 setup)
+    need uvx https://docs.astral.sh/uv/getting-started/installation/
     mkdir -p "$dir/home"
     install_programs
     download_weights
-    import_model
+    start_ollama
+    convert_weights
+    create smollm2 "$(printf 'FROM smollm2-stock\nTEMPLATE """%s\n"""' "$(<"$here/smollm2.gotmpl")")"
     echo "The model is ready. Serve it with: $0 llama.cpp"
     ;;
 llama.cpp) serve "${llama[@]}" --chat-template-file "$here/smollm2.jinja" "$@" ;;
