@@ -7,6 +7,8 @@ from msgspec import Struct, field
 from failfirst.conversation.messages import Message, Tool, ToolResult
 from failfirst.store.outcomes import Reply
 
+LOCAL_PARAMS = ("price", "timeout")  # failfirst's own: no model sees them
+
 
 class Endpoint(Struct, frozen=True):
     """A model and where it answers. It names the key's variable and never holds the key."""
@@ -19,6 +21,10 @@ class Endpoint(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
+
+    @property
+    def model_params(self) -> dict[str, Any]:
+        return {name: value for name, value in self.params.items() if name not in LOCAL_PARAMS}
 
 
 class Step(Struct, frozen=True):

@@ -1,0 +1,133 @@
+"""The normal form: any history, repaired into one that every model API accepts.
+
+Turns alternate, and a user speaks first and last. An assistant turn is text, then calls. The next turn
+opens with one result for each call, in the calls' order. Text and arguments are never rewritten.
+"""
+
+import hashlib
+import string
+from collections import Counter
+from collections.abc import Container, Sequence
+
+from failfirst.conversation.messages import Block, Image, Message, Role, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.window import Place, pair_calls
+
+FIRST_TURN = "(The conversation begins here.)"
+LAST_TURN = "Continue."
+NO_RESULT = "(No result was recorded.)"
+NO_IMAGE = "(An image was left out.)"
+
+_ID_ALPHABET = string.ascii_letters + string.digits
+_IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+
+
+def normalise(messages: Sequence[Message]) -> tuple[list[Message], list[str]]:
+    """The history in normal form, and one sentence for each kind of repair."""
+    form = _Form(messages)
+    for position, message in enumerate(messages):
+        for index, block in enumerate(message.content):
+            form.take(message, (position, index), block)
+    form.close()
+    repairs = [
+        sentence.format(n=f"{number:,}", s="" if number == 1 else "s")
+        for sentence, number in form.repairs.items()
+    ]
+    return form.turns, repairs
+
+
+def call_id(place: str, taken: Container[str]) -> str:
+    """Nine letters and digits, the one shape that every API and chat template takes."""
+    digest = hashlib.sha256(place.encode()).digest()
+    id = "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in digest[:9])
+    return call_id(place + "+", taken) if id in taken else id
+
+
+class _Form:
+    def __init__(self, messages: Sequence[Message]) -> None:
+        self.turns: list[Message] = []
+        self.repairs: Counter[str] = Counter()
+        self._messages = messages
+        self._pairs = pair_calls(messages)
+        self._paired_results = set(self._pairs.values())
+        self._ids: set[str] = set()
+        self._owed: list[Block] = []  # results for the calls of the open assistant turn
+        self._due: set[Place] = set()  # results that would be in their place if they came now
+
+    def take(self, message: Message, place: Place, block: Block) -> None:
+        match block:
+            case Thinking():
+                self.repairs["dropped {n} reasoning block{s}"] += 1
+            case ToolUse():
+                self._take_call(message, place, block)
+            case ToolResult() if place in self._due:
+                self._turn("user", message.id)
+            case ToolResult() if place in self._paired_results:
+                self.repairs["moved {n} tool result{s} up to the call"] += 1
+            case ToolResult():
+                self.repairs["kept {n} tool result{s} without a call as text"] += 1
+                self._say("user", message.id, Text(f"Result of an earlier tool call:\n{block.text}"))
+                for part in [] if isinstance(block.content, str) else block.content:
+                    if isinstance(part, Image):
+                        self._say("user", message.id, self._sendable(part, "user"))
+            case Text() if not block.text.strip():
+                self.repairs["dropped {n} blank text block{s}"] += 1
+            case _:
+                self._say(message.role, message.id, self._sendable(block, message.role))
+
+    def close(self) -> None:
+        if self._owed:
+            self._turn("user", self.turns[-1].id)
+        if not self.turns or self.turns[0].role != "user":
+            self.repairs["added a first user turn"] += 1
+            self.turns.insert(0, Message("first", "user", [Text(FIRST_TURN)]))
+        if self.turns[-1].role != "user":  # an API would continue the assistant's text, or refuse
+            self.repairs["added a last user turn"] += 1
+            self.turns.append(Message("last", "user", [Text(LAST_TURN)]))
+
+    def _turn(self, role: Role, id: str) -> list[Block]:
+        """The blocks of the turn in which `role` speaks now."""
+        if not self.turns or self.turns[-1].role != role:
+            self.turns.append(Message(id, role, self._owed))
+            self._owed = []
+            if role == "assistant":
+                self._due.clear()
+        return self.turns[-1].content
+
+    def _say(self, role: Role, id: str, block: Block) -> None:
+        blocks = self._turn(role, id)
+        if role == "user":
+            self._due.clear()
+        elif self._owed:
+            self.repairs["moved {n} text block{s} ahead of the reply's calls"] += 1
+        blocks.insert(len(blocks) - len(self._owed), block)
+
+    def _take_call(self, message: Message, place: Place, call: ToolUse) -> None:
+        id = call_id(f"{message.id}/{place[1]}", self._ids)
+        self._ids.add(id)
+        self.repairs["renamed {n} call id{s}"] += 1
+        self._turn("assistant", message.id).append(ToolUse(id, call.name, call.input))
+        if answer := self._pairs.get(place):
+            result = self._messages[answer[0]].content[answer[1]]
+            assert isinstance(result, ToolResult)
+            self._owed.append(ToolResult(id, self._result_content(result), result.is_error))
+            self._due.add(answer)
+        else:
+            self.repairs["added a stub result to {n} unanswered call{s}"] += 1
+            self._owed.append(ToolResult(id, NO_RESULT))
+
+    def _result_content(self, result: ToolResult) -> str | list[Text | Image]:
+        if isinstance(result.content, str):
+            return result.content
+        parts = [part for part in result.content if isinstance(part, Image) or part.text.strip()]
+        return [self._sendable(part, "user") for part in parts] or ""
+
+    def _sendable(self, block: Text | Image, role: Role) -> Text | Image:
+        if isinstance(block, Text):
+            return block
+        source = block.source
+        inline = source.get("type") == "base64" and source.get("media_type") in _IMAGE_TYPES
+        linked = source.get("type") == "url"
+        if role == "user" and ((inline and source.get("data")) or (linked and source.get("url"))):
+            return block
+        self.repairs["left out {n} image{s} that no API takes"] += 1
+        return Text(NO_IMAGE)

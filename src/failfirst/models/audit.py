@@ -1,0 +1,143 @@
+"""Did the model see the whole request? Some servers drop old messages or the tools, and answer 200.
+
+The evidence is the count of prompt tokens: what the model saw is counted, and what it did not see is not.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Message, Text, ToolResult
+from failfirst.models.call import Call
+from failfirst.models.providers import PROVIDERS
+from failfirst.models.request import Request
+from failfirst.models.tokens import estimate_tokens, least_tokens
+from failfirst.models.wire import OUTPUT_LIMITS, images
+from failfirst.store.outcomes import Reply, TrialError
+
+Ask = Callable[[Call], Awaitable[Reply]]
+
+_PLACEHOLDER = 128  # no window is this small, but a server that does not count may always say 10 or 100
+_SMALLEST_WINDOW = 2_048  # of those that servers choose by themselves
+_PADDING = " one two three four five six seven eight nine ten eleven twelve"
+_GREETING = Request("", [Message("probe", "user", [Text("Hello")])])
+
+
+def check_count(call: Call, reply: Reply) -> None:
+    """The check that needs no further call. A count that may be a placeholder is left to `audit`."""
+    count = reply.usage.input_tokens
+    if 0 < count < call.least_tokens and (count > _PLACEHOLDER or _is_ollama_v1(reply)):
+        raise _truncated(call, reply)
+
+
+async def audit(call: Call, replies: Sequence[Reply], ask: Ask) -> list[str]:
+    """Warnings, or TrialError. The first reply answers `call`; the others are the rest of the test's."""
+    if not replies:
+        return []
+    first, count = replies[0], replies[0].usage.input_tokens
+    may_probe = PROVIDERS[call.endpoint.provider].vendor is None
+    unchecked = f"could not check that {call.endpoint} saw the whole history and the tools"
+    if not count:
+        return [f"{unchecked}: its server reports no token counts"] if may_probe else []
+    probes = _Probes(call, count, ask)
+    try:
+        if count < call.least_tokens or (
+            may_probe and _looks_cut(call, first) and await probes.history_cut()
+        ):
+            fault = _truncated(call, first)
+        elif may_probe and not any(reply.calls for reply in replies) and await probes.tools_dropped():
+            fault = _toolless(call)
+        else:
+            return []
+        counts = {reply.usage.input_tokens for reply in replies} - {0}
+        counts_move = len(counts) > 1 or (may_probe and await probes.count(_GREETING) != count)
+    except TrialError as error:
+        if error.kind in ("unfaithful", "budget"):
+            raise
+        # Suspicion that cannot be cleared must not become a verdict.
+        raise TrialError(error.kind, f"{unchecked}: {error}") from None
+    if counts_move:
+        raise fault
+    return [f"{unchecked}: its server counts {count:,} prompt tokens whatever it is sent"]
+
+
+class _Probes:
+    def __init__(self, call: Call, count: int, ask: Ask) -> None:
+        params = call.endpoint.params
+        limit = next((name for name in OUTPUT_LIMITS if name in params), "max_tokens")
+        self._endpoint = replace(call.endpoint, params=params | {limit: 1})
+        self._request = call.request
+        self._count = count
+        self._ask = ask
+
+    async def count(self, request: Request) -> int:
+        return (await self._ask(Call(self._endpoint, request))).usage.input_tokens
+
+    async def history_cut(self) -> bool:
+        """Words added to a message that the model sees change the count.
+
+        Most servers drop the oldest message first; some keep it and drop those after it.
+        """
+        messages = self._request.messages
+        for position in (0, 2) if len(messages) > 3 else (0,):
+            padded = [_padded(m) if index == position else m for index, m in enumerate(messages)]
+            try:
+                if await self.count(replace(self._request, messages=padded)) == self._count:
+                    return True
+            except TrialError as error:
+                if error.kind != "overflow":
+                    raise
+                return False  # this server refuses what does not fit
+        return False
+
+    async def tools_dropped(self) -> bool:
+        if not (tools := self._request.tools):
+            return False
+        least = least_tokens(" ".join(f"{tool.name} {tool.description}" for tool in tools))
+        return abs(self._count - await self.count(replace(self._request, tools=[]))) < max(least, 1)
+
+
+def _padded(message: Message) -> Message:
+    first, *rest = message.content
+    blocks: list[Block] = [first, Text(_PADDING)]
+    if isinstance(first, ToolResult):
+        blocks = [replace(first, content=[*images(first), Text(first.text + _PADDING)])]
+    return replace(message, content=[*blocks, *rest])
+
+
+def _looks_cut(call: Call, reply: Reply) -> bool:
+    count, expected = reply.usage.input_tokens, estimate_tokens(call.request)
+    if count < 0.7 * expected:
+        return True
+    if _is_ollama_v1(reply):
+        # It drops whole messages, so it may stop short of its window by the largest of them.
+        largest = max(len(msgspec.json.encode(message.content)) for message in call.request.messages)
+        return count + largest > _SMALLEST_WINDOW
+    window = max(1 << (count - 1).bit_length(), _SMALLEST_WINDOW)
+    return 0.9 * window < count < expected
+
+
+def _is_ollama_v1(reply: Reply) -> bool:
+    return "fp_ollama" in reply.served_by
+
+
+def _truncated(call: Call, reply: Reply) -> TrialError:
+    endpoint = call.endpoint
+    if _is_ollama_v1(reply):
+        fix = f"use ollama/{endpoint.name}, with no /v1 in base_url, which can set the window"
+    else:
+        fix = "lower `last`, or give the server a larger context and a chat template that shows tool calls"
+    return TrialError(
+        "unfaithful",
+        f"the server silently truncated the history: {endpoint} saw {reply.usage.input_tokens:,} tokens "
+        f"and not every message; {fix}",
+    )
+
+
+def _toolless(call: Call) -> TrialError:
+    return TrialError(
+        "unfaithful",
+        f"the server silently dropped the tools: the prompt of {call.endpoint} is as long without them; "
+        "give it a chat template that shows tools (llama.cpp: --chat-template-file; Ollama: TEMPLATE)",
+    )

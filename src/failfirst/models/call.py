@@ -1,0 +1,91 @@
+"""A request to one endpoint. What it costs to encode is paid once, however often it is sent."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Image, Text, ToolResult, ToolUse
+from failfirst.conversation.normal import call_id
+from failfirst.models.names import rename_reply, rename_request, wire_names
+from failfirst.models.providers import PROVIDERS
+from failfirst.models.request import Endpoint, Request
+from failfirst.models.tokens import least_tokens
+from failfirst.models.wire import Json, turns
+from failfirst.store.outcomes import Reply
+
+
+class Call:
+    def __init__(self, endpoint: Endpoint, request: Request) -> None:
+        self.endpoint = endpoint
+        self.request = request
+
+    @cached_property
+    def body(self) -> bytes:
+        provider = PROVIDERS[self.endpoint.provider]
+        body = provider.wire.encode(self.endpoint, rename_request(self.request, self._names))
+        if provider.adjust:
+            provider.adjust(body)
+        return msgspec.json.encode(body)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the stored samples. Users keep those for years, so what is hashed here must never change."""
+        endpoint, request = self.endpoint, self.request
+        ids: dict[str, int] = {}
+        content = [
+            [endpoint.provider, endpoint.name, endpoint.base_url],
+            msgspec.to_builtins(endpoint.model_params, order="sorted"),
+            request.system,
+            [[tool.name, tool.description, tool.input_schema, tool.strict] for tool in request.tools],
+            len(request.steps),
+            [[turn.role, [_neutral(block, ids) for block in turn.content]] for turn, _ in turns(request)],
+        ]
+        return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+    @cached_property
+    def least_tokens(self) -> int:
+        return least_tokens(self.request)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return wire_names(self.request)
+
+    def read(self, answer: Json) -> Reply:
+        """The reply in a server's answer. Raises ValueError if it holds none."""
+        try:
+            reply = PROVIDERS[self.endpoint.provider].wire.decode(answer)
+            # Structs do not check their fields when built by hand.
+            reply = msgspec.convert(msgspec.to_builtins(reply), Reply)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError("not in the protocol's shape") from error
+        if reply.stop == "complete" and not reply.calls and not reply.text.strip():
+            return replace(reply, stop="empty")
+        return rename_reply(self._with_ids(reply), {sent: name for name, sent in self._names.items()})
+
+    def _with_ids(self, reply: Reply) -> Reply:
+        """Some servers give calls no id, or the same one every time."""
+        steps = self.request.steps
+        taken = {call.id for step in steps for call in step.reply.calls}
+        calls = []
+        for index, call in enumerate(reply.calls):
+            id = call.id if call.id and call.id not in taken else call_id(f"step {len(steps)}:{index}", taken)
+            taken.add(id)
+            calls.append(replace(call, id=id))
+        return replace(reply, calls=calls)
+
+
+def _neutral(block: Block, ids: dict[str, int]) -> list[Any]:
+    """A block's content. Call ids only pair results with calls, so they count by order of appearance."""
+    match block:
+        case Text():
+            return ["text", block.text]
+        case Image():
+            return ["image", block.source]
+        case ToolUse():
+            return ["call", ids.setdefault(block.id, len(ids)), block.name, block.input]
+    assert isinstance(block, ToolResult), "the normal form holds no reasoning"
+    content = block.content if isinstance(block.content, str) else [_neutral(p, ids) for p in block.content]
+    return ["result", ids.get(block.tool_use_id), content, block.is_error]

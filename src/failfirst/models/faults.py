@@ -1,0 +1,148 @@
+"""What an answer without a reply means: try again, give up this trial, or stop the run."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from failfirst.errors import RunStopped
+from failfirst.models.providers import PROVIDERS, key_variable
+from failfirst.models.request import Endpoint
+from failfirst.store.outcomes import TrialError
+
+LONGEST_WAIT = 300  # seconds
+
+# Gemini words a plain rate limit like a spent quota, so the word "quota" decides nothing.
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|API usage limits"
+    r'|"quotaId": *"[^"]*PerDay',
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|pass a valid API key|authentication_error")
+_NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum context length"
+    r"|exceeds? (the )?(available )?context|input token count.*exceeds|longer than the context",
+    re.IGNORECASE,
+)
+_BAD_CALL = re.compile(
+    r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
+)
+_RETRY_DELAY = re.compile(r'"retryDelay": *"(\d+(?:\.\d+)?)s"')
+_STATUS_OF_NAME = {"rate_limit": 429, "overloaded": 529, "invalid_": 400}
+
+
+@dataclass
+class Transient(Exception):
+    """A fault that may pass."""
+
+    kind: Literal["busy", "broken", "hung", "unreachable"]
+    message: str
+    wait: float | None = None  # as the server asks
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+    document: Any  # None unless the body is JSON
+
+    @property
+    def error(self) -> Any:
+        """The error in the body. Gemini wraps it in a list; OpenRouter may put it in the choice."""
+        match self.document:
+            case {"error": error} | [{"error": error}] if error:
+                return error
+            case {"choices": [{"error": error}, *_]}:
+                return error
+        return None
+
+
+def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
+    text = answer.body[:8_000].decode(errors="replace")
+    status, wait = _status(answer), _wait(answer.headers, text)
+    said = f"HTTP {answer.status}: {excerpt(_message(answer) or text, key) or 'no body'}"
+    if stop := _reason_to_stop(endpoint, status, text, wait, bool(key)):
+        return RunStopped(f"{endpoint}: {stop[0]} ({said}); {stop[1]}")
+    if status < 300:
+        return Transient("broken", f"the answer holds no reply ({said})")
+    if status == 413 or (status != 429 and _OVERFLOW.search(text)):
+        window = "raise params.num_ctx" if endpoint.provider == "ollama" else "use a larger context"
+        return TrialError(
+            "overflow", f"the history does not fit {endpoint} ({said}); lower `last`, or {window}"
+        )
+    if _BAD_CALL.search(text):  # asking again would hide that the model did this
+        return TrialError("reply", f"{endpoint} made a tool call that its server could not read ({said})")
+    if status in (402, 429, 529) or (status == 503 and "Loading model" in text):
+        return Transient("busy", said, wait)
+    if status in (408, 409) or status >= 500 or answer.headers.get("x-should-retry") == "true":
+        return Transient("broken", said, wait)
+    return TrialError("rejected", f"{endpoint} refused the request ({said})")
+
+
+def excerpt(text: str, key: str | None) -> str:
+    """One short line of what a server or library said, without the key."""
+    line = " ".join((text.replace(key, "[key]") if key else text).split())
+    line = "".join(filter(str.isprintable, line[:400]))
+    return line if len(line) <= 300 else line[:299] + "…"
+
+
+def _reason_to_stop(
+    endpoint: Endpoint, status: int, text: str, wait: float | None, has_key: bool
+) -> tuple[str, str] | None:
+    """The cause and the fix, if no other call would fare better."""
+    url = endpoint.base_url + PROVIDERS[endpoint.provider].wire.PATH
+    if status < 300:
+        return None
+    if status < 400:
+        return f"{url} redirects, and keys are not sent on", "set base_url to the final address"
+    if _NO_QUOTA.search(text) or (status == 402 and wait is None):
+        return "no quota is left", "add credit or raise the limit, then run again"
+    if status in (401, 407) or (status == 403 and "flagged" not in text) or _BAD_KEY.search(text):
+        variable = key_variable(endpoint)
+        if has_key:
+            return "the key was refused", f"check {variable}"
+        return "the server wants a key", f"set {variable}" if variable else "name its variable in api_key_env"
+    if status in (404, 405) or _NO_MODEL.search(text):
+        return f"no such model at {url}", "check the model's name and base_url"
+    if status == 429 and "Request too large" in text:
+        return "one request is over the rate limit", "lower `last`, or raise the account's limit"
+    if wait and wait > LONGEST_WAIT:
+        return f"the server asks for a pause of {wait:,.0f} s", "run again later"
+    return None
+
+
+def _status(answer: Answer) -> int:
+    """An error inside a 200 counts as the status that it names."""
+    error = answer.error
+    if answer.status >= 300 or not error:
+        return answer.status
+    if not isinstance(error, dict):
+        return 500
+    if isinstance(code := error.get("code"), int) and code >= 400:
+        return code
+    name = f"{code} {error.get('type')}"
+    return next((status for part, status in _STATUS_OF_NAME.items() if part in name), 500)
+
+
+def _message(answer: Answer) -> str:
+    match answer.error or answer.document:
+        case {"message": str(message), "metadata": {"raw": str(upstream)}}:
+            return f"{message}: {upstream}"
+        case {"message": str(message)} | {"detail": str(message)} | str(message):
+            return message
+    return ""
+
+
+def _wait(headers: Mapping[str, str], text: str) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0.0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(text)) else None

@@ -1,0 +1,52 @@
+"""Tool names that an API would refuse, such as `fs.read`, travel under a name that it takes."""
+
+import hashlib
+import re
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import ToolUse
+from failfirst.models.request import Request
+from failfirst.models.wire import turns
+from failfirst.store.outcomes import Reply
+
+_LONGEST = 64
+_REFUSED = re.compile(r"[^A-Za-z0-9_-]")
+
+
+def wire_names(request: Request) -> dict[str, str]:
+    """Each name that has to change, with its replacement. No two names share one."""
+    used = [tool.name for tool in request.tools]
+    used += [call.name for turn, _ in turns(request) for call in turn.calls]
+    taken = set(used)
+    names = {}
+    for name in dict.fromkeys(used):
+        plain = _REFUSED.sub("_", name)[:_LONGEST] or "_"
+        if plain != name:
+            if plain in taken:
+                plain = f"{plain[: _LONGEST - 9]}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+            taken.add(plain)
+            names[name] = plain
+    return names
+
+
+def rename_request(request: Request, names: dict[str, str]) -> Request:
+    if not names:
+        return request
+    messages = [
+        replace(
+            message, content=[_rename(b, names) if isinstance(b, ToolUse) else b for b in message.content]
+        )
+        for message in request.messages
+    ]
+    tools = [replace(tool, name=names.get(tool.name, tool.name)) for tool in request.tools]
+    steps = [replace(step, reply=rename_reply(step.reply, names)) for step in request.steps]
+    return Request(request.system, messages, tools, steps)
+
+
+def rename_reply(reply: Reply, names: dict[str, str]) -> Reply:
+    return replace(reply, calls=[_rename(call, names) for call in reply.calls])
+
+
+def _rename(call: ToolUse, names: dict[str, str]) -> ToolUse:
+    return replace(call, name=names.get(call.name, call.name))

@@ -1,0 +1,54 @@
+"""How fast one endpoint is called. A rate limit pauses every call to it and halves the calls in flight."""
+
+import asyncio
+import time
+
+FIRST_WAIT = 0.5  # seconds; every back-off is a multiple of it
+_ROUNDS = 8  # of refusals with no answer between them, which is two minutes if the server gives no hint
+
+
+class Pace:
+    def __init__(self, concurrency: int) -> None:
+        self._most = concurrency
+        self._limit = float(concurrency)
+        self._in_flight = 0
+        self._freed = asyncio.Event()
+        self._resume_at = 0.0
+        self._slowed_at = 0.0
+        self._rounds = 0
+
+    async def __aenter__(self) -> float:
+        """Waits for a place, and gives the time at which the call starts."""
+        while True:
+            now = time.monotonic()
+            if now < self._resume_at:
+                await asyncio.sleep(self._resume_at - now)
+            elif self._in_flight >= int(self._limit):
+                self._freed.clear()
+                await self._freed.wait()
+            else:
+                self._in_flight += 1
+                return now
+
+    async def __aexit__(self, *_: object) -> None:
+        self._in_flight -= 1
+        self._freed.set()
+
+    @property
+    def hopeless(self) -> bool:
+        return self._rounds > _ROUNDS
+
+    def answered(self) -> None:
+        self._rounds = 0
+        self._limit = min(self._limit + 0.25, self._most)
+
+    def refused(self, started: float, hint: float | None) -> None:
+        now = time.monotonic()
+        if started >= self._slowed_at:  # calls that were already under way belong to the last round
+            self._slowed_at = now
+            self._rounds += 1
+            self._limit = max(min(self._limit, self._in_flight) / 2, 1)
+        back_off = 0 if self.hopeless else FIRST_WAIT * 2 ** (self._rounds - 1)
+        # A hint of zero must not use up the rounds at once.
+        pause = back_off if hint is None else max(hint, back_off / 16)
+        self._resume_at = max(self._resume_at, now + pause)

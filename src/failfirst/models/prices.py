@@ -1,0 +1,45 @@
+"""What a call costs, in dollars. An unknown price is None, never 0."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from failfirst.models.providers import PROVIDERS, is_loopback
+from failfirst.models.request import Endpoint
+from failfirst.store.outcomes import Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
+
+
+def cost(endpoint: Endpoint, usage: Usage) -> float | None:
+    """Give it one call's usage, not a sum: some models charge more for a long prompt."""
+    if not usage.input_tokens:  # the server did not count
+        return None
+    if price := endpoint.params.get("price"):
+        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
+        tokens = {"input": fresh, "output": usage.output_tokens}
+        tokens |= {"cache_read": usage.cache_read_tokens, "cache_write": usage.cache_write_tokens}
+        rates = {kind: price["input"] if price.get(kind) is None else price[kind] for kind in tokens}
+        return float(sum(tokens[kind] * rates[kind] for kind in tokens)) / 1e6
+    listed = _listing(endpoint.provider, endpoint.name, endpoint.base_url)
+    if listed is None:
+        return None
+    import genai_prices
+
+    counts = genai_prices.Usage(**{name: getattr(usage, name) for name in usage.__struct_fields__})
+    return float(listed.model.calc_price(counts, listed.provider).total_price)
+
+
+@cache
+def _listing(provider: str, name: str, base_url: str) -> "PriceCalculation | None":
+    vendor = PROVIDERS[provider].vendor
+    if not vendor and is_loopback(base_url):  # spares a local run the loading of the table
+        return None
+    from genai_prices import Usage, calc_price
+
+    try:
+        if vendor:
+            return calc_price(Usage(), name, provider_id=vendor)
+        return calc_price(Usage(), name, provider_api_url=base_url)
+    except LookupError:
+        return None

@@ -1,0 +1,73 @@
+"""One HTTP exchange. This module is slow to import, so only a call that is really sent loads it."""
+
+import urllib.request
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from failfirst.files import MIB, parse_json
+from failfirst.models.faults import Answer, Transient, excerpt
+from failfirst.models.providers import PROVIDERS, is_loopback
+from failfirst.models.request import Endpoint
+
+TIMEOUT = 600  # seconds; a model on a CPU may need minutes
+MAX_ANSWER_BYTES = 32 * MIB
+_CONNECT_TIMEOUT = 20
+_SHORTEST_SECRET = 16  # a dummy key such as "ollama" may well be a word of the reply
+
+
+class Transport:
+    def __init__(self) -> None:
+        connector = aiohttp.TCPConnector(limit=0)
+        self._session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        self._proxies: dict[str, str | None] = {}
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def post(self, endpoint: Endpoint, body: bytes, key: str | None) -> Answer:
+        wire = PROVIDERS[endpoint.provider].wire
+        timeout = endpoint.params.get("timeout", TIMEOUT)
+        try:
+            async with self._session.post(
+                endpoint.base_url + wire.PATH,
+                data=body,
+                headers={"Content-Type": "application/json", "User-Agent": "failfirst", **wire.headers(key)},
+                allow_redirects=False,
+                proxy=self._proxy(endpoint.base_url),
+                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
+            ) as response:
+                data = await _read(response)
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
+            raise Transient("unreachable", excerpt(str(error), key)) from None
+        except aiohttp.ClientHttpProxyError as error:  # its text holds the proxy's password
+            raise Transient("unreachable", f"the proxy answered HTTP {error.status}") from None
+        except TimeoutError:
+            raise Transient("hung", f"no answer in {timeout:g} s; params.timeout sets that limit") from None
+        except aiohttp.ClientError as error:
+            raise Transient("broken", f"the connection broke ({excerpt(str(error), key)})") from None
+        if key and len(key) >= _SHORTEST_SECRET:
+            data = data.replace(key.encode(), b"[key]")
+        try:
+            document = parse_json(data)
+        except ValueError:
+            document = None
+        return Answer(response.status, response.headers, data, document)
+
+    def _proxy(self, url: str) -> str | None:
+        """aiohttp's own `trust_env` would look this up in a thread for every call, and send .netrc logins."""
+        if url not in self._proxies:
+            parts = urlsplit(url)
+            direct = is_loopback(url) or urllib.request.proxy_bypass(parts.netloc)
+            proxy = None if direct else urllib.request.getproxies().get(parts.scheme)
+            self._proxies[url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+        return self._proxies[url]
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    data = bytearray()
+    while chunk := await response.content.readany():
+        data += chunk
+        if len(data) > MAX_ANSWER_BYTES:
+            raise Transient("broken", f"the answer is larger than the limit of {MAX_ANSWER_BYTES // MIB} MiB")
+    return bytes(data)
