@@ -19,7 +19,8 @@ from failfirst.store.outcomes import Reply, TrialError
 Ask = Callable[[Call], Awaitable[Reply]]
 
 _PLACEHOLDER = 128  # no window is this small, but a server that does not count may always say 10 or 100
-_SMALLEST_WINDOW = 2_048  # of those that servers choose by themselves
+_SMALLEST_WINDOW = 512
+_OLLAMA_WINDOW = 2_048  # the least that any release chooses by itself
 _PADDING = " one two three four five six seven eight nine ten eleven twelve"
 _GREETING = Request("", [Message("probe", "user", [Text("Hello")])])
 
@@ -40,11 +41,9 @@ async def audit(call: Call, replies: Sequence[Reply], ask: Ask) -> list[str]:
     unchecked = f"could not check that {call.endpoint} saw the whole history and the tools"
     if not count:
         return [f"{unchecked}: its server reports no token counts"] if may_probe else []
-    probes = _Probes(call, count, ask)
+    probes = _Probes(call, first, ask)
     try:
-        if count < call.least_tokens or (
-            may_probe and _looks_cut(call, first) and await probes.history_cut()
-        ):
+        if count < call.least_tokens or (may_probe and await probes.history_cut()):
             fault = _truncated(call, first)
         elif may_probe and not any(reply.calls for reply in replies) and await probes.tools_dropped():
             fault = _toolless(call)
@@ -63,24 +62,25 @@ async def audit(call: Call, replies: Sequence[Reply], ask: Ask) -> list[str]:
 
 
 class _Probes:
-    def __init__(self, call: Call, count: int, ask: Ask) -> None:
+    def __init__(self, call: Call, reply: Reply, ask: Ask) -> None:
         params = call.endpoint.params
         limit = next((name for name in OUTPUT_LIMITS if name in params), "max_tokens")
         self._endpoint = replace(call.endpoint, params=params | {limit: 1})
         self._request = call.request
-        self._count = count
+        self._reply = reply
+        self._count = reply.usage.input_tokens
         self._ask = ask
 
     async def count(self, request: Request) -> int:
         return (await self._ask(Call(self._endpoint, request))).usage.input_tokens
 
     async def history_cut(self) -> bool:
-        """Words added to a message that the model sees change the count.
-
-        Most servers drop the oldest message first; some keep it and drop those after it.
-        """
+        """Words added to a message that the model sees change the count."""
+        if not _looks_cut(self._request, self._reply):
+            return False
         messages = self._request.messages
-        for position in (0, 2) if len(messages) > 3 else (0,):
+        # Ollama drops the oldest message first. Others may keep it and drop those after it.
+        for position in (0,) if len(messages) <= 3 or _is_ollama_v1(self._reply) else (0, 2):
             padded = [_padded(m) if index == position else m for index, m in enumerate(messages)]
             try:
                 if await self.count(replace(self._request, messages=padded)) == self._count:
@@ -106,15 +106,15 @@ def _padded(message: Message) -> Message:
     return replace(message, content=[*blocks, *rest])
 
 
-def _looks_cut(call: Call, reply: Reply) -> bool:
-    count, expected = reply.usage.input_tokens, estimate_tokens(call.request)
+def _looks_cut(request: Request, reply: Reply) -> bool:
+    count, expected = reply.usage.input_tokens, estimate_tokens(request)
     if count < 0.7 * expected:
         return True
+    window = max(1 << (count - 1).bit_length(), _SMALLEST_WINDOW)  # the likeliest that holds the count
     if _is_ollama_v1(reply):
         # It drops whole messages, so it may stop short of its window by the largest of them.
-        largest = max(len(msgspec.json.encode(message.content)) for message in call.request.messages)
-        return count + largest > _SMALLEST_WINDOW
-    window = max(1 << (count - 1).bit_length(), _SMALLEST_WINDOW)
+        largest = max(len(msgspec.json.encode(message.content)) for message in request.messages)
+        return count + largest > min(window, _OLLAMA_WINDOW)
     return 0.9 * window < count < expected
 
 

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from msgspec.structs import asdict, replace
+
 from failfirst.models.providers import PROVIDERS, is_loopback
 from failfirst.models.request import Endpoint
 from failfirst.store.outcomes import Usage
@@ -15,9 +17,10 @@ def cost(endpoint: Endpoint, usage: Usage) -> float | None:
     """Give it one call's usage, not a sum: some models charge more for a long prompt."""
     if not usage.input_tokens:  # the server did not count
         return None
+    cached = usage.cache_read_tokens + usage.cache_write_tokens
+    usage = replace(usage, input_tokens=max(usage.input_tokens, cached))
     if price := endpoint.params.get("price"):
-        fresh = usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
-        tokens = {"input": fresh, "output": usage.output_tokens}
+        tokens = {"input": usage.input_tokens - cached, "output": usage.output_tokens}
         tokens |= {"cache_read": usage.cache_read_tokens, "cache_write": usage.cache_write_tokens}
         rates = {kind: price["input"] if price.get(kind) is None else price[kind] for kind in tokens}
         return float(sum(tokens[kind] * rates[kind] for kind in tokens)) / 1e6
@@ -26,7 +29,7 @@ def cost(endpoint: Endpoint, usage: Usage) -> float | None:
         return None
     import genai_prices
 
-    counts = genai_prices.Usage(**{name: getattr(usage, name) for name in usage.__struct_fields__})
+    counts = genai_prices.Usage(**asdict(usage))
     return float(listed.model.calc_price(counts, listed.provider).total_price)
 
 
