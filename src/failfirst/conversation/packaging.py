@@ -1,0 +1,131 @@
+"""Frames a subagent's thread for one call: its brief, what it read, and its analysis.
+
+Given its raw thread, a model tends to investigate anew. Nothing here is written or reworded: pieces are
+only chosen.
+"""
+
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Conversation, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.tools import infer_tools
+from failfirst.conversation.window import opens_turn, pair_calls
+from failfirst.errors import InputError
+from failfirst.files import MAX_TEXT_BYTES, MIB, read_bytes
+
+# Agents read files through shells and searches too, so what is known not to read is named instead.
+_NOT_A_READ = re.compile(
+    r"(multi|notebook)?_?(edit|write)(_file|_todos)?|create(_file)?|replace|(apply_)?patch|todo_?(write|read)"
+    r"|update_plan|task(create|update)|read_agent_thread|send_?message",
+    re.IGNORECASE,
+)
+_READ_TOOL = re.compile(r"(read|view|open)(_?file)?", re.IGNORECASE)
+
+
+class OutsideRead(NamedTuple):
+    """A file that the store lacks."""
+
+    id: str  # disk:PATH or git:PATH@REV
+    path: str
+    text: str
+
+
+def read_outside(spec: str) -> OutsideRead:
+    """PATH from disk, or PATH@REV from git."""
+    path, at, revision = spec.rpartition("@")
+    if not at or not path or path.endswith("/") or Path(spec).exists():
+        id, path, data = f"disk:{spec}", spec, read_bytes(Path(spec), MAX_TEXT_BYTES)
+    else:
+        id, data = f"git:{spec}", _from_git(Path(path), revision)
+    try:
+        return OutsideRead(id, path, data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"--read {spec}: not UTF-8 text; only text can be a result") from None
+
+
+def _from_git(path: Path, revision: str) -> bytes:
+    folder = next(parent for parent in path.absolute().parents if parent.is_dir())
+    name = f"{revision or 'HEAD'}:./{path.absolute().relative_to(folder).as_posix()}"
+    try:
+        command = ["git", "cat-file", "blob", "--end-of-options", name]
+        git = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    except OSError:
+        raise InputError(f"--read {path}@{revision}: git is not installed") from None
+    if git.returncode:
+        cause = git.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+        raise InputError(f"--read {path}@{revision}: {cause}; check the path and the revision")
+    if len(git.stdout) > MAX_TEXT_BYTES:
+        raise InputError(f"--read {path}@{revision}: larger than the limit of {MAX_TEXT_BYTES // MIB} MiB")
+    return git.stdout
+
+
+def package_thread(thread: Conversation, outside: Sequence[OutsideRead] = ()) -> Conversation:
+    """A thread with follow-up briefs keeps each round, so that no answer stands without its question."""
+    starts = [n for n, message in enumerate(thread.messages) if opens_turn(message) and not message.meta]
+    if not starts:
+        raise InputError("the thread has no brief, so it cannot be packaged; dump it without --package")
+    messages: list[Message] = []
+    for start, stop in pairwise([*starts, len(thread.messages)]):
+        work = thread.messages[start + 1 : stop]
+        messages += [thread.messages[start], *_reads(work), *_analysis(work)]
+    answers = [n for n, message in enumerate(messages) if message.role == "assistant" and not message.calls]
+    if not answers:
+        raise InputError(
+            "the thread has no analysis yet, so it cannot be packaged; dump it without --package"
+        )
+    warnings = []
+    if messages[answers[-1] + 1 :]:
+        warnings.append(
+            f"the thread's messages from {messages[answers[-1] + 1].id} on got no answer; left out"
+        )
+    del messages[answers[-1] + 1 :]
+    added = list(_outside(outside, thread.tools or thread.inferred_tools))
+    first_reply = next(n for n, message in enumerate(messages) if message.role == "assistant")
+    messages[first_reply:first_reply] = added
+    if not any(message.calls for message in messages):
+        warnings.append("the store has no files that the subagent read; --read PATH[@REV] adds them")
+    inferred = {tool.name: tool for tool in (*infer_tools(added), *thread.inferred_tools)}
+    return replace(
+        thread,
+        messages=[replace(message, compaction=False) for message in messages],
+        source={"packaged": True} | ({"reads": [read.id for read in outside]} if outside else {}),
+        inferred_tools=[] if thread.tools else list(inferred.values()),
+        opener=None,
+        older=0,
+        warnings=warnings,
+    )
+
+
+def _reads(work: list[Message]) -> Iterator[Message]:
+    kept = set()
+    for call, result in pair_calls(work).items():
+        use, answer = work[call[0]].content[call[1]], work[result[0]].content[result[1]]
+        assert isinstance(use, ToolUse) and isinstance(answer, ToolResult)
+        if not answer.is_error and not _NOT_A_READ.fullmatch(use.name):
+            kept |= {call, result}
+    for position, message in enumerate(work):
+        if blocks := [block for n, block in enumerate(message.content) if (position, n) in kept]:
+            yield replace(message, content=blocks)
+
+
+def _analysis(work: list[Message]) -> Iterator[Message]:
+    """What the subagent said after its last call."""
+    start = max((n + 1 for n, message in enumerate(work) if message.calls), default=0)
+    for message in work[start:]:
+        if message.role == "assistant" and message.text.strip():
+            yield replace(message, content=[block for block in message.content if isinstance(block, Text)])
+
+
+def _outside(reads: Sequence[OutsideRead], tools: list[Tool]) -> Iterator[Message]:
+    """As calls of the subagent's own tool for reading, where it has one."""
+    tool = next((tool for tool in tools if _READ_TOOL.fullmatch(tool.name)), Tool("read", {}))
+    argument = next((key for key in tool.input_schema.get("properties", ()) if "path" in key.lower()), "path")
+    for number, read in enumerate(reads, 1):
+        yield Message(read.id, "assistant", [ToolUse(f"outside_{number}", tool.name, {argument: read.path})])
+        yield Message(f"{read.id}:result", "user", [ToolResult(f"outside_{number}", read.text)])

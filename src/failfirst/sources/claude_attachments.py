@@ -1,0 +1,61 @@
+"""Context that Claude Code stores as data and shows to the model as a reminder."""
+
+from collections.abc import Callable
+from typing import Any
+
+from failfirst.conversation.messages import Block, Text
+from failfirst.conversation.plain import parse_blocks
+
+_SCOPES = {
+    "User": "user's private global instructions for all projects",
+    "Local": "user's private project instructions, not checked in",
+    "AutoMem": "user's auto-memory, persists across conversations",
+}
+_PROMPT_HOOKS = ("SessionStart", "UserPromptSubmit")  # the output of other hooks goes to the user alone
+
+
+def _memory(file: dict[str, Any]) -> str:
+    scope = _SCOPES.get(file.get("type", ""), "project instructions, checked into the codebase")
+    return f"Contents of {file['path']} ({scope}):\n\n{file['content']}"
+
+
+def _nested(data: dict[str, Any]) -> str:
+    content = data["content"]
+    return _memory({**data, **content} if isinstance(content, dict) else data)
+
+
+def _lines(value: str | list[str]) -> str:
+    return value if isinstance(value, str) else "\n".join(value)
+
+
+def _file(data: dict[str, Any]) -> str:
+    text = data["content"].get("file", {}).get("content")
+    return f"{data['filename']}:\n{text}" if text else ""
+
+
+# The stored text of each kind. The sentence with which Claude Code introduces it is not stored.
+_TEXT: dict[str, Callable[[dict[str, Any]], str]] = {
+    "instructions": lambda data: "\n\n".join(map(_memory, data["files"])),
+    "nested_memory": _nested,
+    "file": _file,
+    "edited_text_file": lambda data: f"{data['filename']}:\n{data['snippet']}",
+    "hook_additional_context": lambda data: _lines(data["content"]),
+    "hook_success": lambda data: data["content"] if data.get("hookEvent") in _PROMPT_HOOKS else "",
+    "skill_listing": lambda data: _lines(data["content"]),
+    "agent_listing_delta": lambda data: _lines(data["addedLines"]),
+    "deferred_tools_delta": lambda data: _lines(data["addedLines"]),
+    "mcp_instructions_delta": lambda data: _lines(data["addedBlocks"]),
+    "command_permissions": lambda _: "",
+    "hook_system_message": lambda _: "",
+    "prompt_snapshot": lambda _: "",
+}
+
+
+def attachment_blocks(data: dict[str, Any]) -> list[Block] | None:
+    """Empty where the model sees nothing, and None where what it sees is not known."""
+    if data.get("type") == "queued_command":
+        return parse_blocks(data["prompt"])
+    if (render := _TEXT.get(data.get("type", ""))) is None:
+        return None
+    text = render(data)
+    return [Text(f"<system-reminder>\n{text}\n</system-reminder>")] if text else []

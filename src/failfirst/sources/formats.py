@@ -1,0 +1,75 @@
+"""The formats of transcript files, told apart by their content."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+from failfirst.conversation.fixture import load_fixture
+from failfirst.errors import InputError
+from failfirst.files import read_json, shown
+from failfirst.sources import claude_code, trajectory
+from failfirst.sources.history import MALFORMED, History, Span
+from failfirst.sources.log import Log, first_records
+
+_FIRST_LINES = 200  # bookkeeping may come first
+
+
+class LogFormat(Protocol):
+    """JSON Lines."""
+
+    def recognises(self, record: dict[str, Any]) -> bool: ...
+    def read(self, path: Path, span: Span) -> History: ...
+
+
+class DocumentFormat(Protocol):
+    """One JSON document."""
+
+    def recognises(self, document: Any) -> bool: ...
+    def read(self, path: Path, document: Any) -> History: ...
+
+
+LOGS: tuple[LogFormat, ...] = (claude_code,)
+DOCUMENTS: tuple[DocumentFormat, ...] = (trajectory,)
+_STORES = (claude_code.stores,)
+
+
+def usual_stores(folder: Path) -> Iterator[Path]:
+    """The files and folders in which agents keep the chats that they had in this folder."""
+    for stores in _STORES:
+        yield from stores(folder)
+
+
+def read_transcript(path: Path, span: Span) -> History:
+    try:
+        return _read(path, span)
+    except MALFORMED as error:
+        raise InputError(f"{shown(path)}: too damaged to read ({type(error).__name__}: {error})") from None
+
+
+def _read(path: Path, span: Span) -> History:
+    objects = with_role = 0
+    for record in first_records(path, _FIRST_LINES):
+        if log_format := next((f for f in LOGS if f.recognises(record)), None):
+            return log_format.read(path, span)
+        objects, with_role = objects + 1, with_role + ("role" in record)
+    warnings: list[str] = []
+    if with_role > 1:  # a plain list, one message to a line
+        document: Any = [record for _, record in Log(path, warnings).skim(dict)]
+    else:
+        document = read_json(path) if objects < 2 else None
+    if isinstance(document, dict) and str(document.get("format")).startswith("failfirst.fixture/"):
+        return _fixture(path)
+    if document_format := next((f for f in DOCUMENTS if f.recognises(document)), None):
+        history = document_format.read(path, document)
+        history.warnings += warnings
+        return history
+    raise InputError(
+        f"{shown(path)}: holds no messages in a format that failfirst reads (Claude Code, Codex, Gemini CLI, "
+        "OpenCode, pi, ATIF, or a list of OpenAI or Anthropic messages)"
+    )
+
+
+def _fixture(path: Path) -> History:
+    fixture = load_fixture(path)
+    messages = [fixture.opener, *fixture.messages] if fixture.opener else fixture.messages
+    return History("fixture", path.stem, messages, [], fixture.system, fixture.tools, fixture.model)

@@ -1,0 +1,128 @@
+"""What every reader gives: the messages of one chat in order, and what the store knows about it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Message, Tool, ToolUse
+
+# What reading a record of an unexpected shape raises.
+MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
+
+
+class Span(NamedTuple):
+    """The part of a chat that is asked for. A reader may give more."""
+
+    start: str | None = None
+    end: str | None = None
+    last: int | None = None
+
+
+class Thread(NamedTuple):
+    """A subagent's thread, not read yet."""
+
+    id: str
+    names: list[str]
+    read: Callable[[Span], "History"]
+
+
+@dataclass
+class History:
+    kind: str
+    id: str
+    messages: Sequence[Message]
+    warnings: list[str] = field(default_factory=list)
+    system: str | None = None
+    tools: list[Tool] = field(default_factory=list)
+    model: str | None = None
+    folder: str | None = None  # where the agent worked
+    time: float | None = None  # of the last activity, in seconds since 1970
+    parent: str | None = None  # of a thread: the chat that started it
+    threads: Callable[[], list[Thread]] = list
+    numbered: bool = False  # ids are rising numbers, so a bound need not be one of them
+    older: int = 0  # messages before these, which were not fetched
+    inherited: int = 0  # of a thread: leading messages that are a copy of its parent's
+    work: Sequence[Message] | None = None  # of a thread: `messages` with the calls that are stored apart
+    origin: dict[str, Any] = field(default_factory=dict)  # how to read it again
+
+
+class Summary(Struct):
+    """One line of `chats`."""
+
+    id: str
+    kind: str
+    path: str  # of a SQL source: its URL without the password
+    time: float | None = None
+    prompt: str = ""
+    model: str | None = None
+    threads: list[tuple[str, str]] = []  # id and name; msgspec copies the default
+    folder: str | None = None
+    parent: str | None = None
+
+
+class CallShapes:
+    """One call of each shape, which is all that inferring schemas needs of a long chat."""
+
+    def __init__(self) -> None:
+        self._calls: dict[tuple[object, ...], ToolUse] = {}
+
+    def add(self, name: str, arguments: dict[str, Any]) -> None:
+        shape = (name, *arguments, *map(type, arguments.values()))
+        if shape not in self._calls:
+            self._calls[shape] = ToolUse("", name, arguments)
+
+    def message(self) -> Message:
+        return Message("", "assistant", list(self._calls.values()))
+
+
+@contextmanager
+def tolerant(warnings: list[str], place: str) -> Iterator[None]:
+    """Turns a record of an unexpected shape into a warning."""
+    try:
+        yield
+    except MALFORMED as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        warnings.append(f"{place}: left out, since it cannot be read ({cause})")
+
+
+def checked(message: Message) -> Message:
+    """Raises ValueError for a field of the wrong type, which a Struct built by hand lets through."""
+    return convert(to_builtins(message), Message)
+
+
+def with_unique_ids(messages: Iterable[Message]) -> list[Message]:
+    """A repeated id becomes `ID~2`, so that each can be a bound."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for message in messages:
+        seen[message.id] += 1
+        count = seen[message.id]
+        unique.append(message if count == 1 else replace(message, id=f"{message.id}~{count}"))
+    return unique
+
+
+def first_prompt(messages: Iterable[Message]) -> str:
+    typed = (message.text.strip() for message in messages if message.role == "user" and not message.meta)
+    return next(filter(None, typed), "")
+
+
+def seconds(value: object) -> float | None:
+    """A time as stores write it: ISO text, or seconds or milliseconds since 1970."""
+    try:
+        if isinstance(value, str):
+            value = float(value) if value.isdigit() else datetime.fromisoformat(value)
+        if isinstance(value, int | float):
+            value = datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
+    return value.replace(tzinfo=value.tzinfo or UTC).timestamp() if isinstance(value, datetime) else None
+
+
+def text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None

@@ -1,0 +1,184 @@
+"""JSON Lines of any size: skimmed once for their structure, then read only where the window lies."""
+
+import codecs
+import io
+import weakref
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, TypeVar, overload
+
+import msgspec
+
+from failfirst.conversation.messages import Message
+from failfirst.errors import InputError
+from failfirst.files import MIB, parse_json, shown
+from failfirst.sources.history import CallShapes, checked, tolerant
+
+MAX_LINE_BYTES = 256 * MIB
+MAX_UNPACKED_BYTES = 16 * 1024 * MIB
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+
+T = TypeVar("T")
+
+
+class Log:
+    """Lines are numbered from 1. Only the byte \\n ends one, since U+2028 stands raw inside strings."""
+
+    def __init__(self, path: Path, warnings: list[str] | None = None) -> None:
+        self.path = path
+        self.name = shown(path)
+        self.warnings = [] if warnings is None else warnings
+        self.unknown: Counter[str] = Counter()  # kinds of record that the reader does not know
+        self._offsets = array("q")
+        self._file = _open(path)
+        weakref.finalize(self, self._file.close)
+
+    def warn(self, number: int, text: str) -> None:
+        self.warnings.append(f"{self.name}:{number}: {text}")
+
+    def skim(self, shape: type[T]) -> Iterator[tuple[int, T]]:
+        """Each line that can be read as `shape`. The fields that a Struct lacks cost next to nothing."""
+        decode, offsets = msgspec.json.Decoder(shape).decode, self._offsets
+        del offsets[:]
+        self._file.seek(0)
+        offset = 0
+        for number, line in enumerate(iter(partial(self._file.readline, MAX_LINE_BYTES), b""), 1):
+            offsets.append(offset)
+            offset += len(line)
+            try:
+                record: T | None = decode(line)
+            except (ValueError, RecursionError):
+                record = self._mend(number, line, shape)
+            if record is not None:
+                yield number, record
+        if self.unknown:
+            kinds = ", ".join(f"{count} {kind}" for kind, count in self.unknown.most_common(8))
+            self.warnings.append(f"{self.name}: records of a kind that is not replayed: {kinds}")
+
+    def line(self, number: int) -> bytes:
+        position = self._file.tell()  # a skim may be under way
+        self._file.seek(self._offsets[number - 1])
+        line = self._file.readline()
+        self._file.seek(position)
+        return line
+
+    def record(self, number: int) -> Any:
+        line = self.line(number)
+        try:
+            return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8))
+        except ValueError:
+            record = _lenient(line)
+            self.warn(number, _MENDED)
+            return record
+
+    def _mend(self, number: int, line: bytes, shape: type[T]) -> T | None:
+        if len(line) == MAX_LINE_BYTES:
+            raise InputError(f"{self.name}:{number}: longer than the limit of {MAX_LINE_BYTES // MIB} MiB")
+        if not line.removeprefix(codecs.BOM_UTF8).strip():
+            return None
+        try:
+            record = msgspec.convert(_lenient(line), shape)
+        except msgspec.ValidationError as error:
+            self.warn(number, f"left out, since it cannot be read ({error})")
+        except ValueError:
+            self.warn(number, "left out, since the line is torn or not JSON")
+        else:
+            if not line.startswith(codecs.BOM_UTF8):
+                self.warn(number, _MENDED)
+            return record
+        return None
+
+
+_MENDED = "a broken character, such as half a surrogate pair, is read as U+FFFD"
+
+
+def _lenient(line: bytes) -> Any:
+    return parse_json(line.decode("utf-8-sig", "replace"))
+
+
+class LogMessages(Sequence[Message]):
+    """Messages that stay on disk until they are asked for."""
+
+    def __init__(self, read: Callable[[int], Message]) -> None:
+        self._read = read
+        self.keys = array("q")  # what `read` takes: as a rule, a line's number
+        self.ids = array("q")  # the hash of each id
+        self.may_open = bytearray()  # 1 where a turn may open
+        self.shapes = CallShapes()
+
+    def append(self, key: int, id_hash: int, may_open: bool) -> None:
+        self.keys.append(key)
+        self.ids.append(id_hash)
+        self.may_open.append(may_open)
+
+    def truncate(self, length: int) -> None:
+        del self.keys[length:], self.ids[length:], self.may_open[length:]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @overload
+    def __getitem__(self, index: int) -> Message: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Message]: ...
+    def __getitem__(self, index: int | slice) -> Message | list[Message]:
+        if isinstance(index, slice):
+            return [self._read(key) for key in self.keys[index]]
+        return self._read(self.keys[index])
+
+
+def message_at(log: Log, number: int, parse: Callable[[Any], Message]) -> Message:
+    """A line that proves unreadable has been counted already, so it stays as an empty message."""
+    with tolerant(log.warnings, f"{log.name}:{number}"):
+        return checked(parse(log.record(number)))
+    return Message(f"line-{number}", "user", [], meta=True)
+
+
+def first_records(path: Path, lines: int) -> Iterator[dict[str, Any]]:
+    """The objects among a file's first lines."""
+    with _open(path, limit=MIB) as file:
+        for _ in range(lines):
+            try:
+                record = _lenient(file.readline(MAX_LINE_BYTES))
+            except ValueError:
+                continue
+            if isinstance(record, dict):
+                yield record
+
+
+def _open(path: Path, limit: int | None = None) -> IO[bytes]:
+    try:
+        file = path.open("rb", buffering=2**16)
+    except OSError as error:
+        raise InputError(f"{shown(path)}: {error.strerror}; check the path") from None
+    magic = file.read(4)
+    file.seek(0)
+    if magic != _ZSTANDARD:
+        return file
+    import tempfile
+
+    import zstandard
+
+    # Lines are read again by offset, which a compressed stream cannot do.
+    plain: IO[bytes] = io.BytesIO() if limit else tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        with file:
+            unpacker = zstandard.ZstdDecompressor().decompressobj()
+            while not (limit and plain.tell() >= limit) and (
+                chunk := unpacker.unused_data or file.read(4096)
+            ):
+                if unpacker.eof:
+                    unpacker = zstandard.ZstdDecompressor().decompressobj()
+                plain.write(unpacker.decompress(chunk))
+                if plain.tell() > MAX_UNPACKED_BYTES:
+                    raise ValueError(f"larger than the limit of {MAX_UNPACKED_BYTES // MIB // 1024} GiB")
+        if not unpacker.eof and not limit:
+            plain.write(b"\n{")  # a file that is cut short ends in a torn line, which is reported
+    except (zstandard.ZstdError, OSError, ValueError) as error:
+        plain.close()
+        raise InputError(f"{shown(path)}: cannot be unpacked: {error}") from None
+    plain.seek(0)
+    return plain

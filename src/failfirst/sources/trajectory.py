@@ -1,0 +1,57 @@
+"""Plain lists of OpenAI or Anthropic messages: bare, in a request, or in an agent's trajectory file."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Message
+from failfirst.conversation.plain import SYSTEM_ROLES, parse_conversation, parse_message
+from failfirst.files import shown
+from failfirst.sources.history import History, text_or_none, tolerant, with_unique_ids
+
+KIND = "messages"
+_KEYS = ("messages", "history", "traj", "input")
+
+
+def _entries(document: Any) -> Any:
+    if isinstance(document, dict):
+        return next((document[key] for key in _KEYS if isinstance(document.get(key), list)), None)
+    return document
+
+
+def recognises(document: Any) -> bool:
+    entries = _entries(document)
+    return isinstance(entries, list) and any(isinstance(e, dict) and "role" in e for e in entries)
+
+
+def read(path: Path, document: Any) -> History:
+    history = History(KIND, path.stem, [])
+    body = document if isinstance(document, dict) else {}
+    messages, system = parse_entries(_entries(document), f"{shown(path)}: message", history.warnings)
+    with tolerant(history.warnings, f"{shown(path)}: the system prompt and tools"):
+        request = parse_conversation({**body, "messages": []})
+        system, history.tools = [request.system or "", *system], request.tools
+    response = body.get("response")
+    history.model = text_or_none(body.get("model") or (isinstance(response, dict) and response.get("model")))
+    history.system = "\n\n".join(filter(None, system)) or None
+    history.messages = with_unique_ids(messages)
+    numbers = [int(m.id) for m in history.messages if m.id.isdecimal()]
+    history.numbered = len(numbers) == len(messages) and numbers == sorted(numbers)
+    return history
+
+
+def parse_entries(entries: list[Any], place: str, warnings: list[str]) -> tuple[list[Message], list[str]]:
+    """The messages, numbered from 1 where they have no id, and the system prompts before them."""
+    messages: list[Message] = []
+    system = []
+    for number, entry in enumerate(entries, 1):
+        with tolerant(warnings, f"{place} {number}"):
+            if entry.get("role") == "exit":  # mini-swe-agent's closing record
+                continue
+            message = parse_message(entry, str(entry.get("id") or number))
+            if entry.get("role") in SYSTEM_ROLES and not messages:
+                system.append(message.text)
+            else:
+                messages.append(replace(message, meta=True) if entry.get("is_demo") else message)
+    return messages, system

@@ -1,0 +1,71 @@
+"""Lines that name their parent, as Claude Code and pi write them. A branch is a walk from a leaf."""
+
+from array import array
+from collections.abc import Iterable
+
+from failfirst.sources.log import Log
+
+_ROOT, _LATER = -1, -2
+
+
+class Tree:
+    """Nodes are numbered in file order. Ids are held as hashes, since a log may have millions."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.lines = array("i")
+        self.ids = array("q")
+        self.parents = array("i")
+        self.threads = array("i")  # several threads may share a file
+        self._nodes: dict[int, int] = {}
+        self._awaited: dict[int, int] = {}  # the parents that were named before they were written
+
+    def find(self, id: str | None) -> int | None:
+        return self._nodes.get(hash(id))
+
+    def add(self, number: int, id: str, parent: str | None) -> int | None:
+        """The new node, or None for a repeated line."""
+        node, key = len(self.lines), hash(id)
+        position = _ROOT if parent is None else self._nodes.get(hash(parent), _LATER)
+        if (first := self._nodes.setdefault(key, node)) != node:
+            self.log.warn(number, f"left out, since it repeats the id of line {self.lines[first]}")
+            return None
+        if position == _LATER:
+            self._awaited[node] = hash(parent)
+        self.lines.append(number)
+        self.ids.append(key)
+        self.parents.append(position)
+        self.threads.append(0)
+        return node
+
+    def branch(self, leaf: int) -> "array[int]":
+        """From the root to the leaf. A broken link is bridged to the line before."""
+        path, seen = array("i"), bytearray(len(self.lines))
+        node = leaf
+        while node != _ROOT:
+            path.append(node)
+            seen[node] = 1
+            parent = self.parents[node]
+            if parent == _LATER:
+                parent = self._nodes.get(self._awaited[node], _LATER)
+            if parent == _LATER or (parent != _ROOT and seen[parent]):
+                fault = "its parent is not in the file" if parent == _LATER else "its parents form a loop"
+                same = (n for n in reversed(range(node)) if self.threads[n] == self.threads[node])
+                parent = next((n for n in same if not seen[n]), _ROOT)
+                mend = (
+                    "the history starts here" if parent == _ROOT else f"joined to line {self.lines[parent]}"
+                )
+                self.log.warn(self.lines[node], f"{fault}; {mend}")
+            node = parent
+        path.reverse()
+        return path
+
+    def warn_of_others(self, nodes: Iterable[int], id_field: str) -> None:
+        """Names the messages that the branch passed by."""
+        if others := array("i", nodes):
+            last = self.log.record(self.lines[others[-1]])[id_field]
+            self.log.warn(
+                self.lines[others[0]],
+                f"{len(others)} message(s) from here on are on another branch (a rewind or a restart) and "
+                f"left out; --end {last} reads the last such branch",
+            )

@@ -1,0 +1,75 @@
+import json
+import subprocess
+
+import pytest
+
+from failfirst.conversation.fixture import load_fixture
+from tests.support.histories import chat_rows, database, ids
+
+
+@pytest.fixture
+def project(tmp_path):
+    rows = [*chat_rows(10), (41, "42", "user", '"use DB_PASSWORD=tr0ub4dor"')]
+    database(tmp_path / "agent.db", archived_messages=rows[:20], messages=rows[20:])
+    (tmp_path / "failfirst.yaml").write_text("source: sqlite:///agent.db\n")
+    (tmp_path / "evals").mkdir()
+    return tmp_path
+
+
+def test_the_program_works_as_written_from_a_subfolder(project):
+    done = subprocess.run(
+        "dump-fixture 42 17 40 > x.json", shell=True, cwd=project / "evals", capture_output=True
+    )
+    assert done.returncode == 0
+    assert b"24 messages (17 to 40), 6 tool calls" in done.stderr
+    fixture = load_fixture(project / "evals" / "x.json")
+    assert ids(fixture) == [str(n) for n in range(17, 41)]
+    assert fixture.source.items() >= {"kind": "sql", "chat": "42", "url": "agent.db"}.items()
+    assert [tool.name for tool in fixture.inferred_tools] == ["exec"]
+
+
+def test_secrets_are_redacted_and_listed_unless_told_otherwise(cli, project):
+    done = cli("dump-fixture", 42, "--last", 1)
+    (redaction,) = json.loads(done.stdout)["redactions"]
+    assert "tr0ub4dor" not in done.stdout + done.stderr
+    assert f"redacted: password as {redaction['placeholder']} in 41" in done.stderr
+    assert "tr0ub4dor" in cli("dump-fixture", 42, "--no-redact").stdout
+
+
+def test_a_file_is_written_but_never_over_the_source(cli, project):
+    assert cli("dump-fixture", 42, "--end", 4, "-o", "new/x.json").stdout == ""
+    assert ids(load_fixture(project / "new" / "x.json")) == ["1", "2", "3", "4"]
+    assert "is the source itself" in cli("dump-fixture", 42, "-o", "agent.db").stderr
+
+
+def test_the_source_flag_is_relative_to_the_working_directory(cli, project, monkeypatch):
+    database(project / "evals" / "other.db", messages=chat_rows(1, chat="7"))
+    monkeypatch.chdir(project / "evals")
+    assert (
+        json.loads(cli("dump-fixture", 7, "--source", "other.db").stdout)["source"]["url"] == "evals/other.db"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((43,), "no chat 43"),
+        ((42, 90, 99), "no messages from 90 to 99"),
+        (("gone.jsonl",), "check the path"),
+        (("agent.db",), "--source agent.db"),
+        (("failfirst.yaml",), "not valid JSON"),
+        ((42, "--thread", "alex"), "no thread named alex"),
+        ((42, "--package"), "--thread"),
+        ((42, "--read", "a.py"), "--package"),
+    ],
+)
+def test_bad_input_is_one_line(cli, project, arguments, message):
+    done = cli("dump-fixture", *arguments)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert message in done.stderr
+
+
+def test_with_no_source_it_says_how_to_set_one(cli):
+    done = cli("dump-fixture", 42, 17, 40)
+    assert done.returncode == 2
+    assert "`source:` in failfirst.yaml" in done.stderr
