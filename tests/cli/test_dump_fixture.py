@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from failfirst.conversation.fixture import load_fixture
-from tests.support.histories import chat_rows, database, ids
+from tests.support.stores import chat_rows, database, ids
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from failfirst.conversation.window import since_compaction
 from tests.conftest import CORPUS
-from tests.support.histories import read
+from tests.support.stores import read
 
 _COUNTS = CORPUS / "expected.json"
 EXPECTED = json.loads(_COUNTS.read_text())["files"] if _COUNTS.exists() else {}

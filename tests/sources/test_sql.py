@@ -14,8 +14,8 @@ from failfirst.sources.catalog import list_chats
 from failfirst.sources.database import connect, public_url
 from failfirst.sources.dump import whole_history
 from failfirst.sources.mapping import SourceMapping
-from tests.support.histories import chat_rows, database, ids, read, texts, turns, warned
 from tests.support.postgres import postgres_server
+from tests.support.stores import chat_rows, database, ids, read, texts, turns, warned
 
 ROWS = chat_rows(5)
 
