@@ -5,7 +5,7 @@ from hypothesis import given
 
 from failfirst.conversation.messages import Image, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.normal import FIRST_TURN, LAST_TURN, NO_IMAGE, NO_RESULT, normalise
-from tests.support.histories import PIXEL, assistant, untidy_messages, user, working
+from tests.support.model_requests import PIXEL, assistant, untidy_messages, user, working
 
 LS, PWD = ToolUse("1", "exec", {"command": "ls"}), ToolUse("2", "exec", {"command": "pwd"})
 

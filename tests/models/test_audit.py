@@ -5,7 +5,7 @@ from failfirst.conversation.messages import Image
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
 from failfirst.store.outcomes import TrialError
-from tests.support.histories import PIXEL, request, user, working
+from tests.support.model_requests import PIXEL, request, user, working
 from tests.support.standin import call, in_turn, say, status
 
 

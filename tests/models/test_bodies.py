@@ -16,7 +16,7 @@ from failfirst.models.call import Call
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
 from failfirst.models.request import Step
 from failfirst.store.outcomes import Reply, TrialError
-from tests.support.histories import (
+from tests.support.model_requests import (
     EXEC,
     PIXEL,
     assistant,

@@ -8,7 +8,7 @@ from failfirst.conversation.messages import Text, Tool, ToolResult, ToolUse
 from failfirst.models.call import Call
 from failfirst.models.request import Endpoint, Step
 from failfirst.store.outcomes import Reply, Usage
-from tests.support.histories import EXEC, PIXEL, assistant, request, user
+from tests.support.model_requests import EXEC, PIXEL, assistant, request, user
 
 ENDPOINT = Endpoint("chat", "m", "http://127.0.0.1:1/v1", params={"temperature": 0.7, "max_tokens": 9})
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from failfirst.models.call import Call
 from failfirst.models.pace import Pace
 from failfirst.store.outcomes import Reply, TrialError
-from tests.support.histories import request, working
+from tests.support.model_requests import request, working
 from tests.support.standin import in_turn, say, status
 
 

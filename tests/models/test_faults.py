@@ -16,7 +16,7 @@ from failfirst.models.faults import Answer, diagnose
 from failfirst.models.providers import resolve_endpoint
 from failfirst.store.outcomes import TrialError
 from tests.support import standin
-from tests.support.histories import request, working
+from tests.support.model_requests import request, working
 from tests.support.standin import Said, StandIn, call, in_turn, say, status
 
 KEY = "sk-test-0123456789abcdefghij"

@@ -1,5 +1,5 @@
 from failfirst.models.tokens import estimate_tokens, least_tokens
-from tests.support.histories import PIXEL, request, user, working
+from tests.support.model_requests import PIXEL, request, user, working
 
 
 def test_prose_comes_to_about_four_characters_a_token():
