@@ -71,6 +71,11 @@ async def test_any_other_server_is_caught_dropping_old_messages(server, audited,
     await unfaithful(audited(request(*working(rounds, 40 if window > 100 else 20))), "truncated")
 
 
+async def test_a_full_window_is_suspect_even_if_the_count_is_above_the_estimate(server, audited):
+    server.truncate_at = 4096
+    await unfaithful(audited(request(user("a b " * 4000))), "truncated")
+
+
 async def test_a_probe_that_overflows_shows_a_server_that_does_not_truncate(server, client):
     server.fingerprint, server.script = "fp_ollama", in_turn(call("exec"))
     asked = Call(server.endpoint(), request(*working(45)))

@@ -115,7 +115,8 @@ def _looks_cut(request: Request, reply: Reply) -> bool:
         # It drops whole messages, so it may stop short of its window by the largest of them.
         largest = max(len(msgspec.json.encode(message.content)) for message in request.messages)
         return count + largest > min(window, _OLLAMA_WINDOW)
-    return 0.9 * window < count < expected
+    # A small vocabulary counts more than expected, so a window filled to the brim is suspect by itself.
+    return 0.9 * window < count < expected or count > 0.97 * max(window, _OLLAMA_WINDOW)
 
 
 def _is_ollama_v1(reply: Reply) -> bool:
