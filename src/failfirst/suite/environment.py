@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from failfirst.suite.strict import Strict
+from failfirst.suite.strict import Many, Strict
 
 _TEXT_KEYS = ("contains", "not_contains", "equals", "matches")
 # Each subject of an end-state assertion, with what can be said about it.
@@ -120,9 +120,9 @@ class Environment(Strict):
         | None
     ) = None
     """The work folder's content: a folder relative to the test file, or {git, rev}."""
-    requires: list[Annotated[str, AfterValidator(_requirement)]] = Field(default_factory=list)
+    requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(default_factory=list)
     """Programs that must be there, such as `python3 >= 3.10`. A mismatch is an error, not a failure."""
-    setup: list[Filled] = Field(default_factory=list)
+    setup: Many[Filled] = Field(default_factory=list)
     """Shell commands run once. The work folder that they leave is copied for each trial."""
     services: list[Service] = Field(default_factory=list)
     """Started in this order, before the agent."""
@@ -130,8 +130,10 @@ class Environment(Strict):
     """Seconds for the agent. One that runs out of time has failed."""
     max_steps: int = Field(50, ge=1, le=10_000)
     """Model calls for the built-in agent. One that runs out of steps has failed."""
-    verifier_files: list[WorkPath] = Field(default_factory=list)
+    verifier_files: Many[WorkPath] = Field(default_factory=list)
     """Files and folders that are put back as they were before the assertions run."""
+    volatile: Many[WorkPath] = Field(default_factory=list)
+    """Paths that `setup` writes differently each time, which `failfirst check` then overlooks."""
 
     @model_validator(mode="after")
     def _distinct_services(self) -> Self:
