@@ -1,0 +1,84 @@
+"""Copies of a prepared work folder: a whole one for a trial, and its verifier files afterwards."""
+
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from failfirst.sandbox.tree import Tree, is_bytecode, open_folder, parents
+
+# Python's test runners load these from the folders above a test, or in place of themselves.
+HOOKS = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "__pycache__"),
+    *(
+        f"{module}{ending}"
+        for module in ("sitecustomize", "usercustomize", "unittest", "pytest", "_pytest")
+        for ending in ("", ".py", ".pyc")
+    ),
+)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Keeps modes, times and links. Sockets and FIFOs mean nothing without their process."""
+    mode = source.lstat().st_mode
+    if stat.S_ISDIR(mode):
+        shutil.copytree(source, target, symlinks=True, copy_function=lambda *paths: copy(*map(Path, paths)))
+    elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def verifier_paths(patterns: Sequence[str], tree: Tree) -> list[str]:
+    """What the patterns name in that tree, and for a link also what it leads to."""
+    named = [path for pattern in patterns for path in tree.glob(pattern)]
+    reached = [*named, *filter(None, map(tree.resolve, named))]
+    return sorted({path for path in reached if path in tree.entries})
+
+
+def restore(patterns: Sequence[str], template: Tree, end: Tree, spare: Path) -> dict[str, str]:
+    """Puts the verifier files back, and returns their descriptions. Raises OSError.
+
+    Processes of the agent may still be running. So copies are made in `spare`, out of their reach, and
+    only renamed into a parent that was opened through no link.
+    """
+    own = verifier_paths(patterns, template)
+    # In the agent's tree a link may lead anywhere, so only what matches in its own right is removed.
+    planted = [
+        path
+        for pattern in patterns
+        for path in end.glob(pattern)
+        if path in end.entries and path not in template.entries and _has_own_parents(pattern, end)
+    ]
+    hooks = {f"{folder}/{name}".lstrip("/") for path in own for folder in parents(path) for name in HOOKS}
+    paths = {*own, *planted, *(path for path in hooks if path in template.entries or path in end.entries)}
+    if "" in paths:
+        paths = {path for path in (*template.entries, *end.entries) if path}
+    spare.mkdir()
+    for number, path in enumerate(sorted(path for path in paths if paths.isdisjoint(parents(path)))):
+        _put_back(path, template, end.root, spare / str(number))
+    return {path: template.describe(path) for path in template.under(set(own)) if not is_bytecode(path)}
+
+
+def _has_own_parents(pattern: str, tree: Tree) -> bool:
+    path = os.path.normpath(pattern)
+    return all(tree.resolve(parent) == parent for parent in parents(path))
+
+
+def _put_back(path: str, template: Tree, work: Path, spare: Path) -> None:
+    spare.mkdir()
+    for depth, ancestor in enumerate(parents(path)[1:]):
+        above, _, name = ancestor.rpartition("/")
+        with open_folder(work, above) as folder:
+            with suppress(FileNotFoundError):
+                if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+                    continue
+                os.rename(name, spare / str(depth), src_dir_fd=folder)
+            os.mkdir(name, dir_fd=folder)
+    above, _, name = path.rpartition("/")
+    with open_folder(work, above) as folder:
+        with suppress(FileNotFoundError):
+            os.rename(name, spare / "theirs", src_dir_fd=folder)
+        if path in template.entries and template.entries[path].kind != "special file":
+            copy(template.root / path, spare / "ours")
+            os.rename(spare / "ours", name, dst_dir_fd=folder)

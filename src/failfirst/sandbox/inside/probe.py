@@ -1,0 +1,50 @@
+"""Looks at a URL or a SQLite file from inside a sandbox, and prints what it saw as JSON.
+
+It is never told what is expected. Like the supervisor, it runs on the system's Python.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from urllib.parse import quote, urlsplit
+
+MAX_BODY = 2**22
+MAX_ROWS = 10_000
+
+
+def http(url: str, patience: str) -> object:
+    from http.client import HTTPConnection, HTTPException
+
+    parts = urlsplit(url)
+    target = quote(f"{parts.path or '/'}{'?' if parts.query else ''}{parts.query}", safe="%/?&=:+,;@!$'()*[]")
+    deadline = time.monotonic() + float(patience)
+    while True:
+        connection = HTTPConnection(parts.hostname or "", parts.port or 80, timeout=10)
+        try:
+            connection.request("GET", target)
+            answer = connection.getresponse()
+            body = answer.read(MAX_BODY + 1)
+        except (OSError, HTTPException) as error:
+            if not isinstance(error, ConnectionRefusedError) or time.monotonic() >= deadline:
+                return {"problem": f"no answer: {error}"}
+            time.sleep(0.05)
+            continue
+        text = body.decode(errors="replace") if len(body) <= MAX_BODY else None
+        return {"status": answer.status, "body": text}
+
+
+def sqlite(path: str, query: str) -> object:
+    import sqlite3
+
+    try:
+        connection = sqlite3.connect(f"file:{quote(path)}?mode=ro", uri=True)
+        return {"rows": connection.execute(query).fetchmany(MAX_ROWS)}
+    except (sqlite3.Error, sqlite3.Warning) as error:
+        return {"problem": str(error)}
+
+
+if __name__ == "__main__":
+    seen = {"http": http, "sqlite": sqlite}[sys.argv[1]](*sys.argv[2:])
+    print(json.dumps(seen, default=lambda blob: blob.decode(errors="replace")))

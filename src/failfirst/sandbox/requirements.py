@@ -1,0 +1,46 @@
+"""Checks an environment's `requires` against the programs that the sandbox really has."""
+
+import re
+import shlex
+
+from packaging.specifiers import Specifier
+
+from failfirst.sandbox.box import Sandbox
+from failfirst.sandbox.scripts import Script
+from failfirst.store.outcomes import TrialError
+from failfirst.suite.environment import parse_requirement
+
+_TIMEOUT = 30
+_VERSION = re.compile(r"\d+(?:\.\d+)+|\b\d+\b")
+
+
+async def check_requirement(box: Sandbox, requirement: str) -> None:
+    program, wanted = parse_requirement(requirement)
+    if (await box.run(Script(f"command -v {shlex.quote(program)}"), _TIMEOUT)).code != 0:
+        where = (
+            "in the sandbox, which has only what is installed under /usr" if box.isolated else "on the PATH"
+        )
+        raise TrialError("environment", f"requires {requirement}, but there is no {program} {where}")
+    if not wanted:
+        return
+    version = await _version(box, program)
+    if not version or not all(_allows(str(specifier), version) for specifier in wanted):
+        found = f"found {version}" if version else f"`{program} --version` names no version"
+        raise TrialError("environment", f"requires {requirement}, but {found}")
+
+
+async def _version(box: Sandbox, program: str) -> str | None:
+    for flag in ("--version", "-V", "version"):
+        done = await box.run([program, flag], _TIMEOUT)
+        if done.code == 0 and (
+            numbers := _VERSION.findall(f"{done.stdout}\n{done.stderr}".strip().split("\n")[0])
+        ):
+            return str(next((number for number in numbers if "." in number), numbers[0]))
+    return None
+
+
+def _allows(text: str, version: str) -> bool:
+    specifier = Specifier(text)
+    if specifier.operator in ("==", "!=", "<="):  # `== 3.11` means any 3.11
+        version = ".".join(version.split(".")[: specifier.version.count(".") + 1])
+    return specifier.contains(version)

@@ -1,0 +1,89 @@
+"""A shell command, together with the files beside the test that it names."""
+
+import codecs
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from failfirst.files import MIB, read_bytes
+
+MAX_SCRIPT_BYTES = 256 * MIB
+_FOLDER = "\0"  # stands for the scripts' folder, which only a running sandbox knows
+_WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"`\\])+""")
+# What stands before a word that is run: nothing, an operator or a keyword, then perhaps an interpreter.
+_RUNS = re.compile(
+    r"(?:\A|[;&|(`{!\n]|\b(?:then|else|do|if)\s)\s*(?:(?:\w+=\S*|env|exec|nohup|setsid)\s+)*"
+    r"(?:(?:\S*/)?(?:\.|source|(?:ba|da|z)?sh|python[\d.]*|node|perl|ruby)\s+(?:-\w+\s+)*)?\Z"
+)
+
+
+class Script(Struct, frozen=True):
+    text: str
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.text.replace(f"{_FOLDER}/", "") if self.files else self.text
+
+    def install(self, folder: Path, seen_as: str) -> str:
+        """Puts the files in a folder that the sandbox can only read, and returns the command."""
+        for name, content in self.files.items():
+            path = folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # a service may be running the old one
+            path.write_bytes(content)
+            path.chmod(0o755)
+        return self.text.replace(_FOLDER, shlex.quote(seen_as)) if self.files else self.text
+
+
+def find_script(command: str, test: Path, wanted: Callable[[str, bool], bool], *, helpers: bool) -> Script:
+    """The command, pointed at copies of the files beside `test` that it names.
+
+    `wanted` is asked about each, and told whether the command runs it. With `helpers`, a script brings
+    along the files of its own folder that it mentions.
+    """
+    files: dict[str, bytes] = {}
+
+    def add(name: Path) -> str:
+        stored = "/".join("__" if part == ".." else part for part in name.parts)
+        if stored not in files:
+            files[stored] = content = _content(test.parent / name)
+            if helpers and _is_script(name, content):
+                for other in sorted(set(re.findall(r"[\w.-]+", content.decode(errors="replace")))):
+                    if _is_beside(test, name.parent / other):
+                        add(name.parent / other)
+        return stored
+
+    def rewrite(word: re.Match[str]) -> str:
+        before = command[: word.start()]
+        try:
+            (name,) = shlex.split(word[0])
+        except ValueError:
+            return word[0]
+        if before.rstrip().endswith(">") or not _is_beside(test, Path(name)):
+            return word[0]
+        runs = bool(_RUNS.search(before))
+        return f"{_FOLDER}/{shlex.quote(add(Path(name)))}" if wanted(name, runs) else word[0]
+
+    return Script(_WORD.sub(rewrite, command), files)
+
+
+def _is_beside(test: Path, name: Path) -> bool:
+    try:
+        path = test.parent / name
+        return not name.is_absolute() and path.is_file() and not path.samefile(test)
+    except (OSError, ValueError):  # most words are no file's name, and some could not be
+        return False
+
+
+def _is_script(path: Path, content: bytes) -> bool:
+    return path.suffix in (".sh", ".py") or content.removeprefix(codecs.BOM_UTF8).startswith(b"#!")
+
+
+def _content(path: Path) -> bytes:
+    content = read_bytes(path, MAX_SCRIPT_BYTES)
+    if _is_script(path, content):  # a shell reads neither a BOM nor CRLF
+        return content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    return content

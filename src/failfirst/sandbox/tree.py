@@ -1,0 +1,214 @@
+"""Reads a folder that an agent can write to, without ever leaving it.
+
+Each step down opens one name relative to its parent and follows no link, so neither a planted link nor
+one swapped in meanwhile leads to a file of the host.
+"""
+
+import errno
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+from failfirst.files import MIB
+from failfirst.store.outcomes import TrialError
+
+MAX_ENTRIES = 500_000
+MAX_DEPTH = 100
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_MAX_LINKS = 40
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str  # file, folder, link, special file or unreadable folder
+    size: int = 0
+    executable: bool = False
+    target: str = ""
+    stamp: tuple[int, ...] = ()  # differs after any write
+
+
+class Tree:
+    """The entries of a folder as they were when this was made, by path. Content is read on demand."""
+
+    def __init__(self, root: Path, seen_as: str = "") -> None:
+        self.root = root
+        self._seen_as = seen_as  # where absolute links inside the sandbox find the root
+        self.entries: dict[str, Entry] = {}
+        self._scan(None, str(root), "", 0)
+
+    def _scan(self, parent: int | None, name: str, path: str, depth: int) -> None:
+        self.entries[path] = Entry("unreadable folder")
+        if depth > MAX_DEPTH:
+            return
+        try:
+            with _opened(name, _FOLDER, parent) as folder:
+                for child in sorted(os.listdir(folder)):  # noqa: PTH208
+                    self._add(folder, child, f"{path}/{child}" if path else child, depth)
+            self.entries[path] = Entry("folder")
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO):
+                raise
+
+    def _add(self, folder: int, name: str, path: str, depth: int) -> None:
+        if len(self.entries) > MAX_ENTRIES:
+            raise TrialError("environment", f"the work folder is over the limit of {MAX_ENTRIES:,} files")
+        try:
+            info = os.lstat(name, dir_fd=folder)
+            target = os.readlink(name, dir_fd=folder) if stat.S_ISLNK(info.st_mode) else ""
+        except FileNotFoundError:  # a running service removed it
+            return
+        if stat.S_ISDIR(info.st_mode):
+            self._scan(folder, name, path, depth + 1)
+        elif stat.S_ISREG(info.st_mode):
+            stamp = (info.st_ino, info.st_mtime_ns, info.st_ctime_ns)
+            self.entries[path] = Entry("file", info.st_size, bool(info.st_mode & 0o100), stamp=stamp)
+        else:
+            self.entries[path] = Entry("link" if target else "special file", target=target)
+
+    def resolve(self, path: str) -> str | None:
+        """Where a path leads, links followed as the sandbox would. None if that is outside the folder."""
+        done: list[str] = []
+        todo, links = list(PurePosixPath(path).parts), 0
+        while todo:
+            part = todo.pop(0)
+            entry = self.entries.get("/".join([*done, part]))
+            if part == "..":
+                if not done:
+                    return None
+                done.pop()
+            elif entry and entry.kind == "link":
+                target, links = PurePosixPath(entry.target), links + 1
+                if target.is_absolute() and self._seen_as and target.is_relative_to(self._seen_as):
+                    done, target = [], target.relative_to(self._seen_as)
+                if target.is_absolute() or links > _MAX_LINKS:
+                    return None
+                todo[:0] = target.parts
+            else:
+                done.append(part)
+        return "/".join(done)
+
+    def glob(self, pattern: str) -> list[str]:
+        """The paths that match, and whatever hides some that might: an unreadable folder, a link outward.
+
+        A name that exists as written is no pattern. Wildcards enter neither links nor .git.
+        """
+        parts = PurePosixPath(pattern).parts
+        wild = next((n for n, part in enumerate(parts) if is_pattern(part)), len(parts))
+        if "/".join(parts) in self.entries:
+            wild = len(parts)
+        fixed = "/".join(parts[:wild])
+        base = self.resolve(fixed)
+        if base is None:
+            return [fixed]
+        if wild == len(parts):
+            hidden = any(self._is_unreadable(parent) for parent in parents(base))
+            return [fixed] if base in self.entries or hidden else []
+        matches = [parent for parent in parents(base) if self._is_unreadable(parent)]
+        for path in self.under({base}):
+            rest = path[len(base) :].strip("/").split("/") if path != base else []
+            inside_git = ".git" in rest and ".git" not in parts
+            if not inside_git and _matches(rest, parts[wild:], self._is_unreadable(path)):
+                matches.append(path)
+        return matches
+
+    def under(self, tops: Set[str]) -> list[str]:
+        """Those paths, and everything below them."""
+        return [path for path in self.entries if path in tops or not tops.isdisjoint(parents(path))]
+
+    def _is_unreadable(self, path: str) -> bool:
+        return path in self.entries and self.entries[path].kind == "unreadable folder"
+
+    @contextmanager
+    def open(self, path: str) -> Iterator[BinaryIO]:
+        """A regular file, reached through no link. Raises OSError."""
+        parent, _, name = path.rpartition("/")
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a FIFO must not make this wait
+        with open_folder(self.root, parent) as folder, _opened(name, flags, folder) as file:
+            if not stat.S_ISREG(os.fstat(file).st_mode):
+                raise OSError(errno.EINVAL, "not a regular file")
+            with open(file, "rb", closefd=False) as stream:
+                yield stream
+
+    def read(self, path: str, limit: int) -> bytes:
+        with self.open(path) as file:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise OSError(errno.EFBIG, f"larger than the limit of {limit / MIB:g} MiB")
+            return file.read(size)
+
+    def describe(self, path: str, like: str | None = None) -> str:
+        """Words that differ when the content does. A file of another size than in `like` is not read."""
+        entry = self.entries.get(path)
+        if entry is None or entry.kind != "file":
+            return f"{entry.kind} {entry.target}".strip() if entry else "nothing"
+        shape = f"{'executable' if entry.executable else 'file'} of {entry.size} bytes"
+        if like is not None and not like.startswith(shape):
+            return shape
+        digest = hashlib.sha256()
+        try:
+            with self.open(path) as file:
+                for _ in range(entry.size // MIB + 1):
+                    digest.update(file.read(MIB))
+        except OSError as error:
+            return f"{shape}, {error.strerror}"
+        return f"{shape}, SHA-256 {digest.hexdigest()}"
+
+    def differences(self, before: Mapping[str, str], now: Sequence[str]) -> list[str]:
+        """How the paths `now` differ from earlier descriptions, a phrase for each."""
+        found = [f"{path} was added" for path in now if path not in before]
+        for path, was in before.items():
+            if self.describe(path, was) != was:
+                found.append(f"{path or '.'} was {'changed' if path in self.entries else 'removed'}")
+        return found
+
+
+def is_pattern(text: str) -> bool:
+    return any(sign in text for sign in "*?[")
+
+
+def is_bytecode(path: str) -> bool:
+    """Merely running Python code writes these, so they count as no change."""
+    return "__pycache__" in path.split("/")
+
+
+def parents(path: str) -> list[str]:
+    """The folders above a path, from the root, which is the empty path."""
+    parts = path.split("/")
+    return ["/".join(parts[:depth]) for depth in range(len(parts))] if path else []
+
+
+@contextmanager
+def open_folder(root: Path, path: str) -> Iterator[int]:
+    above, _, name = path.rpartition("/")
+    if not path:
+        with _opened(str(root), _FOLDER, None) as folder:
+            yield folder
+    else:
+        with open_folder(root, above) as parent, _opened(name, _FOLDER, parent) as folder:
+            yield folder
+
+
+@contextmanager
+def _opened(name: str, flags: int, parent: int | None) -> Iterator[int]:
+    descriptor = os.open(name, flags, dir_fd=parent)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str], partly: bool) -> bool:
+    """With `partly`, it is enough that something below the path could match."""
+    if not parts or not pattern:
+        return not parts and (partly or not pattern)
+    if pattern[0] == "**":
+        return (
+            len(pattern) == 1 or _matches(parts, pattern[1:], partly) or _matches(parts[1:], pattern, partly)
+        )
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:], partly)
