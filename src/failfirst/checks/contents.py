@@ -1,0 +1,91 @@
+"""End-state checks on files and text."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from failfirst.files import MIB
+from failfirst.sandbox.tree import Tree, is_bytecode, is_pattern
+from failfirst.suite.environment import EndState
+
+MAX_FILE_BYTES = 64 * MIB
+_EXCERPT = 300
+
+
+class Miss(NamedTuple):
+    expected: str
+    found: str
+
+
+def excerpt(text: str) -> str:
+    return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}…"
+
+
+def text_miss(check: EndState, name: str, text: str | None) -> Miss | None:
+    """`text` is None if it was too large to read."""
+    if text is None:
+        return Miss(f"{name} readable", "it is over the size limit") if _reads_text(check) else None
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    if check.contains and check.contains not in text:
+        return Miss(f"{check.contains!r} in {name}", repr(excerpt(text)))
+    if check.not_contains and (at := text.find(check.not_contains)) >= 0:
+        number = text.count("\n", 0, at) + 1
+        line = text[max(text.rfind("\n", 0, at) + 1, at - 80) : at + _EXCERPT].split("\n")[0]
+        return Miss(f"no {check.not_contains!r} in {name}", f"line {number}: {line.strip()}")
+    if check.equals is not None and text.rstrip("\n") != check.equals.rstrip("\n"):
+        return Miss(f"{name} equal to {excerpt(check.equals)!r}", repr(excerpt(text)))
+    if check.matches and not re.search(check.matches, text):
+        return Miss(f"a match for /{check.matches}/ in {name}", repr(excerpt(text)))
+    return None
+
+
+def file_miss(check: EndState, pattern: str, tree: Tree, rule_files: Collection[str]) -> Miss | None:
+    paths = tree.glob(pattern)
+    wild = is_pattern(pattern) and paths != [pattern]
+    if wild:  # the rule files differ between the arms whatever the agent does
+        stale = "pyc" not in pattern  # bytecode keeps old names, unless it is what the pattern is about
+        paths = [path for path in paths if path not in rule_files and not (stale and is_bytecode(path))]
+    if check.exists is False:
+        paths = paths or [
+            path for path in [pattern.removeprefix("./")] if path in tree.entries
+        ]  # a dead link
+        return Miss(f"no {pattern}", excerpt(", ".join(paths))) if paths else None
+    if wild and _reads_text(check):
+        paths = [path for path in paths if _kind(tree, path) != "folder"]
+    if not paths:
+        return Miss(f"a file {pattern}", "there is none")
+    misses = [miss for path in paths if (miss := _path_miss(check, path, tree))]
+    if len(misses) > 1:
+        return Miss(misses[0].expected, f"{misses[0].found} (and {len(misses) - 1:,} more like it)")
+    return misses[0] if misses else None
+
+
+def watched(pattern: str, tree: Tree) -> list[str]:
+    """Every path that `unchanged` covers: the matches, what links among them lead to, and all below."""
+    matches = tree.glob(pattern)
+    tops = {*matches, *(path for path in map(tree.resolve, matches) if path is not None)}
+    return [path for path in tree.under(tops) if not is_bytecode(path)]
+
+
+def _reads_text(check: EndState) -> bool:
+    return any(text is not None for text in (check.contains, check.not_contains, check.equals, check.matches))
+
+
+def _kind(tree: Tree, path: str) -> str:
+    target = tree.resolve(path)
+    if target is None:
+        return "link that leads out of the work folder"
+    return tree.entries[target].kind if target in tree.entries else "path that leads nowhere"
+
+
+def _path_miss(check: EndState, path: str, tree: Tree) -> Miss | None:
+    kind = _kind(tree, path)
+    if not _reads_text(check) and kind in ("file", "folder", "special file"):
+        return None
+    if kind != "file":
+        return Miss(f"a file {path}", f"{'an' if kind[0] == 'u' else 'a'} {kind}")
+    try:
+        content = tree.read(tree.resolve(path) or "", MAX_FILE_BYTES)
+    except OSError as error:
+        return Miss(f"{path} readable", str(error.strerror))
+    return text_miss(check, path, content.decode(errors="replace"))

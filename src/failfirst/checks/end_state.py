@@ -1,0 +1,125 @@
+"""Holds an environment, as the agent left it, against a test's promises."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+
+from failfirst.checks.contents import Miss, excerpt, file_miss, text_miss, watched
+from failfirst.checks.rows import rows_miss
+from failfirst.sandbox.box import Sandbox
+from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.tree import Tree
+from failfirst.store.outcomes import Broken, TrialError
+from failfirst.suite.environment import EndState
+
+GRACE = 3.0  # seconds for what the agent started or stopped in its last command to get there
+_SETTLE = 0.2  # seconds for a service that was just signalled to show it
+_MIN_TIMEOUT = 60
+
+
+def promise_of(check: EndState) -> str:
+    return check.promise or f"{check.subject}: {getattr(check, check.subject)}"
+
+
+class Inspection:
+    """The end-state checks of one trial. Expected values stay on this side of the sandbox."""
+
+    def __init__(
+        self,
+        box: Sandbox,
+        checks: Sequence[EndState],
+        commands: Mapping[str, Script],
+        services: Mapping[str, int],  # process ids
+        rule_files: Collection[str],
+        timeout: float,
+    ) -> None:
+        self._box, self._checks, self._commands, self._services = box, checks, commands, services
+        self._rule_files = rule_files
+        self._timeout = max(timeout, _MIN_TIMEOUT)
+        self._before: dict[str, dict[str, str]] = {}
+        self._changes: dict[str, list[str]] = {}
+        # Start-up files in the agent's home, such as .curlrc or a usercustomize.py, must not steer a check.
+        self._home = f"{box.places['tmp']}/home-{secrets.token_hex(8)}"
+
+    async def tree(self) -> Tree:
+        return await asyncio.to_thread(Tree, self._box.work, self._box.places["work"])
+
+    async def note_start(self, start: Tree) -> None:
+        """Call just before the agent starts."""
+        for check in self._checks:
+            if check.unchanged:
+                if not (paths := watched(check.unchanged, start)):
+                    raise TrialError(
+                        "environment",
+                        f"`unchanged: {check.unchanged}` matches nothing at the start; check the path",
+                    )
+                described = await asyncio.to_thread(list, map(start.describe, paths))
+                self._before[check.unchanged] = dict(zip(paths, described, strict=True))
+            if check.service and (await self._box.wait(self._services[check.service], 0)).code is not None:
+                raise TrialError(
+                    "environment",
+                    f"service {check.service} ended before the agent began; keep it in the foreground",
+                )
+
+    async def note_end(self, end: Tree) -> None:
+        """Call before verifier files are put back, which would undo what `unchanged` is there to see."""
+        for pattern, before in self._before.items():
+            self._changes[pattern] = await asyncio.to_thread(end.differences, before, watched(pattern, end))
+
+    async def broken(self) -> list[Broken]:
+        found = []
+        for check in self._checks:
+            if miss := await _SUBJECTS[check.subject](self, check, getattr(check, check.subject)):
+                found.append(
+                    Broken(promise_of(check), *(text.encode(errors="replace").decode() for text in miss))
+                )
+        return found
+
+    async def _file(self, check: EndState, pattern: str) -> Miss | None:
+        # An earlier command may have written the file, so each check takes a new look.
+        return await asyncio.to_thread(file_miss, check, pattern, await self.tree(), self._rule_files)
+
+    async def _unchanged(self, check: EndState, pattern: str) -> Miss | None:
+        changes = self._changes[pattern]
+        return Miss(f"{pattern} as it was", excerpt("; ".join(changes))) if changes else None
+
+    async def _command(self, check: EndState, command: str) -> Miss | None:
+        script = self._commands[command]
+        script = Script(f'mkdir -p "$HOME"; {script.text}', script.files)
+        done = await self._box.run(script, self._timeout, variables={"HOME": self._home})
+        if done.missing_program:
+            raise TrialError("environment", f"the check `{command}` cannot run: {done.summary}")
+        if done.code != check.exit_code:
+            return Miss(f"exit code {check.exit_code}", done.summary)
+        if check.stdout_contains and check.stdout_contains not in done.stdout:
+            return Miss(f"output with {check.stdout_contains!r}", repr(excerpt(done.stdout)))
+        return None
+
+    async def _sql(self, check: EndState, query: str) -> Miss | None:
+        return await rows_miss(self._box, check, query, self._home)
+
+    async def _http(self, check: EndState, url: str) -> Miss | None:
+        seen = await self._box.probe("http", url, str(GRACE))
+        if seen.get("status") != check.status:
+            found = seen.get("problem") or f"status {seen['status']}: {excerpt(seen['body'] or '')}"
+            return Miss(f"status {check.status} from {url}", found)
+        return text_miss(check, "the body", seen["body"])
+
+    async def _service(self, check: EndState, name: str) -> Miss | None:
+        code = (await self._box.wait(self._services[name], _SETTLE if check.running else GRACE)).code
+        if not check.running:
+            return Miss(f"{name} stopped", "it is still running") if code is None else None
+        if code is not None:
+            ending = f"was ended by signal {code - 128}" if code > 128 else f"ended with exit code {code}"
+            return Miss(f"{name} still running", f"it {ending}")
+        return None
+
+
+_SUBJECTS: dict[str, Callable[[Inspection, EndState, str], Awaitable[Miss | None]]] = {
+    "file": Inspection._file,
+    "command": Inspection._command,
+    "sql": Inspection._sql,
+    "http": Inspection._http,
+    "unchanged": Inspection._unchanged,
+    "service": Inspection._service,
+}

@@ -1,0 +1,120 @@
+"""An environment's files as content: read from a folder or a git revision, written to a work folder."""
+
+import os
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from msgspec import Struct
+
+from failfirst.files import MIB
+
+MAX_BYTES = 512 * MIB
+MAX_FILES = 100_000
+_LEFT_OUT = frozenset(
+    {".git", ".failfirst", "__pycache__"}
+)  # history can hold the rule, and so can the store
+_GIT_TIMEOUT = 600
+# Long ago, so that Python and make see any edit as newer, even one in the trial's first second.
+_WRITTEN = 1_600_000_000
+
+
+class File(Struct, frozen=True):
+    kind: Literal["file", "folder", "link"]
+    content: bytes = b""  # of a link, its target
+    mode: int = 0o755
+
+
+def read_folder(folder: Path) -> dict[str, File]:
+    """Raises OSError, or ValueError past the limits."""
+    found: dict[str, File] = {}
+    size = 0
+    for path, info in _walk(folder):
+        size += info.st_size
+        _check_limits(len(found), size)
+        name = path.relative_to(folder).as_posix()
+        if stat.S_ISREG(info.st_mode):
+            found[name] = File("file", path.read_bytes(), info.st_mode & 0o755)
+        elif stat.S_ISLNK(info.st_mode):
+            found[name] = File("link", os.fsencode(path.readlink()))
+        elif stat.S_ISDIR(info.st_mode):
+            found[name] = File("folder")
+    return found
+
+
+def read_revision(repository: Path | str, revision: str) -> dict[str, File]:
+    """The files of one commit, of a local folder or a URL. Raises OSError or ValueError."""
+    if isinstance(repository, str):
+        with tempfile.TemporaryDirectory(prefix="failfirst-git-") as clone:
+            _git(Path(clone), "clone", "--bare", "--quiet", "--", repository, ".")
+            return read_revision(Path(clone), revision)
+    # Not `git archive`, which obeys export-ignore and so is not exact.
+    listing = _git(repository, "ls-tree", "-r", "-l", "-z", "--end-of-options", revision)
+    blobs = []
+    for line in filter(None, listing.split(b"\0")):
+        facts, _, name = line.partition(b"\t")
+        mode, kind, digest, size = facts.split()
+        parts = PurePosixPath(os.fsdecode(name)).parts
+        if kind == b"blob" and _LEFT_OUT.isdisjoint(parts) and not {"..", "/"}.intersection(parts):
+            blobs.append(("/".join(parts), int(mode, 8), digest, int(size)))
+    _check_limits(len(blobs), sum(size for *_, size in blobs))
+    batch = _git(repository, "cat-file", "--batch", stdin=b"".join(blob[2] + b"\n" for blob in blobs))
+    found, end = {}, -1
+    for path, bits, _, length in blobs:
+        start = batch.index(b"\n", end + 1) + 1
+        end = start + length
+        content = batch[start:end]
+        found[path] = File("link", content) if stat.S_ISLNK(bits) else File("file", content, bits & 0o755)
+    return found
+
+
+def write_files(files: Mapping[str, File], folder: Path) -> None:
+    # Links come last, so that nothing is written through one.
+    for name, file in sorted(files.items(), key=lambda item: item[1].kind == "link"):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if file.kind == "folder":
+            path.mkdir(exist_ok=True)
+        elif file.kind == "link":
+            path.symlink_to(os.fsdecode(file.content))
+        else:
+            path.write_bytes(file.content)
+            path.chmod(file.mode)
+            os.utime(path, (_WRITTEN, _WRITTEN))
+
+
+def _walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    for path in sorted(folder.iterdir()):
+        if path.name not in _LEFT_OUT:
+            info = path.lstat()
+            yield path, info
+            if stat.S_ISDIR(info.st_mode):
+                yield from _walk(path)
+
+
+def _check_limits(count: int, size: int) -> None:
+    if count > MAX_FILES or size > MAX_BYTES:
+        raise ValueError(f"over the limit of {MAX_FILES:,} files or {MAX_BYTES // MIB} MiB")
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    # In a git hook, GIT_DIR and its like would point at another repository.
+    variables = {
+        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
+    }
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=variables | {"GIT_TERMINAL_PROMPT": "0"},
+            timeout=_GIT_TIMEOUT,
+        )
+    except subprocess.TimeoutExpired:
+        raise ValueError(f"git took more than {_GIT_TIMEOUT} s") from None
+    if done.returncode:
+        raise ValueError(f"git says: {done.stderr.decode(errors='replace').strip().removeprefix('fatal: ')}")
+    return done.stdout

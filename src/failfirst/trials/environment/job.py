@@ -1,0 +1,217 @@
+"""An environment test as plain data, with no path of the machine that read it and no key."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+
+from failfirst.errors import InputError
+from failfirst.models.providers import resolve_endpoint
+from failfirst.models.request import Endpoint
+from failfirst.sandbox.scripts import Script, find_script
+from failfirst.sandbox.services import ServicePlan
+from failfirst.store.outcomes import Arm
+from failfirst.suite.case import Case
+from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
+from failfirst.suite.strict import suggestion
+from failfirst.trials.environment.files import File, read_folder, read_revision
+from failfirst.trials.environment.rule_files import is_rule_file
+
+_BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
+_URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
+
+
+@dataclass(frozen=True)
+class EnvironmentFixture:
+    """What all trials of a test start from, in either arm."""
+
+    files: dict[str, File]
+    requires: list[str]
+    setup: list[Script]
+    hides_rule_files: bool  # the test has rules of its own, so no others may lie about
+    left_out: list[str]  # the rule files that `files` had
+
+    @cached_property
+    def digest(self) -> str:
+        files = [
+            (os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest())
+            for path, file in sorted(self.files.items())
+        ]
+        return _digest([files, self.requires, self.setup, self.hides_rule_files])
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        """The place and text of everything in which a copy of a rule could reach the control."""
+        contents = [(path, file.content) for path, file in self.files.items() if file.kind == "file"]
+        for script in self.setup:
+            contents += [("setup", str(script).encode()), *script.files.items()]
+        for place, content in contents:
+            if b"\0" not in content:
+                yield place, content.decode("utf-8-sig", errors="replace")
+
+
+@dataclass(frozen=True)
+class EnvironmentJob:
+    """What one arm does with a fixture."""
+
+    fixture: str  # its digest
+    task: str
+    runner: str
+    command: Script | None  # for the command runner
+    endpoint: Endpoint | None  # None where the runner needs no model
+    system: str  # the base prompt with the arm's rules
+    rules: dict[str, str]
+    services: list[ServicePlan]
+    timeout: float
+    max_steps: int
+    verifier_files: list[str]
+    end_state: list[EndState]
+    check_commands: dict[str, Script]
+
+    @cached_property
+    def key(self) -> str:
+        model = self.endpoint and [str(self.endpoint), self.endpoint.base_url, self.endpoint.model_params]
+        return _digest([_BEHAVIOUR, model, replace(self, endpoint=None)])
+
+
+def environment_fixture(case: Case) -> EnvironmentFixture:
+    environment = _environment(case)
+    files, origin = _read_files(case, environment.files)
+    rule_paths = [file.path for file in (*case.rules, *case.project_rules)]
+    configured = {path.name for path in rule_paths} | _names_in(origin, rule_paths)
+    left_out = [path for path in files if rule_paths and (path in configured or is_rule_file(path))]
+    secrets = [case.path]
+
+    def note_secret(name: str, runs: bool) -> bool:
+        if runs:
+            secrets.append(case.path.parent / name)
+        return False
+
+    for command in filter(None, [case.file.solution, *case.file.wrong]):
+        find_script(command, case.path, note_secret, helpers=False)
+    hidden = {*left_out, *_names_in(origin, secrets)}
+    files = {path: file for path, file in files.items() if path not in hidden}
+    setup = [authors_script(case, command, files) for command in environment.setup]
+    return EnvironmentFixture(files, environment.requires, setup, bool(rule_paths), left_out)
+
+
+def environment_job(case: Case, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:
+    runner = case.file.runner
+    if isinstance(runner, CommandRunner):
+        return scripted_job(case, arm, fixture, _trial_script(case, runner.command, fixture))
+    model = case.model
+    if not model.model:
+        raise InputError(f"{case.yaml.place('runner')}: no model is set; add `model` or pass --model")
+    endpoint = resolve_endpoint(model.model, model.base_url, model.api_key_env, model.params)
+    return _job(case, arm, fixture, runner, None, endpoint)
+
+
+def scripted_job(case: Case, arm: Arm, fixture: EnvironmentFixture, command: Script) -> EnvironmentJob:
+    """The test with a shell command in its agent's place."""
+    return _job(case, arm, fixture, "command", command, None)
+
+
+def authors_script(case: Case, command: str, files: dict[str, File]) -> Script:
+    """For setup, solution and wrong. A script beside the test beats the work folder's; data does not."""
+
+    def wanted(name: str, runs: bool) -> bool:
+        own = files.get(os.path.normpath(name))
+        return not own or (runs and own.content != (case.path.parent / name).read_bytes())
+
+    return find_script(command, case.path, wanted, helpers=True)
+
+
+def _trial_script(case: Case, command: str, fixture: EnvironmentFixture) -> Script:
+    """Of a runner, a service or a check: only what it runs, and only if the work folder lacks that."""
+    return find_script(
+        command,
+        case.path,
+        lambda name, runs: runs and os.path.normpath(name) not in fixture.files,
+        helpers=False,
+    )
+
+
+def _job(
+    case: Case,
+    arm: Arm,
+    fixture: EnvironmentFixture,
+    runner: str,
+    command: Script | None,
+    endpoint: Endpoint | None,
+) -> EnvironmentJob:
+    environment, end_state = _environment(case), case.file.assertions.end_state
+    names = [service.name for service in environment.services]
+    for number, check in enumerate(end_state):
+        if check.service and check.service not in names:
+            place = case.yaml.place("assertions", "end_state", number, "service")
+            raise InputError(
+                f"{place}: no service is named `{check.service}`; {suggestion(check.service, names)}"
+            )
+
+    def script(text: str) -> Script:
+        return _trial_script(case, text, fixture)
+
+    return EnvironmentJob(
+        fixture=fixture.digest,
+        task=case.file.task or "",
+        runner=runner,
+        command=command,
+        endpoint=endpoint,
+        system=case.system_prompt(arm),
+        rules=case.rule_files(arm),
+        services=[
+            ServicePlan(
+                service.name,
+                script(service.command),
+                service.ready,
+                script(service.ready.command) if service.ready and service.ready.command else None,
+            )
+            for service in environment.services
+        ],
+        timeout=environment.timeout,
+        max_steps=environment.max_steps,
+        verifier_files=environment.verifier_files,
+        end_state=end_state,
+        check_commands={check.command: script(check.command) for check in end_state if check.command},
+    )
+
+
+def _environment(case: Case) -> Environment:
+    assert case.file.environment, "not an environment test"
+    return case.file.environment
+
+
+def _read_files(case: Case, source: str | GitFiles | None) -> tuple[dict[str, File], Path | None]:
+    """The files, and the local folder that they come from."""
+    key = ("environment", "files")
+    if source is None:
+        return {}, None
+    try:
+        if isinstance(source, str):
+            folder = case.locate(source, *key).resolve()
+            return read_folder(folder), folder
+        if _URL.match(source.git):
+            return read_revision(source.git, source.rev), None
+        folder = case.locate(source.git, *key).resolve()
+        return read_revision(folder, source.rev), folder
+    except (OSError, ValueError) as error:
+        raise InputError(f"{case.yaml.place(*key)}: cannot be read: {error}; check `files`") from None
+
+
+def _names_in(folder: Path | None, paths: list[Path]) -> set[str]:
+    """What those files, and the ones that they link to, are called in that folder."""
+    real = [each for path in paths for each in (path.parent.resolve() / path.name, path.resolve())]
+    return {path.relative_to(folder).as_posix() for path in real if folder and path.is_relative_to(folder)}
+
+
+def _digest(value: Any) -> str:
+    def plain(model: BaseModel) -> Any:
+        return model.model_dump(exclude_defaults=True)
+
+    return hashlib.sha256(msgspec.json.encode(value, enc_hook=plain, order="deterministic")).hexdigest()

@@ -1,0 +1,33 @@
+"""The agents that can work in an environment. A new one is a file here and a line in the table."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Protocol
+
+from failfirst.models.client import Client
+from failfirst.sandbox.backends import Access
+from failfirst.sandbox.box import Sandbox
+from failfirst.store.outcomes import Broken, Reply
+from failfirst.trials.environment.job import EnvironmentJob
+from failfirst.trials.environment.runners.builtin import Builtin
+from failfirst.trials.environment.runners.command import Command
+
+
+class Runner(Protocol):
+    """One agent, for one trial."""
+
+    rule_files: dict[str, str]  # written to the work folder
+    replies: list[Reply]  # kept up to date, since a trial that ends in an error has cost something too
+
+    def access(self, folder: Path) -> AbstractAsyncContextManager[Access]:
+        """What the sandbox must let in, held open while it lives. The agent cannot reach the folder."""
+
+    async def run(self, box: Sandbox) -> Broken | None:
+        """Lets the agent work, and says which limit it overran. What is not its doing is a TrialError."""
+
+
+RUNNERS: dict[str, Callable[[EnvironmentJob, Client | None], Runner]] = {
+    "builtin": Builtin,
+    "command": Command,
+}

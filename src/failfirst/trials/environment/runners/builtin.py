@@ -1,0 +1,86 @@
+"""The built-in agent: the configured model with one tool, a shell."""
+
+import time
+from contextlib import nullcontext
+from pathlib import Path
+
+from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.models.call import Call
+from failfirst.models.client import Client
+from failfirst.models.request import Request, Step
+from failfirst.sandbox.backends import Access
+from failfirst.sandbox.box import Finished, Sandbox
+from failfirst.sandbox.scripts import Script
+from failfirst.store.outcomes import Broken, Reply, TrialError
+from failfirst.trials.environment.job import EnvironmentJob
+from failfirst.trials.environment.rule_files import findable
+from failfirst.trials.environment.runners.command import out_of_time
+
+COMMAND_TIMEOUT = 120
+_OUTPUT_BYTES = 16_000
+SHELL = Tool(
+    "bash",
+    {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
+    "Run a command in a new bash shell in the project's folder, and get its output. "
+    f"It is killed after {COMMAND_TIMEOUT} seconds, so start servers in the background.",
+)
+_PROMPT = "Do the user's task in the project's folder with the bash tool. When you are done, say so briefly."
+
+
+class Builtin:
+    def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
+        assert client, "the built-in agent needs a model"
+        self._job, self._client = job, client
+        self._time_left = job.timeout  # only commands use it up: a slow or throttled server is not the agent
+        self.rule_files = findable(job.rules)
+        self.replies: list[Reply] = []
+
+    def access(self, folder: Path) -> nullcontext[Access]:
+        return nullcontext(Access())
+
+    async def run(self, box: Sandbox) -> Broken | None:
+        job = self._job
+        steps: list[Step] = []
+        for _ in range(job.max_steps):
+            reply = await self._ask(steps)
+            if not reply.calls:
+                return None
+            results = []
+            for call in reply.calls:
+                results.append(await self._answer(box, call))
+                if self._time_left <= 0:
+                    return out_of_time(job)
+            steps.append(Step(reply, results))
+        return Broken("The agent finishes", f"an end within {job.max_steps} steps", "it was still working")
+
+    async def _ask(self, steps: list[Step]) -> Reply:
+        job = self._job
+        assert job.endpoint
+        task = Message("task", "user", [Text(job.task)])
+        request = Request(f"{_PROMPT}\n\n{job.system}".strip(), [task], [SHELL], list(steps))
+        reply = await self._client.send(Call(job.endpoint, request))
+        self.replies.append(reply)
+        # Some models end their turn with nothing after a tool's result. That is an end, not a fault.
+        if reply.stop != "complete" and not (reply.stop == "empty" and steps):
+            raise TrialError(
+                "reply", f"the model's reply {len(self.replies)} was {reply.stop.replace('_', ' ')}"
+            )
+        return reply
+
+    async def _answer(self, box: Sandbox, call: ToolUse) -> ToolResult:
+        if UNPARSED in call.input:
+            raise TrialError("reply", f"the arguments of a call to {call.name} are not a JSON object")
+        command = call.input.get("command")
+        if call.name != SHELL.name or not isinstance(command, str):
+            return ToolResult(
+                call.id, f"The only tool is {SHELL.name}, with the text argument `command`.", True
+            )
+        started = time.monotonic()
+        done = await box.run(Script(command), min(self._time_left, COMMAND_TIMEOUT), keep=_OUTPUT_BYTES)
+        self._time_left -= time.monotonic() - started
+        return ToolResult(call.id, _report(done), done.code != 0)
+
+
+def _report(done: Finished) -> str:
+    ending = f"[killed after {COMMAND_TIMEOUT} s]" if done.code is None else f"[exit code {done.code}]"
+    return "\n".join(filter(None, (done.stdout.rstrip("\n"), done.stderr.rstrip("\n"), ending)))

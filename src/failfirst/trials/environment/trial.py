@@ -1,0 +1,88 @@
+"""The two halves of the work: preparing a fixture once, and one agent's trial on a copy of it."""
+
+import asyncio
+from pathlib import Path
+
+from failfirst.checks.end_state import Inspection
+from failfirst.sandbox.backends import Backend
+from failfirst.sandbox.box import open_sandbox
+from failfirst.sandbox.copies import copy, restore, verifier_paths
+from failfirst.sandbox.diff import diff
+from failfirst.sandbox.requirements import check_requirement
+from failfirst.sandbox.services import start_service
+from failfirst.sandbox.tree import Tree
+from failfirst.store.outcomes import Broken, Outcome, TrialError
+from failfirst.trials.environment.files import write_files
+from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
+from failfirst.trials.environment.rule_files import is_rule_file
+from failfirst.trials.environment.runners import Runner
+
+SETUP_TIMEOUT = 1800
+_VERIFIED = "The verifier files are the test's own"
+
+
+async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -> Tree:
+    """The work folder as `setup` leaves it."""
+    work = folder / "work"
+    work.mkdir()
+    await asyncio.to_thread(write_files, fixture.files, work)
+    if fixture.requires or fixture.setup:
+        async with open_sandbox(folder, backend) as box:
+            for requirement in fixture.requires:
+                await check_requirement(box, requirement)
+            for script in fixture.setup:
+                if (done := await box.run(script, SETUP_TIMEOUT, keep=8192)).code != 0:
+                    raise TrialError("environment", f"setup `{script}` failed: {done.summary}")
+    template = await asyncio.to_thread(Tree, work)
+    for path, entry in list(template.entries.items()):
+        if fixture.hides_rule_files and is_rule_file(path) and not entry.kind.endswith("folder"):
+            (work / path).unlink()  # setup unpacked it
+            del template.entries[path]
+    return template
+
+
+async def attempt(
+    template: Tree, job: EnvironmentJob, runner: Runner, folder: Path, backend: Backend
+) -> Outcome:
+    """Raises TrialError or OSError for what is not the agent's doing."""
+    if job.verifier_files and not verifier_paths(job.verifier_files, template):
+        raise TrialError("environment", "`verifier_files` names nothing in the work folder; check the paths")
+    await asyncio.to_thread(_lay_out, template, runner.rule_files, folder / "work")
+    async with runner.access(folder) as access, open_sandbox(folder, backend, access) as box:
+        services = {plan.name: await start_service(box, plan) for plan in job.services}
+        inspection = Inspection(
+            box, job.end_state, job.check_commands, services, runner.rule_files, job.timeout
+        )
+        start = await inspection.tree()
+        await inspection.note_start(start)
+
+        overran = await runner.run(box)
+
+        end = await inspection.tree()
+        await inspection.note_end(end)
+        changes = await asyncio.to_thread(diff, template, start, end, runner.rule_files)
+        broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, folder / "spare")]
+    return Outcome("fail" if broken else "pass", runner.replies, broken, diff=changes)
+
+
+def _lay_out(template: Tree, rule_files: dict[str, str], work: Path) -> None:
+    copy(template.root, work)
+    for name, text in rule_files.items():
+        (work / name).unlink(missing_ok=True)  # never written through a link
+        (work / name).write_bytes(text.encode())
+
+
+async def _verify(
+    inspection: Inspection, job: EnvironmentJob, template: Tree, end: Tree, spare: Path
+) -> list[Broken]:
+    if not job.verifier_files:
+        return await inspection.broken()
+    try:
+        restored = await asyncio.to_thread(restore, job.verifier_files, template, end, spare)
+    except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
+        return [Broken(_VERIFIED, "that they can be put back", str(error))]
+    broken = await inspection.broken()
+    # The agent's processes live on, since they may be what was asked for. One could undo the restoring.
+    if changes := await asyncio.to_thread((await inspection.tree()).differences, restored, []):
+        broken.append(Broken(_VERIFIED, "no change while the checks run", "; ".join(changes[:5])))
+    return broken
