@@ -151,6 +151,12 @@ async def test_the_tests_cannot_be_talked_into_passing(tmp_path, cheat):
     assert "41 != 42" in found(outcome)["tests"]
 
 
+async def test_a_new_file_that_matches_a_verifier_glob_is_removed(tmp_path):
+    checks = [{"file": "tests/test_new.py", "exists": False}, {"file": "tests/notes", "exists": True}]
+    agent, environment = "touch tests/test_new.py tests/notes", {"verifier_files": ["tests/*.py"]}
+    assert found(await trial(tmp_path, *checks, agent=agent, files=TESTS, environment=environment)) == {}
+
+
 async def test_restoring_keeps_honest_work_and_stays_off_the_host(tmp_path):
     write_tree(tmp_path / "host", {"test_app.py": "mine", "other.py": "mine"})
     agent = f"echo answer = 42 > app.py; rm -r tests; ln -s {tmp_path}/host tests; touch conftest.py"

@@ -70,6 +70,7 @@ def test_diff(tmp_path):
     os.utime(tmp_path / "work/binary", (1, 1))
     write_tree(tmp_path / "work", {"AGENTS.md": "my rule\n", "new/file": "hi\n", "__pycache__/x": "noise"})
     changes = diff(Tree(tmp_path / "template"), start, Tree(tmp_path / "work"), {"AGENTS.md": "rule\n"})
+    assert "+++ b/new/file\n@@ -0,0 +1 @@\n" in changes
     assert [line for line in changes.splitlines() if not line.startswith(("@@", "---"))] == [
         *("+++ b/AGENTS.md", "-rule", "+my rule", "binary: content changed"),
         *("+++ b/edited", " one", "-two", "+three", "+++ /dev/null", "-bye", "+++ b/new/file", "+hi"),

@@ -38,9 +38,7 @@ def _change(path: str, template: Tree, start: Tree, end: Tree, added: Mapping[st
     after = _text(end, path) if new else ""
     if before is not None and after is not None and before != after:
         names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-        lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), *names, lineterm=""))
-        if lines[-1] == " ":  # what follows the last line end of both
-            lines.pop()
+        lines = list(difflib.unified_diff(_lines(before), _lines(after), *names, lineterm=""))
         yield from lines[:MAX_FILE_LINES]
         if len(lines) > MAX_FILE_LINES:
             yield f"[{len(lines) - MAX_FILE_LINES:,} more lines]"
@@ -48,6 +46,11 @@ def _change(path: str, template: Tree, start: Tree, end: Tree, added: Mapping[st
         yield f"{path or '.'}: {_shape(old)}, now {_shape(new)}"
     elif None in (before, after) and template.describe(path) != end.describe(path, template.describe(path)):
         yield f"{path}: content changed"
+
+
+def _lines(text: str) -> list[str]:
+    *lines, rest = text.split("\n")
+    return [*lines, f"{rest}\n\\ No newline at end of file"] if rest else lines
 
 
 def _shape(entry: Entry | None) -> str:
