@@ -1,15 +1,22 @@
 import json
+import random
 from collections import Counter
 
 import pytest
 
+from failfirst.conversation.normal import normalise
 from failfirst.conversation.window import since_compaction
+from failfirst.models.call import Call
+from failfirst.models.providers import resolve_endpoint
+from failfirst.models.request import Request
+from failfirst.sources.formats import read_transcript
+from failfirst.sources.history import Span, first_prompt
 from tests.conftest import CORPUS
+from tests.support.standin import Seen, rules
 from tests.support.stores import read
 
 _COUNTS = CORPUS / "expected.json"
 EXPECTED = json.loads(_COUNTS.read_text())["files"] if _COUNTS.exists() else {}
-EXPECTED = {k: v for k, v in EXPECTED.items() if k.startswith(("claude", "openai"))}
 
 
 def calls(messages):
@@ -29,3 +36,28 @@ def test_the_dump_agrees_with_the_independent_counts(corpus, name):
     assert len({message.id for message in chat.messages}) == len(chat.messages)
     assert not [warning for warning in chat.warnings if "cannot be read" in warning]
     assert chat.redactions == []
+
+
+def assert_accepted(window):
+    messages, _ = normalise([*filter(None, [window.opener]), *window.messages])
+    request = Request(window.system or "", messages, window.tools or window.inferred_tools)
+    for provider, protocol in (("anthropic", "anthropic"), ("openai", "responses"), ("chat", "chat")):
+        body = Call(resolve_endpoint(f"{provider}/m", "http://127.0.0.1:1", None, {}), request).body
+        rules.check(Seen(protocol, "", {"anthropic-version": "1"}, body), gemini=False)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_windows_cut_anywhere_are_accepted_on_every_protocol(corpus, name):
+    every = [message.id for message in read(corpus / name, redact=False).messages]
+    chance = random.Random(name)
+    for start, end in [
+        (0, len(every) - 1),
+        *(sorted(chance.choices(range(len(every)), k=2)) for _ in range(4)),
+    ]:
+        assert_accepted(read(corpus / name, every[start], every[end], redact=False))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_the_listing_shows_the_first_prompt(corpus, name):
+    prompt, history = EXPECTED[name]["first_user_prompt_60"], read_transcript(corpus / name, Span())
+    assert first_prompt(history.messages).startswith(prompt or "/orchestrator")

@@ -83,3 +83,109 @@ def texts(conversation):
 
 def warned(conversation, *words):
     return any(all(word in warning for word in words) for warning in conversation.warnings)
+
+
+def codex_line(kind, payload, second=0, **more):
+    return {
+        "timestamp": f"2026-05-01T10:{second // 60:02}:{second % 60:02}Z",
+        "type": kind,
+        "payload": payload,
+        **more,
+    }
+
+
+def codex_said(role, words):
+    return {"type": "message", "role": role, "content": [{"type": "input_text", "text": words}]}
+
+
+def codex_lines(count, **meta):
+    items = []
+    for n in range(1, count + 1):
+        call = {"type": "function_call", "name": "exec", "call_id": f"c{n}", "arguments": '{"command": "ls"}'}
+        output = {"type": "function_call_output", "call_id": f"c{n}", "output": "ok"}
+        items += [codex_said("user", f"task {n}"), call, output, codex_said("assistant", f"done {n}")]
+    head = codex_line("session_meta", {"id": "x1", "base_instructions": {"text": "Be Codex."}, **meta})
+    return [head, *(codex_line("response_item", item, n) for n, item in enumerate(items, 1))]
+
+
+def pi_lines(count, **header):
+    said = []
+    for n in range(1, count + 1):
+        call = {"type": "toolCall", "id": f"c{n}", "name": "exec", "arguments": {"command": "ls"}}
+        said += [
+            {"role": "user", "content": f"task {n}"},
+            {"role": "assistant", "content": [call]},
+            {"role": "toolResult", "toolCallId": f"c{n}", "content": [text("ok")]},
+            {"role": "assistant", "content": [text(f"done {n}")], "model": "pi-test"},
+        ]
+    return [
+        {"type": "session", "version": 3, "id": "p1", **header},
+        *(
+            {"type": "message", "id": f"e{n}", "parentId": f"e{n - 1}" if n > 1 else None, "message": message}
+            for n, message in enumerate(said, 1)
+        ),
+    ]
+
+
+def gemini_response(id):
+    return {"functionResponse": {"id": id, "name": "exec", "response": {"output": f"out {id}"}}}
+
+
+def gemini_lines(count, **header):
+    lines = [{"sessionId": "g1", "projectHash": "h", **header}]
+    for n in range(1, count + 1):
+        call = {
+            "id": f"c{n}",
+            "name": "exec",
+            "args": {"command": "ls"},
+            "result": [gemini_response(f"c{n}")],
+        }
+        lines += [
+            {"id": f"u{n}", "type": "user", "content": [{"text": f"task {n}"}]},
+            {"id": f"a{n}", "type": "gemini", "content": "", "toolCalls": [call]},
+            {"id": f"z{n}", "type": "gemini", "content": f"done {n}", "model": "gemini-test"},
+        ]
+    return lines
+
+
+def opencode_export(id="ses_1", **info):
+    state = {"status": "completed", "input": {"prompt": "look"}, "output": "ok"}
+    call = {"type": "tool", "tool": "task", "callID": "c1", "state": state}
+    steps = [{"type": "step-start"}, call, {"type": "step-start"}, text("done 1")]
+    return {
+        "info": {"id": id, "title": "Look (@explore subagent)", "directory": "/p", **info},
+        "messages": [
+            {"info": {"id": f"{id}_m1", "role": "user"}, "parts": [text("task 1")]},
+            {"info": {"id": f"{id}_m2", "role": "assistant", "modelID": "oc-test"}, "parts": steps},
+        ],
+    }
+
+
+def atif_document(**more):
+    call = {"tool_call_id": "c1", "function_name": "exec", "arguments": {}}
+    steps = [
+        {"source": "system", "message": "Be brief."},
+        {"source": "user", "message": "task 1"},
+        {
+            "source": "agent",
+            "message": "",
+            "tool_calls": [call],
+            "observation": {"results": [{"content": "ok"}]},
+        },
+        {"source": "agent", "message": [text("done 1")], "model_name": "atif-test"},
+    ]
+    numbered = [{"step_id": n, **step} for n, step in enumerate(steps, 1)]
+    return {"schema_version": "ATIF-v1.8", "agent": {"name": "alex"}, "steps": numbered, **more}
+
+
+def documents():
+    header, *records = gemini_lines(1)
+    return {
+        "gemini": {**header, "messages": records},
+        "opencode": opencode_export(),
+        "atif": atif_document(),
+        "messages": {"system": "Be brief.", "messages": [{"role": r, "content": c} for r, c in turns(1)]},
+    }
+
+
+LOGS = {"claude-code": claude_lines, "codex": codex_lines, "pi": pi_lines, "gemini-cli": gemini_lines}

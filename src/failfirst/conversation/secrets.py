@@ -60,8 +60,9 @@ _CODE = re.compile(
     r"[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w{0,40}+)++[)\]}:.!]*+$"  # settings.password
     r"|[\w.:!?&*]++[(\[{]"  # get_password()
     r"|_*[a-z]++\d{0,3}(?:_[a-z]*+\d{0,3})++[)\]}:]*+$"  # user_password_2
-    r"|[A-Za-z][a-z]*+(?:\d{0,3}[A-Z][a-z]++)++[)\]}:]*+$"  # Uint8Array
+    r"|[A-Za-z][a-z]*+(?:[A-Z][a-z]++)*+(?:\d{1,3}(?:[A-Z][a-z]++)++)?[)\]}:]*+$"  # Uint8Array
 )
+_NUMBERED_WORD = re.compile(r"(?:[a-z]++[-_.:])++\d{1,2}")  # as in a test: refresh-token-1
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++$")
 _ASCII_LOWER = {code: code + 32 for code in range(65, 91)}
 
@@ -134,6 +135,8 @@ def _is_secret(value: str, is_password: bool, quoted: bool, in_shell: bool) -> b
         return is_password and in_shell
     mixed = bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
     random = mixed or (len(value) >= 20 and len(re.findall(r"[A-Z]{2}|[a-z][A-Z]", value)) > len(value) / 5)
+    if not is_password and _NUMBERED_WORD.fullmatch(value):
+        return False
     if quoted:
         return is_password or random or in_shell
     if in_shell:

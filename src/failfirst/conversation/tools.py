@@ -11,8 +11,9 @@ _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", l
 
 def parse_tools(raw: Any) -> list[Tool]:
     """A list in OpenAI, Anthropic or MCP shape, bare or under `tools`. Raises ValueError."""
-    if isinstance(raw, dict):
-        raw = raw.get("result", raw).get("tools")
+    match raw:
+        case {"result": {"tools": tools}} | {"tools": tools}:
+            raw = tools
     if not isinstance(raw, list):
         raise ValueError("expected a list of tools, or an object with a `tools` list")
     return [_parse_tool(entry, number) for number, entry in enumerate(raw, 1)]

@@ -1,11 +1,139 @@
 """How chats and their messages are printed."""
 
+import json
+import shlex
+import shutil
+import sys
+import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from failfirst.conversation.messages import Conversation
+import msgspec
+from typer import echo, style
+
+from failfirst.conversation.messages import (
+    Block,
+    Conversation,
+    Image,
+    Message,
+    Text,
+    Thinking,
+    ToolResult,
+    ToolUse,
+)
 from failfirst.files import shown
-from failfirst.report.text import counted, one_line
+from failfirst.report.text import counted, one_line, printable
+from failfirst.sources.history import Summary
+from failfirst.sources.search import Hit, Listed
+
+_SHORT_LINES = {"said": 12, "call": 6, "other": 3}
+_SHORT_WIDTH = 300
+_COLOURS = {"user": "green", "assistant": "cyan"}
+
+
+def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: bool) -> None:
+    if as_json:
+        chats = [
+            msgspec.structs.asdict(chat)
+            | {"threads": [{"id": id, "name": name} for id, name in chat.threads]}
+            | {"hits": [hit._asdict() for hit in hits]}
+            for chat, hits in listed
+        ]
+        print(json.dumps({"chats": chats, "more": more}, indent=1))
+        return
+    if not listed:
+        echo("No chat found.", err=True)
+        return
+    # An id that names several files cannot be typed, but a path can.
+    counts = Counter(chat.id for chat, _ in listed)
+    names = [chat.id if counts[chat.id] == 1 else shown(Path(chat.path)) for chat, _ in listed]
+    id_width, kind_width = min(40, max(map(len, names))), max(len(chat.kind) for chat, _ in listed)
+    width = shutil.get_terminal_size((160, 0)).columns
+    lines = []
+    for name, (chat, hits) in zip(names, listed, strict=True):
+        when = time.strftime("%Y-%m-%d %H:%M  ", time.localtime(chat.time)) if chat.time else ""
+        about = f"  {when}{chat.kind:{kind_width}}  "
+        prompt = one_line(chat.prompt, max(30, width - id_width - len(about)))
+        lines.append(style(one_line(name).ljust(id_width), bold=True) + about + prompt)
+        lines += [f"  {one_line(detail, max(120, width - 2))}" for detail in _details(chat, hits)]
+    echo("\n".join(lines))
+    flag = (
+        f" --source {shlex.quote(source)}"
+        if source and "://" not in source
+        else " --source URL" * bool(source)
+    )
+    if more:
+        echo(f"These are the newest {len(listed)}; --limit 0 lists all.", err=True)
+    echo(printable(f"Next: failfirst show {shlex.quote(names[0])} --tail 20{flag}"), err=True)
+
+
+def _details(chat: Summary, hits: list[Hit]) -> Iterator[str]:
+    """Where the search hit, else the chat's threads."""
+    threads = {id: f"thread {id} ({name})" if name else f"thread {id}" for id, name in chat.threads}
+    for hit in hits:
+        yield f"{threads.get(hit.thread or '', '')} at {hit.message}: {hit.excerpt}"
+    yield from () if hits else threads.values()
+
+
+def print_conversation(conversation: Conversation, full: bool) -> None:
+    for line in warning_lines(conversation):
+        print(line, file=sys.stderr)
+    source = conversation.source
+    thread = f" thread {source['thread']}" if "thread" in source else ""
+    older = f"{conversation.older:,} older not shown" if conversation.older else None
+    facts = (source["kind"], conversation.model, counted(len(conversation.messages), "message"), older)
+    lines = [one_line(f"{source['chat']}{thread}: {', '.join(filter(None, facts))}")]
+    if full and conversation.system:
+        lines += ["", style("system", dim=True), *_indented(conversation.system, None)]
+    if conversation.opener:
+        lines += [*_message(conversation.opener, full), "", style("...", dim=True)]
+    for message in conversation.messages:
+        lines += _message(message, full)
+    echo("\n".join(lines))
+
+
+def _message(message: Message, full: bool) -> Iterator[str]:
+    if message.compaction:
+        yield from ("", style("--- compaction: the model's context was rebuilt here ---", fg="yellow"))
+    speaker = "tool" if message.results else "harness" if message.meta else message.role
+    yield ""
+    yield f"{style(f'[{one_line(message.id)}]', bold=True)} {style(speaker, fg=_COLOURS.get(speaker))}"
+    for block in message.content:
+        kind, text = _block(block, full)
+        yield from _indented(text, None if full else _SHORT_LINES["other" if message.meta else kind])
+
+
+def _block(block: Block, full: bool) -> tuple[str, str]:
+    match block:
+        case Text():
+            return "said", block.text
+        case ToolUse():
+            arguments = (
+                f"  {key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+                for key, value in block.input.items()
+            )
+            shortened = (text if full else "  " + one_line(text[: _SHORT_WIDTH * 2]) for text in arguments)
+            return "call", "\n".join([f"-> {block.name}", *shortened])
+        case ToolResult():
+            images = (
+                sum(isinstance(part, Image) for part in block.content)
+                if isinstance(block.content, list)
+                else 0
+            )
+            return "other", f"<- {'error: ' * block.is_error}{'(image) ' * images}{block.text}"
+        case Thinking():
+            return "other", f"(reasoning) {block.thinking * full}"
+    return "other", "(image)"
+
+
+def _indented(text: str, limit: int | None) -> Iterator[str]:
+    """Indented, so that no text can pass for a message's heading."""
+    lines = text.strip("\n").rstrip().replace("\r\n", "\n").split("\n") if text.strip() else []
+    for line in lines[:limit]:
+        yield "  " + printable(line if not limit or len(line) <= _SHORT_WIDTH else line[:_SHORT_WIDTH] + "…")
+    if limit and len(lines) > limit:
+        yield style(f"  ({counted(len(lines) - limit, 'more line')})", dim=True)
 
 
 def dump_notes(fixture: Conversation, output: Path | None) -> Iterator[str]:

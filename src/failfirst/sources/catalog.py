@@ -4,18 +4,19 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from failfirst.errors import InputError
 from failfirst.files import MIB, read_bytes, shown, write_atomic
-from failfirst.sources.formats import read_transcript, usual_stores
-from failfirst.sources.history import History, Span, Summary, first_prompt
-from failfirst.sources.location import Source, is_opencode, locate, portable
+from failfirst.sources import opencode_db
+from failfirst.sources.formats import read_transcript, usual_stores, working_folder
+from failfirst.sources.history import MALFORMED, History, Span, Summary, first_prompt
+from failfirst.sources.location import Source, locate, portable
+from failfirst.sources.sqlite import is_sqlite
 
-PROMPT_CHARACTERS = 200
+_PROMPT_MESSAGES = 200  # among which the first prompt is looked for
 _SUFFIXES = (".jsonl", ".json", ".traj", ".jsonl.zst")
 _NOT_SEARCHED = (".git", ".venv", "node_modules", "tool-results")
 _CONTINUED = ("codex", "gemini-cli")  # these go on with a chat in a new file
@@ -29,9 +30,8 @@ def list_chats(source: Source, root: Path) -> Iterator[Summary]:
     """With no source, the chats that agents had in `root` or below it."""
     if source is None:
         folder = root.resolve()
-        found = _summaries(list(usual_stores(folder)), key=f"usual {folder}")
-        below = os.path.join(folder, "")  # noqa: PTH118
-        chats = [chat for chat in found if not chat.folder or f"{chat.folder}/".startswith(below)]
+        found = _summaries(list(usual_stores(folder)), f"usual {folder}", folder)
+        chats = [chat for chat in found if _within(chat.folder, folder)]
         if not chats:
             raise InputError(
                 f"no agent's history was found for {folder}; give a transcript's path, --source, "
@@ -55,7 +55,7 @@ def list_chats(source: Source, root: Path) -> Iterator[Summary]:
 def open_chat(chat: str, source: Source, root: Path, span: Span) -> History:
     """`chat` is a transcript's path, an id, the unique start of one, or `last`."""
     if os.path.isfile(chat):  # noqa: PTH113
-        if not isinstance(locate(chat, Path.cwd()), Path) or is_opencode(Path(chat)):
+        if is_sqlite(Path(chat)):
             raise InputError(f"{chat} is a database; name a chat in it, with --source {chat}")
         return open_file(Path(chat), "", root, span)
     if chat.endswith(_SUFFIXES) or chat.startswith(("/", "./", "../", "~")):
@@ -73,7 +73,7 @@ def open_chat(chat: str, source: Source, root: Path, span: Span) -> History:
 
 
 def open_file(path: Path, chat: str, root: Path, span: Span) -> History:
-    history = read_transcript(path, span)
+    history = read_transcript(path, span, chat)
     history.origin = {"path": portable(path, root)}
     return history
 
@@ -83,8 +83,8 @@ def resolve(name: str, chats: list[Summary]) -> Summary:
         return next((chat for chat in chats if not chat.parent), chats[0])
     matches = (
         [chat for chat in chats if chat.id == name]
+        or [chat for chat in chats if os.path.basename(chat.path).partition(".")[0] == name]  # noqa: PTH119
         or [chat for chat in chats if chat.id.startswith(name)]
-        or [chat for chat in chats if Path(chat.path).stem == name]
     )
     if len(matches) == 1:
         return matches[0]
@@ -98,24 +98,30 @@ def resolve(name: str, chats: list[Summary]) -> Summary:
     raise InputError(f"no chat {name}; `failfirst chats` lists them, and --source names another store")
 
 
-def _summaries(places: list[Path], key: str) -> list[Summary]:
-    """Only a file that has changed since the last listing is read."""
+def _summaries(places: list[Path], key: str, folder: Path | None = None) -> list[Summary]:
+    """Only a file that has changed since the last listing is read. Those of another `folder` are skipped."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "failfirst"
     cache_path = home / f"chats-{_CACHE_VERSION}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:16]}.json"
     old: _Cache = {}
     with suppress(InputError, ValueError):
         old = msgspec.json.decode(read_bytes(cache_path, 512 * MIB), type=_Cache)
     new: _Cache = {}
+    chats = []
     for name in (name for place in places for name in _files(place)):
+        alone = name == key
+        if (alone or not name.endswith(_SUFFIXES)) and opencode_db.is_opencode(Path(name)):
+            chats += opencode_db.summaries(Path(name))
+            continue
         with suppress(OSError):
             status = os.stat(name)  # noqa: PTH116
             stamp = (status.st_mtime_ns, status.st_size)
-            new[name] = old[name] if old.get(name, ())[:2] == stamp else (*stamp, _summary(name, places))
+            known = old.get(name, ())[:2] == stamp
+            new[name] = old[name] if known else (*stamp, _summary(Path(name), folder, alone))
     if new != old:
         with suppress(InputError, OSError, ValueError):  # the cache only saves time
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds the start of prompts
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomic(cache_path, msgspec.json.encode(new))
-    return [summary for _, _, summary in new.values() if summary]
+    return chats + [summary for _, _, summary in new.values() if summary]
 
 
 def _files(place: Path) -> Iterator[str]:
@@ -123,24 +129,38 @@ def _files(place: Path) -> Iterator[str]:
         yield str(place)
     for folder, folders, names in os.walk(place):
         folders[:] = [name for name in folders if name not in _NOT_SEARCHED]
-        yield from (f"{folder}/{name}" for name in names if name.endswith(_SUFFIXES))
+        for name in names:
+            if name.endswith(_SUFFIXES) or (name.startswith("opencode") and name.endswith(".db")):
+                yield f"{folder}/{name}"
 
 
-def _summary(name: str, places: list[Path]) -> Summary | None:
-    path = Path(name)
-    if not path.is_file():  # a pipe would never end
-        return None
+def _within(inner: str | None, folder: Path | None) -> bool:
+    return not inner or not folder or f"{inner}/".startswith(f"{folder}/".replace("//", "/"))
+
+
+def _summary(path: Path, folder: Path | None, alone: bool) -> Summary | None:
+    """None for a file that is no chat, unless the user named it."""
     try:
+        if not path.is_file() or (folder and not _within(working_folder(path), folder)):
+            return None
         history = read_transcript(path, Span())
         threads = [(thread.id, ", ".join(thread.names)) for thread in history.threads()]
-    except InputError:
-        if places == [path]:
+    except (InputError, *MALFORMED):
+        if alone:
             raise
         return None
     if not history.messages or "acompact" in history.id:
         return None
-    own = islice(history.messages, history.inherited, history.inherited + 200)
-    prompt, time = first_prompt(own)[:PROMPT_CHARACTERS], history.time or path.stat().st_mtime
+    own = range(history.inherited, len(history.messages))[:_PROMPT_MESSAGES]
+    prompt = first_prompt(history.messages[position] for position in own)
     return Summary(
-        history.id, history.kind, name, time, prompt, history.model, threads, history.folder, history.parent
+        history.id,
+        history.kind,
+        str(path),
+        history.time or path.stat().st_mtime,
+        prompt,
+        history.model,
+        threads,
+        history.folder,
+        history.parent,
     )

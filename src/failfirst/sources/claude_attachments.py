@@ -47,12 +47,16 @@ _TEXT: dict[str, Callable[[dict[str, Any]], str]] = {
     "mcp_instructions_delta": lambda data: _lines(data["addedBlocks"]),
     "command_permissions": lambda _: "",
     "hook_system_message": lambda _: "",
-    "prompt_snapshot": lambda _: "",
 }
 
 
-def attachment_blocks(data: dict[str, Any]) -> list[Block] | None:
-    """Empty where the model sees nothing, and None where what it sees is not known."""
+def attachment_blocks(data: dict[str, Any], rendered: Any) -> list[Block] | None:
+    """Empty where the model sees nothing, and None where what it sees is not known.
+
+    Newer versions store beside the data what they `rendered` of it.
+    """
+    if rendered:
+        return [block for message in rendered for block in parse_blocks(message["content"])]
     if data.get("type") == "queued_command":
         return parse_blocks(data["prompt"])
     if (render := _TEXT.get(data.get("type", ""))) is None:

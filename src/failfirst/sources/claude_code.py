@@ -62,6 +62,7 @@ class _Line(Struct, gc=False, rename="camel"):
     request_id: str | None = None
     message: _Body | str | None = None
     attachment: dict[str, Any] | None = None
+    rendered: Any = None
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -76,7 +77,7 @@ def stores(folder: Path) -> Iterator[Path]:
 def read(path: Path, span: Span) -> History:
     lines = _Lines(Log(path))
     main = 0 if 0 in lines.leaves else max(lines.leaves, key=lines.leaves.__getitem__, default=0)
-    return lines.history(main, span, main=True)
+    return lines.history(main, span)
 
 
 class _Lines:
@@ -154,7 +155,7 @@ class _Lines:
             if line.attachment.get("type") == "prompt_snapshot":
                 return _SNAPSHOT
             try:
-                blocks = attachment_blocks(line.attachment)
+                blocks = attachment_blocks(line.attachment, line.rendered)
             except MALFORMED:
                 blocks = None
             if blocks is None:
@@ -167,7 +168,7 @@ class _Lines:
             self.log.unknown[line.type] += 1
         return {"compact_boundary": _BOUNDARY, "local_command": _CONTEXT}.get(line.subtype or "", _LINK)
 
-    def history(self, thread: int, span: Span, main: bool = False) -> History:
+    def history(self, thread: int, span: Span) -> History:
         log, tree = self.log, self.tree
         leaf = tree.find(span.end)
         if leaf is None or tree.threads[leaf] != thread:
@@ -188,8 +189,9 @@ class _Lines:
         if thread:
             history.parent = str(last.get("sessionId") or log.path.stem)
             history.id = str(last.get("agentId") or log.record(tree.lines[thread - 1])["uuid"])
-        elif main:
-            history.threads = partial(self._threads, text_or_none(last.get("sessionId")))
+        else:
+            history.id = text_or_none(last.get("sessionId")) or history.id
+            history.threads = partial(self._threads, history.id)
         return history
 
     def _messages(self, branch: "array[int]") -> LogMessages:
@@ -220,7 +222,7 @@ class _Lines:
         tree.warn_of_others((n for n in others if tree.threads[n] == thread), "uuid")
         return messages
 
-    def _threads(self, session: str | None) -> list[Thread]:
+    def _threads(self, session: str) -> list[Thread]:
         """Inline, in the chat's own folder, or beside it: each version has its layout."""
         log, found = self.log, []
         for thread in filter(None, self.leaves):
@@ -257,7 +259,11 @@ def _message(compaction: bool, line: dict[str, Any]) -> Message:
     if line["type"] == "attachment":
         typed = line["attachment"].get("commandMode") == "prompt"
         return Message(
-            line["uuid"], "user", attachment_blocks(line["attachment"]) or [], compaction, not typed
+            line["uuid"],
+            "user",
+            attachment_blocks(line["attachment"], line.get("rendered")) or [],
+            compaction,
+            not typed,
         )
     if line["type"] == "system":
         return Message(line["uuid"], "user", parse_blocks(line["content"]), compaction, meta=True)

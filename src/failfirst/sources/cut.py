@@ -4,15 +4,16 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from failfirst.conversation.messages import Conversation, Image, Message, ToolResult, ToolUse
+from failfirst.conversation.messages import Block, Conversation, Image, Message, ToolResult, ToolUse
 from failfirst.conversation.tools import infer_tools
-from failfirst.conversation.window import crosses_compaction, opens_turn, pair_calls
+from failfirst.conversation.window import crosses_compaction, lengths, opens_turn, pair_calls
 from failfirst.errors import InputError
 from failfirst.files import MIB
 from failfirst.sources.history import History, Span
 from failfirst.sources.log import LogMessages
 
 LOOK_BACK = 1_000  # messages before a window in which the call of a result is looked for
+_NEAR = 40
 _LARGE_IMAGE = 5 * MIB
 
 
@@ -58,8 +59,8 @@ def _bound(history: History, id: str, is_end: bool) -> int:
 def cut(history: History, asked: range) -> Conversation:
     """The messages at these positions, from earlier if a call would be parted from its result."""
     everything = history.messages
-    low = _opening(everything, asked)
-    messages = list(everything[low : asked.stop])
+    messages = _window(everything, asked)
+    low = asked.stop - len(messages)
     warnings = []
     if low < asked.start:
         warnings.append(
@@ -71,15 +72,18 @@ def cut(history: History, asked: range) -> Conversation:
         warnings.append(
             f"the window crosses a compaction before message {after}; the model never saw it whole"
         )
-    opener = None if opens_turn(messages[0]) else next(filter(opens_turn, _candidates(everything, low)), None)
+    opener = None
+    if not opens_turn(messages[0]):
+        opener = next(filter(opens_turn, _candidates(everything, low)), history.opener)
     calls = (
         [everything.shapes.message()] if isinstance(everything, LogMessages) else history.work or everything
     )
+    inferred = {tool.name: tool for tool in (*infer_tools(calls), *history.some_tools)}
     return Conversation(
         messages,
         system=history.system,
         tools=history.tools,
-        inferred_tools=[] if history.tools else infer_tools(calls),
+        inferred_tools=[] if history.tools else list(inferred.values()),
         model=history.model,
         opener=opener,
         older=history.older + low,
@@ -87,21 +91,15 @@ def cut(history: History, asked: range) -> Conversation:
     )
 
 
-def _opening(messages: Sequence[Message], asked: range) -> int:
-    low = asked.start
-    waiting: dict[str, list[int]] = {}  # the positions of results whose call has not been met, by id
-    for position in reversed(range(asked.stop if low else 0)):
-        if position < low and (position < low - LOOK_BACK or all(at[0] < low for at in waiting.values())):
+def _window(everything: Sequence[Message], asked: range) -> list[Message]:
+    """A call is mostly near its result, so the search goes far only for a result that lacks one."""
+    for back in (_NEAR, LOOK_BACK):
+        part = list(everything[max(0, asked.start - back) : asked.stop])
+        start = len(part) - next(length for length in lengths(part) if length >= len(asked))
+        answered = sum(position >= start for position, _ in pair_calls(part).values())
+        if back >= asked.start or answered == sum(len(message.results) for message in part[start:]):
             break
-        for block in reversed(messages[position].content):
-            if isinstance(block, ToolResult):
-                waiting.setdefault(block.tool_use_id, []).append(position)
-            elif isinstance(block, ToolUse) and (results := waiting.get(block.id)):
-                if results.pop() >= low:
-                    low = min(low, position)
-                if not results:
-                    del waiting[block.id]
-    return low
+    return part[start:]
 
 
 def _candidates(messages: Sequence[Message], before: int) -> Iterator[Message]:
@@ -116,14 +114,8 @@ def _faults(messages: list[Message]) -> Iterator[str]:
     calls: Counter[str] = Counter()
     for position, message in enumerate(messages):
         for index, block in enumerate(message.content):
-            inner = block.content if isinstance(block, ToolResult) else [block]
-            sizes = (
-                [len(str(b.source.get("data"))) for b in inner if isinstance(b, Image)]
-                if isinstance(inner, list)
-                else []
-            )
-            if sizes and max(sizes) > _LARGE_IMAGE:
-                yield f"message {message.id}: a model may refuse its image of {max(sizes) // MIB} MiB"
+            if (size := _image_size(block)) > _LARGE_IMAGE:
+                yield f"message {message.id}: a model may refuse its image of {size // MIB} MiB"
             if isinstance(block, ToolUse):
                 calls[block.id] += 1
                 if calls[block.id] == 2 and block.id:
@@ -132,3 +124,9 @@ def _faults(messages: list[Message]) -> Iterator[str]:
                     yield f"message {message.id}: the call of {block.name} has no result in this window"
             elif isinstance(block, ToolResult) and (position, index) not in paired:
                 yield f"message {message.id}: a result has no call"
+
+
+def _image_size(block: Block) -> int:
+    if isinstance(block, ToolResult) and isinstance(block.content, list):
+        return max(map(_image_size, block.content), default=0)
+    return len(str(block.source.get("data"))) if isinstance(block, Image) else 0

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from failfirst.conversation.fixture import load_fixture
 from failfirst.errors import InputError
 from failfirst.files import read_json, shown
-from failfirst.sources import claude_code, trajectory
+from failfirst.sources import atif, claude_code, codex, gemini, opencode, opencode_db, pi, trajectory
 from failfirst.sources.history import MALFORMED, History, Span
 from failfirst.sources.log import Log, first_records
 
@@ -25,12 +25,12 @@ class DocumentFormat(Protocol):
     """One JSON document."""
 
     def recognises(self, document: Any) -> bool: ...
-    def read(self, path: Path, document: Any) -> History: ...
+    def read_document(self, path: Path, document: Any) -> History: ...
 
 
-LOGS: tuple[LogFormat, ...] = (claude_code,)
-DOCUMENTS: tuple[DocumentFormat, ...] = (trajectory,)
-_STORES = (claude_code.stores,)
+LOGS: tuple[LogFormat, ...] = (claude_code, codex, pi, gemini)
+DOCUMENTS: tuple[DocumentFormat, ...] = (gemini, opencode, atif, trajectory)
+_STORES = (claude_code.stores, codex.stores, gemini.stores, opencode_db.stores, pi.stores)
 
 
 def usual_stores(folder: Path) -> Iterator[Path]:
@@ -39,9 +39,18 @@ def usual_stores(folder: Path) -> Iterator[Path]:
         yield from stores(folder)
 
 
-def read_transcript(path: Path, span: Span) -> History:
+def working_folder(path: Path) -> str | None:
+    """Where the agent worked, if the file's first line tells."""
+    match next(first_records(path, 1), None):
+        case {"payload": {"cwd": str(folder)}} | {"cwd": str(folder)}:
+            return folder
+    return None
+
+
+def read_transcript(path: Path, span: Span, chat: str = "") -> History:
+    """`chat` chooses among those of a database."""
     try:
-        return _read(path, span)
+        return opencode_db.read(path, chat, span) if opencode_db.is_opencode(path) else _read(path, span)
     except MALFORMED as error:
         raise InputError(f"{shown(path)}: too damaged to read ({type(error).__name__}: {error})") from None
 
@@ -60,7 +69,7 @@ def _read(path: Path, span: Span) -> History:
     if isinstance(document, dict) and str(document.get("format")).startswith("failfirst.fixture/"):
         return _fixture(path)
     if document_format := next((f for f in DOCUMENTS if f.recognises(document)), None):
-        history = document_format.read(path, document)
+        history = document_format.read_document(path, document)
         history.warnings += warnings
         return history
     raise InputError(
@@ -71,5 +80,7 @@ def _read(path: Path, span: Span) -> History:
 
 def _fixture(path: Path) -> History:
     fixture = load_fixture(path)
-    messages = [fixture.opener, *fixture.messages] if fixture.opener else fixture.messages
-    return History("fixture", path.stem, messages, [], fixture.system, fixture.tools, fixture.model)
+    history = History("fixture", path.stem, fixture.messages, system=fixture.system, tools=fixture.tools)
+    history.some_tools, history.model = fixture.inferred_tools, fixture.model
+    history.opener, history.older = fixture.opener, fixture.older
+    return history

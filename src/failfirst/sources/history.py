@@ -1,5 +1,6 @@
 """What every reader gives: the messages of one chat in order, and what the store knows about it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +11,13 @@ from typing import Any, NamedTuple
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Message, Tool, ToolUse
+from failfirst.conversation.messages import Conversation, Message, Tool, ToolUse
+from failfirst.conversation.redaction import Secrets
 
 # What reading a record of an unexpected shape raises.
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
+_PROMPT_CHARACTERS = 200
+_COMMAND_TAGS = re.compile("<command-message>[^<]*</command-message>|</?command-(name|args)>")
 
 
 class Span(NamedTuple):
@@ -40,6 +44,7 @@ class History:
     warnings: list[str] = field(default_factory=list)
     system: str | None = None
     tools: list[Tool] = field(default_factory=list)
+    some_tools: list[Tool] = field(default_factory=list)  # where the store has only some of the schemas
     model: str | None = None
     folder: str | None = None  # where the agent worked
     time: float | None = None  # of the last activity, in seconds since 1970
@@ -47,6 +52,7 @@ class History:
     threads: Callable[[], list[Thread]] = list
     numbered: bool = False  # ids are rising numbers, so a bound need not be one of them
     older: int = 0  # messages before these, which were not fetched
+    opener: Message | None = None  # of the turn in which `messages` starts
     inherited: int = 0  # of a thread: leading messages that are a copy of its parent's
     work: Sequence[Message] | None = None  # of a thread: `messages` with the calls that are stored apart
     origin: dict[str, Any] = field(default_factory=dict)  # how to read it again
@@ -109,7 +115,13 @@ def with_unique_ids(messages: Iterable[Message]) -> list[Message]:
 
 def first_prompt(messages: Iterable[Message]) -> str:
     typed = (message.text.strip() for message in messages if message.role == "user" and not message.meta)
-    return next(filter(None, typed), "")
+    return prompt_start(next(filter(None, typed), ""))
+
+
+def prompt_start(prompt: str) -> str:
+    """As it is listed and cached: short, and without secrets."""
+    start = Conversation([], system=_COMMAND_TAGS.sub("", prompt[: _PROMPT_CHARACTERS * 5]).strip())
+    return (Secrets().redact(start).system or "")[:_PROMPT_CHARACTERS]
 
 
 def seconds(value: object) -> float | None:

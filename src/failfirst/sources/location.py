@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
 
 from failfirst.errors import InputError
 from failfirst.files import shown
-from failfirst.sources.sqlite import is_sqlite, snapshot
+from failfirst.sources.opencode_db import is_opencode
+from failfirst.sources.sqlite import is_sqlite
 
 if TYPE_CHECKING:  # pydantic is slow to import, and a folder of transcripts does without it
     from failfirst.sources.mapping import SourceMapping
@@ -48,17 +47,6 @@ def locate(source: str | SourceMapping, root: Path) -> Path | SourceMapping:
     from failfirst.sources.mapping import SourceMapping
 
     return SourceMapping(url=location)
-
-
-def is_opencode(path: Path) -> bool:
-    if not is_sqlite(path):
-        return False
-    try:
-        with closing(snapshot(path)) as connection:
-            tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-    except sqlite3.Error as error:
-        raise InputError(f"{shown(path)}: cannot be read: {error}") from None
-    return {"session", "message", "part"} <= tables
 
 
 def portable(path: Path, root: Path) -> str:

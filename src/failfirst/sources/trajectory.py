@@ -25,7 +25,7 @@ def recognises(document: Any) -> bool:
     return isinstance(entries, list) and any(isinstance(e, dict) and "role" in e for e in entries)
 
 
-def read(path: Path, document: Any) -> History:
+def read_document(path: Path, document: Any) -> History:
     history = History(KIND, path.stem, [])
     body = document if isinstance(document, dict) else {}
     messages, system = parse_entries(_entries(document), f"{shown(path)}: message", history.warnings)

@@ -1,0 +1,24 @@
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+def command(
+    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    grep: Annotated[str | None, Option(help="Only chats that hold this text, in any case.")] = None,
+    tool: Annotated[str | None, Option(help="Only chats in which this tool was called.")] = None,
+    limit: Annotated[int, Option(min=0, help="List so many at most; 0 lists all.", metavar="N")] = 50,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """List chats and their threads, newest first."""
+    from failfirst.report.transcript import print_chats
+    from failfirst.sources.location import chosen_source
+    from failfirst.sources.search import search_chats
+    from failfirst.suite.project import find_project
+
+    project = find_project(Path.cwd())
+    found = search_chats(chosen_source(source, project.source), project.root, grep, tool)
+    listed = list(islice(found, limit + 1 if limit else None))
+    print_chats(listed[: limit or None], more=0 < limit < len(listed), source=source, as_json=as_json)

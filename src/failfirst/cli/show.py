@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    chat: Annotated[
+        str, Argument(help="An id, the start of one, `last`, or a transcript's or fixture's path.")
+    ],
+    start: Annotated[str | None, Argument(help="The first message's id.")] = None,
+    end: Annotated[str | None, Argument(help="The last message's id.")] = None,
+    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    tail: Annotated[
+        int | None, Option("--tail", "--last", min=1, help="Only the last N.", metavar="N")
+    ] = None,
+    until: Annotated[str | None, Option("--end", help="END without a START.", metavar="ID")] = None,
+    thread: Annotated[str | None, Option(help="A subagent's thread, by name or id.")] = None,
+    full: Annotated[bool, Option("--full", help="Shorten nothing, and show the reasoning.")] = False,
+    redact: Annotated[bool, Option(help="Replace secrets by placeholders.")] = True,
+) -> None:
+    """Print a chat, a thread or a fixture, with the ids of its messages."""
+    from failfirst.report.transcript import print_conversation
+    from failfirst.sources.dump import dump
+    from failfirst.sources.location import chosen_source
+    from failfirst.suite.project import find_project
+
+    project = find_project(Path.cwd())
+    end = end or until
+    origin = chosen_source(source, project.source)
+    print_conversation(
+        dump(chat, start, end, source=origin, root=project.root, last=tail, thread=thread, redact=redact),
+        full,
+    )

@@ -1,0 +1,68 @@
+"""The items of a Codex rollout as messages."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Message, Text, ToolResult, ToolUse
+from failfirst.conversation.plain import parse_arguments, parse_blocks, parse_message
+
+CALLS = ("function_call", "custom_tool_call")
+NAMELESS_CALLS = ("local_shell_call", "web_search_call", "tool_search_call")
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+ITEMS = (*CALLS, *_OUTPUTS, "message", "reasoning", *NAMELESS_CALLS, "tool_search_output", "agent_message")
+_NOT_TYPED = re.compile(
+    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|turn_aborted|skill"
+    r"|subagent_notification|user_action|user_shell_command|recommended_plugins|hook_prompt)\b)"
+)
+Warn = Callable[[str], None]
+
+
+def call_of(kind: str, action: Any, arguments: Any) -> tuple[str, dict[str, Any]]:
+    """A built-in tool's call has no name but its type."""
+    return kind.removesuffix("_call"), parse_arguments(action or arguments)
+
+
+def item_message(item: dict[str, Any], id: str, warn: Warn) -> Message:
+    kind, call_id = item["type"], str(item.get("call_id") or item.get("id") or f"call_{id}")
+    if kind in NAMELESS_CALLS:
+        name, arguments = call_of(kind, item.get("action"), item.get("arguments"))
+        return Message(id, "assistant", [ToolUse(call_id, name, arguments)])
+    if kind == "tool_search_output":
+        return Message(id, "user", [ToolResult(call_id, json.dumps(item.get("tools"), ensure_ascii=False))])
+    if kind in _OUTPUTS:
+        return parse_message({**item, "type": "function_call_output"}, id)
+    if kind == "agent_message":  # from another agent; a new task is this one's brief
+        message = Message(id, "user", _readable(item["content"], warn))
+        return replace(message, meta=not message.text.startswith("Message Type: NEW_TASK"))
+    message = parse_message(item, id)
+    if message.role == "user" and all(
+        isinstance(b, Text) and _NOT_TYPED.match(b.text) for b in message.content
+    ):
+        return replace(message, meta=True)
+    return message
+
+
+def compaction_message(record: dict[str, Any], id: str, warn: Warn) -> Message:
+    """All that the model had after a compaction: instructions, the user's messages and a summary."""
+    blocks: list[Block] = []
+    for item in record.get("replacement_history") or []:
+        if item.get("type") == "message" and item.get("role") != "assistant":
+            blocks += _readable(item["content"], warn)
+        elif "encrypted_content" in item:
+            warn("the compaction's summary is encrypted, so a window from here on lacks it")
+        else:
+            warn("the compaction kept some of the model's own items, which are not repeated after it")
+    if not record.get("replacement_history"):
+        blocks = parse_blocks(record.get("message"))
+    return Message(id, "user", blocks, compaction=True, meta=True)
+
+
+def _readable(parts: list[dict[str, Any]], warn: Warn) -> list[Block]:
+    readable = [part for part in parts if "encrypted_content" not in part]
+    if len(readable) < len(parts):
+        warn("a part of the message is encrypted and left out")
+    return parse_blocks(readable)

@@ -1,0 +1,200 @@
+"""Gemini CLI: one document, or a log of changes that folds into the same."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.plain import parse_arguments
+from failfirst.files import shown
+from failfirst.sources.history import (
+    History,
+    Span,
+    Thread,
+    checked,
+    seconds,
+    text_or_none,
+    tolerant,
+    with_unique_ids,
+)
+from failfirst.sources.log import Log, first_records
+
+KIND = "gemini-cli"
+_SUMMARY = "<state_snapshot>"
+_NOT_TYPED = ("<session_context>", "<hook_context>", _SUMMARY, "This is the Gemini CLI.", "System: ")
+Record = dict[str, Any]
+
+
+def recognises(record: Any) -> bool:
+    return isinstance(record, dict) and "sessionId" in record and "projectHash" in record
+
+
+def stores(folder: Path) -> Iterator[Path]:
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+    yield home / hashlib.sha256(os.fsencode(folder)).hexdigest() / "chats"
+    for marker in home.glob("*/.project_root"):
+        if Path(os.fsdecode(marker.read_bytes().strip())).is_relative_to(folder):
+            yield marker.parent / "chats"
+
+
+def read(path: Path, span: Span) -> History:
+    log = Log(path)
+    header: Record = {}
+    records: dict[str, Record] = {}
+    contexts: list[list[Record]] = []  # what each compression took away
+    for number, line in log.skim(dict[str, Any]):
+        with tolerant(log.warnings, f"{log.name}:{number}"):
+            if "$rewindTo" in line:
+                order = list(records)
+                undone = order[order.index(line["$rewindTo"]) :] if line["$rewindTo"] in records else order
+                log.warn(number, f"{len(undone)} message(s) were rewound and left out")
+                for id in undone:
+                    del records[id]
+            elif "id" in line:
+                records[line["id"]] = line
+            elif "messages" in (change := line.get("$set", line)):
+                kept = change.pop("messages")
+                rewritten = {record["id"]: record for record in kept}
+                gone = [
+                    r for id, r in records.items() if id not in rewritten and r["type"] in ("user", "gemini")
+                ]
+                if any(_SUMMARY in str(r.get("content")) for id, r in rewritten.items() if id not in records):
+                    contexts.append(gone)
+                elif gone and (lost := _left_out(_messages(gone, "", []), _messages(kept, "", []))):
+                    log.warn(number, f"{len(lost)} message(s) were dropped from the history and left out")
+                records, header = rewritten, header | change
+            else:
+                header |= change
+    return _history(path, header, [*contexts, list(records.values())], log.warnings)
+
+
+def read_document(path: Path, document: Record) -> History:
+    return _history(path, document, [list(document.get("messages") or [])], [])
+
+
+def _history(path: Path, header: Record, contexts: list[list[Record]], warnings: list[str]) -> History:
+    messages: list[Message] = []
+    for records in contexts:
+        context = _messages(records, shown(path), warnings)
+        if messages and context:
+            messages = _left_out(messages, context)
+            context[0] = replace(context[0], compaction=True)
+        elif (
+            at := next((n for n, m in enumerate(context) if m.text.startswith(_SUMMARY)), None)
+        ) is not None:
+            context[at] = replace(context[at], compaction=True)
+        messages += context
+    history = History(KIND, str(header.get("sessionId") or path.stem), with_unique_ids(messages), warnings)
+    replies = [record for records in contexts for record in records if isinstance(record, dict)]
+    history.model = text_or_none(next((r["model"] for r in reversed(replies) if r.get("model")), None))
+    history.time = seconds(header.get("lastUpdated"))
+    history.parent = path.absolute().parent.name if header.get("kind") == "subagent" else None
+    history.threads = partial(_threads, path.parent / Path(history.id).name, replies)
+    return history
+
+
+def _left_out(old: list[Message], new: list[Message]) -> list[Message]:
+    """`old` without the tail that `new` repeats under other ids."""
+
+    def blocks(message: Message) -> set[bytes]:
+        return {msgspec.json.encode(b) for b in message.content if not isinstance(b, Thinking)}
+
+    repeated, stop = set[bytes]().union(*map(blocks, new)), len(old)
+    while stop and blocks(old[stop - 1]) <= repeated:
+        stop -= 1
+    return old[:stop]
+
+
+def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Message]:
+    messages: list[Message] = []
+    stored: Message | None = None  # the last reply's results, as its `toolCalls` hold them
+    for number, record in enumerate(records, 1):
+        with tolerant(warnings, f"{name}: message {number}"):
+            if record["type"] == "user":
+                message = checked(Message(record["id"], "user", _blocks(record.get("content"))))
+                if stored and messages[-1] is stored and message.results:  # newer files have both
+                    answered = {result.tool_use_id for result in message.results}
+                    rest: list[Block] = [r for r in stored.results if r.tool_use_id not in answered]
+                    messages[-1:] = [replace(stored, content=rest)] if rest else []
+                typed = message.results or not message.text.lstrip().startswith(_NOT_TYPED)
+                messages.append(replace(message, meta=not typed))
+            elif record["type"] == "gemini":
+                reply, stored = map(checked, _reply(record))
+                messages += [reply, stored] if stored.content else [reply]
+    return messages
+
+
+def _reply(record: Record) -> tuple[Message, Message]:
+    said = _blocks(record.get("content"))
+    thoughts = [f"{t.get('subject', '')}\n{t.get('description', '')}" for t in record.get("thoughts") or []]
+    calls = {block.id for block in said if isinstance(block, ToolUse)}
+    results: list[Block] = []
+    extras: list[Block] = []
+    for call in record.get("toolCalls") or []:
+        if call["id"] not in calls and call["name"] not in calls:
+            said.append(ToolUse(call["id"], call["name"], parse_arguments(call.get("args"))))
+        if call.get("result") is not None:
+            parts = _blocks(call["result"])  # may hold the results of the other calls too
+            responses = [part for part in parts if isinstance(part, ToolResult)]
+            others = [part for part in parts if isinstance(part, Text | Image)]
+            own = next(
+                (r for r in responses if r.tool_use_id == call["id"]), responses[0] if responses else None
+            )
+            results.append(
+                replace(own, tool_use_id=call["id"]) if own else ToolResult(call["id"], others or "")
+            )
+            extras += [part for part in others if own and part not in extras]
+    if thoughts and not any(isinstance(block, Thinking) for block in said):
+        said.insert(0, Thinking("\n\n".join(thoughts)))
+    return Message(record["id"], "assistant", said), Message(
+        f"{record['id']}:results", "user", results + extras
+    )
+
+
+def _blocks(content: Any) -> list[Block]:
+    blocks: list[Block] = []
+    for part in content if isinstance(content, list) else [content]:
+        match part:
+            case None | "" | {"text": ""}:
+                pass
+            case {"text": text, "thought": True}:
+                blocks.append(Thinking(text))
+            case {"text": text} | str(text):
+                blocks.append(Text(text))
+            case {"functionCall": call}:
+                blocks.append(
+                    ToolUse(call.get("id") or call["name"], call["name"], parse_arguments(call.get("args")))
+                )
+            case {"functionResponse": answer}:
+                blocks += [_result(answer), *_blocks(answer.get("parts"))]
+            case {"inlineData": {"mimeType": str(kind), "data": data}} if kind.startswith("image/"):
+                blocks.append(Image({"type": "base64", "media_type": kind, "data": data}))
+            case _:
+                blocks.append(Text(json.dumps(part, ensure_ascii=False)))
+    return blocks
+
+
+def _result(answer: Record) -> ToolResult:
+    response = answer.get("response") or {}
+    value = response.get("output", response.get("error")) if len(response) == 1 else None
+    text = value if isinstance(value, str) else json.dumps(response, ensure_ascii=False)
+    return ToolResult(answer.get("id") or answer["name"], text, "error" in response)
+
+
+def _threads(folder: Path, replies: list[Record]) -> list[Thread]:
+    calls = [call for reply in replies for call in reply.get("toolCalls") or []]
+    found = []
+    for path in sorted(folder.glob("*.jsonl")):
+        id = str(next(first_records(path, 1), {}).get("sessionId") or path.stem)
+        names = [
+            (c.get("args") or {}).get("agent_name") or c["name"] for c in calls if c.get("agentId") == id
+        ]
+        found.append(Thread(id, [str(name) for name in names[:1]], partial(read, path)))
+    return found

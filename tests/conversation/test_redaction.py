@@ -1,0 +1,126 @@
+import json
+import re
+
+import pytest
+
+from failfirst.conversation.messages import (
+    Conversation,
+    Image,
+    Message,
+    Text,
+    Thinking,
+    Tool,
+    ToolResult,
+    ToolUse,
+)
+from failfirst.conversation.redaction import Secrets
+
+RANDOM = "q7Zt4Lm9Xw2Rb8Kc5Vn3Hd6Jf1Gs0PyAeUo4Ti"
+PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}==\n-----END RSA PRIVATE KEY-----"
+
+
+def redacted(*texts):
+    chat = Secrets().redact(Conversation([Message(str(n), "user", [Text(t)]) for n, t in enumerate(texts)]))
+    return [message.text for message in chat.messages]
+
+
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        *(
+            ("use {} now", prefix + RANDOM)
+            for prefix in ("sk-ant-api03-", "sk-or-v1-", "ghp_", "hf_", "AIza")
+        ),
+        *(("({})", prefix + RANDOM) for prefix in ("sk_live_", "xoxb-", "glpat-", "npm_", "github_pat_")),
+        ("id {}.", "AKIA" + "Q7ZT4LM9XW2RB8KC"),
+        ("aws_secret_access_key = {}", RANDOM + "/+"),
+        ("jwt {}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
+        ("-H 'Authorization: Bearer {}'", RANDOM),
+        ("Authorization: Basic {}", "dXNlcjpodW50ZXIy"),
+        ("postgresql://agent:{}@127.0.0.1/db", "p@ss:w0rd"),
+        ("redis://:{}@127.0.0.1", "opensesame"),
+        ("http://127.0.0.1/?api_key={}&page=2", RANDOM),
+        ("export DB_PASSWORD={}\nls", "hunter"),
+        ("DB_PASSWORD='{}'", "correct horse battery"),
+        ("PGPASSWORD={} psql", "Tr0ub4dor&3"),
+        ("password: {}\n", "hunter2"),
+        ("password = '{}'", "letmein"),
+        ('{{"clientSecret": "{}"}}', RANDOM),
+        ('"{{\\"password\\": \\"{}\\"}}"', "hunter2"),
+        ("login --password {} --verbose", "hunter2"),
+        ("curl -u me:{} http://127.0.0.1", "hunter2"),
+        ("key:\n{}\nend", PEM),
+        ("{}\n(cut off here)", PEM.partition("\n-----END")[0]),
+    ],
+)
+def test_a_secret_goes_and_all_else_stays(form, secret):
+    (text,) = redacted(form.format(secret))
+    assert re.sub(r"\[REDACTED-\w+\]", "#", text) == form.format("#")
+    assert redacted(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password = get_password()",
+        "connect(password=password, token=self.token2)",
+        "password = os.environ['DB_PASSWORD']",
+        "DB_PASSWORD=$(cat file) API_KEY=${KEY} TOKEN=<your token>",
+        "API_KEY = settings.API_KEY",
+        "password: str | None = None, secret: Uint8Array",
+        "max_tokens=4096, input_tokens: 123456789",
+        'api_key_env: "OPENAI_API_KEY", token = "identifier"',
+        'if password == other: raise Error("password: too short")',
+        "Bearer authentication, risk-assessment-of-the-whole-module",
+        "postgresql://user:${PASSWORD}@db and http://127.0.0.1:8080/a@b",
+        "commit 3ea751c087f32b16e039a2233dd6eefecef325d5, call toolu_01AaHKJphyeTw3GFp4Xgiekv",
+        "cache_key = 'user-12345678', PWD=/home/me",
+        'header = "-----BEGIN PRIVATE KEY-----"',
+    ],
+)
+def test_ordinary_code_is_left_alone(text):
+    assert redacted(text) == [text]
+
+
+def test_each_secret_has_one_placeholder_wherever_it_stands():
+    first, bare, other = redacted("DB_PASSWORD=hunter2", "mysql-phunter2", "password: hunter3")
+    placeholder = first.removeprefix("DB_PASSWORD=")
+    assert bare == f"mysql-p{placeholder}" and placeholder not in other
+    assert redacted("https://a:hunter2@127.0.0.1") == [f"https://a:{placeholder}@127.0.0.1"]
+
+
+def test_a_weak_passwords_placeholder_fits_many_guesses_yet_stays_distinct():
+    placeholders = [text.partition("=")[2] for text in redacted(*(f"PASSWORD=guess{n}" for n in range(300)))]
+    assert len(set(placeholders)) == 300
+    assert len({placeholder[:13] for placeholder in placeholders}) < 300
+
+
+def test_a_password_that_is_a_word_goes_only_behind_its_label():
+    assert redacted("PASSWORD=postgres", "start postgres")[1] == "start postgres"
+
+
+def test_every_text_is_covered_and_no_id_or_signature():
+    key = f"sk-{RANDOM}"
+    image = Image({"type": "base64", "data": f"AIza{RANDOM}"})
+    blocks = [Thinking(key, signature=key), ToolUse(key, "login", {"a": [{"password": "hunter2"}]})]
+    messages = [
+        Message("1", "assistant", blocks),
+        Message("2", "user", [ToolResult(key, [Text(key), image])]),
+    ]
+    chat = Secrets().redact(
+        Conversation(
+            messages, system=key, tools=[Tool("t", {}, key)], opener=Message("0", "user", [Text(key)])
+        )
+    )
+    assert (repr(chat).count(key), repr(chat).count("hunter2")) == (3, 0)
+    assert chat.messages[1].results[0].content[1] == image
+    assert [r.messages for r in chat.redactions] == [["system", "tools", "0", "1", "2"], ["1"]]
+    assert json.dumps(chat.messages[0].calls[0].input).startswith('{"a": [{"password": "[REDACTED-')
+
+
+@pytest.mark.parametrize(
+    "unit", ["password=", "://a:", "eyJ", "-----BEGIN PRIVATE KEY-----", "sk-", 'token:"', "curl "]
+)
+def test_hostile_text_is_survived(unit):
+    (text,) = redacted(unit * 10_000 + "\nPASSWORD=hunter2")
+    assert "hunter2" not in text

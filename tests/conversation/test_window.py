@@ -1,0 +1,42 @@
+from hypothesis import given
+
+from failfirst.conversation.messages import Conversation, Message, Text, ToolResult, ToolUse
+from failfirst.conversation.window import crosses_compaction, last, lengths, pair_calls, since_compaction
+from failfirst.sources.cut import cut
+from failfirst.sources.history import History
+from tests.support.model_requests import assistant, untidy_messages, user
+
+CALL, RESULT = ToolUse("c", "exec", {}), ToolResult("c", "ok")
+CHAT = [user("go"), assistant(CALL), assistant(CALL), user(RESULT), user(RESULT), assistant("done")]
+
+
+def test_a_reused_id_pairs_within_the_nearest_reply():
+    assert pair_calls(CHAT) == {(1, 0): (3, 0), (2, 0): (4, 0)}
+    assert pair_calls([assistant(CALL), user("stop"), assistant(CALL), user(RESULT)]) == {(2, 0): (3, 0)}
+
+
+def test_a_cut_moves_earlier_and_keeps_the_opener():
+    assert lengths(CHAT) == [1, 5, 6]
+    window = last(Conversation(CHAT, older=10), 2)
+    assert (window.messages, window.opener, window.older) == (CHAT[1:], CHAT[0], 11)
+    assert last(window, 1).opener == CHAT[0]
+    assert last(window, 99) == window
+
+
+def test_a_summary_opens_a_turn_and_other_injected_text_does_not():
+    summary = Message("s", "user", [Text("so far")], compaction=True, meta=True)
+    messages = [*CHAT, summary, Message("m", "user", [Text("reminder")], meta=True), assistant("on")]
+    assert last(Conversation(messages), 1).opener == summary
+    assert (since_compaction(messages), crosses_compaction(messages), crosses_compaction(messages[6:])) == (
+        3,
+        True,
+        False,
+    )
+
+
+@given(untidy_messages)
+def test_a_store_is_cut_where_a_fixture_would_be(messages):
+    for start in range(len(messages)):
+        from_store = cut(History("test", "1", messages), range(start, len(messages)))
+        from_fixture = last(Conversation(messages), len(messages) - start)
+        assert (from_store.messages, from_store.opener) == (from_fixture.messages, from_fixture.opener)

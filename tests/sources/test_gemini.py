@@ -1,0 +1,55 @@
+from pathlib import Path
+
+from tests.support.stores import gemini_lines, gemini_response, ids, read, texts, warned, write_lines
+
+LOG = Path("chats/session-1.jsonl")
+
+
+def test_a_repeated_id_replaces_and_a_rewind_removes():
+    lines = gemini_lines(2)
+    chat = read(write_lines(LOG, [*lines, {**lines[3], "content": "better"}, {"$rewindTo": "u2"}]))
+    assert (texts(chat), chat.model) == (["task 1", "better"], "gemini-test")
+    assert warned(chat, ":9:", "3 message(s) were rewound")
+
+
+def test_calls_and_results_that_are_stored_twice_count_once():
+    head, prompt, reply, answer = gemini_lines(1)
+    reply["content"] = [{"functionCall": {"id": "c1", "name": "exec", "args": {"command": "ls"}}}]
+    context = {"id": "s", "type": "user", "content": [{"text": "<session_context>rules</session_context>"}]}
+    response = {"id": "r", "type": "user", "content": [gemini_response("c1")]}
+    lines = [
+        head,
+        {"$set": {"messages": [context]}},
+        prompt,
+        reply,
+        response,
+        {"id": "i", "type": "info"},
+        answer,
+    ]
+    chat = read(write_lines(LOG, lines))
+    assert [(m.id, m.meta, len(m.content)) for m in chat.messages] == [
+        *(("s", True, 1), ("u1", False, 1), ("a1", False, 1), ("r", False, 1), ("z1", False, 1))
+    ]
+    assert chat.warnings == []
+
+
+def test_what_a_compression_took_away_stays_before_its_summary():
+    lines = gemini_lines(2)
+    summary = {"id": "s", "type": "user", "content": [{"text": "<state_snapshot>so far</state_snapshot>"}]}
+    kept = [{**record, "id": f"new-{record['id']}"} for record in lines[4:]]
+    chat = read(write_lines(LOG, [*lines, {"$set": {"messages": [summary, *kept]}}]))
+    assert ids(chat) == ["u1", "a1", "a1:results", "z1", "s", "new-u2", "new-a2", "new-a2:results", "new-z2"]
+    assert [m.id for m in chat.messages if m.compaction] == ["s"]
+
+
+def test_a_history_that_is_set_shorter_says_so():
+    lines = gemini_lines(2)
+    assert warned(read(write_lines(LOG, [*lines, {"$set": {"messages": lines[1:4]}}])), ":8:", "4 message(s)")
+
+
+def test_a_subagent_is_named_by_its_call():
+    lines = gemini_lines(1)
+    lines[2]["toolCalls"][0] |= {"name": "investigator", "agentId": "g2"}
+    write_lines(Path("chats/g1/g2.jsonl"), gemini_lines(2, sessionId="g2", kind="subagent"))
+    assert len(read(write_lines(LOG, lines), thread="investigator").messages) == 8
+    assert read("chats/g1/g2.jsonl").source.items() >= {"chat": "g1", "thread": "g2"}.items()

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from failfirst.errors import InputError
+from failfirst.sources.catalog import list_chats
+from failfirst.sources.dump import whole_history
+from tests.support.stores import database, ids, opencode_export, read, text, texts, warned, write_lines
+
+SCHEMA = """
+create table session (id, parent_id, directory, title, time_updated, revert);
+create table message (id, session_id, time_created, data);
+create table part (id, message_id, session_id, data);
+create table session_message (session_id, data);
+"""
+
+
+def stored(path, *exports):
+    tables = {"session": [], "message": [], "part": []}
+    for export in exports:
+        info = export["info"]
+        tables["session"].append(
+            (info["id"], info.get("parentID"), info["directory"], info["title"], 17e11, None)
+        )
+        for time, message in enumerate(export["messages"]):
+            data = dict(message["info"])
+            id = data.pop("id")
+            tables["message"].insert(0, (id, info["id"], time, json.dumps(data)))
+            for n, part in enumerate(message["parts"]):
+                tables["part"].insert(0, (f"{id}_{n:03}", id, info["id"], json.dumps(part)))
+    return database(path, SCHEMA, **tables)
+
+
+def test_the_steps_of_one_message_keep_their_order():
+    chat = read(write_lines(Path("a.json"), [opencode_export()]))
+    assert ids(chat) == ["ses_1_m1", "ses_1_m2", "ses_1_m2:results", "ses_1_m2~2"]
+    assert chat.model == "oc-test"
+
+
+def test_what_opencode_does_not_send_is_left_out():
+    export = opencode_export(revert={"messageID": "undone"})
+    export["messages"] += [
+        {"info": {"id": "s", "role": "user"}, "parts": [{**text("x"), "ignored": True, "synthetic": True}]},
+        {"info": {"id": "e", "role": "assistant", "error": {"name": "APIError"}}, "parts": [text("half")]},
+        {"info": {"id": "undone", "role": "user"}, "parts": [text("oops")]},
+    ]
+    chat = read(write_lines(Path("a.json"), [export]))
+    assert texts(chat) == ["task 1", "done 1"]
+    assert warned(chat, "message e", "failed") and warned(chat, "message undone", "undone and left out")
+
+
+def test_the_database_gives_what_the_export_gives(corpus, tmp_path):
+    export = json.loads((corpus / "opencode/compacted.json").read_text())
+    store = stored(tmp_path / "opencode.db", export)
+    assert read("last", source=store).messages == read(corpus / "opencode/compacted.json").messages
+
+
+def test_children_are_threads_in_a_database_and_beside_an_export(tmp_path):
+    exports = [opencode_export(), opencode_export("ses_2", parentID="ses_1")]
+    store = stored(tmp_path / "opencode.db", *exports)
+    (chat,) = list_chats(str(store), tmp_path)
+    assert (chat.id, chat.prompt, chat.model, chat.threads) == (
+        "ses_1",
+        "task 1",
+        "oc-test",
+        [("ses_2", "Look, explore")],
+    )
+    thread = read("ses_1", source=store, thread="explore", last=1)
+    assert len(whole_history(thread, tmp_path, None).messages) == 4
+    parent, _ = (write_lines(Path(f"{n}.json"), [export]) for n, export in enumerate(exports))
+    assert read(parent, thread="look", last=1).messages == thread.messages
+
+
+def test_a_session_in_the_newer_table_alone_says_so(tmp_path):
+    store = stored(tmp_path / "opencode.db", {**opencode_export(), "messages": []})
+    database(store, "", session_message=[("ses_1", "{}")])
+    with pytest.raises(InputError, match="only in the table session_message"):
+        read("ses_1", source=store)
