@@ -1,0 +1,2 @@
+PAGE_SIZE = 20
+TIMEOUT = 30

@@ -1,0 +1,2 @@
+POOL_SIZE = 4
+RETRIES = 1

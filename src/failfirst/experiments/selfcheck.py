@@ -1,0 +1,159 @@
+"""Tests the tests, with no model: files load, and an environment tells right from wrong."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from failfirst.conversation.fixture import load_fixture
+from failfirst.sandbox.backends import Backend
+from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.tree import Tree, parents
+from failfirst.store.outcomes import Broken, Outcome, TrialError
+from failfirst.suite.case import Case
+from failfirst.trials.environment.job import (
+    EnvironmentFixture,
+    EnvironmentJob,
+    authors_script,
+    environment_fixture,
+    scripted_job,
+)
+from failfirst.trials.environment.workshop import Workshop
+
+Status = Literal["ok", "failed", "error"]
+_EXIT_CODES: dict[Status, int] = {"ok": 0, "failed": 1, "error": 3}
+_SIDE_BY_SIDE = max(4, os.cpu_count() or 1)  # trials wait more than they compute
+_NEVER_THE_SAME = frozenset({".git", "__pycache__"})
+_SAME_START = "the start state is the same twice"
+
+
+@dataclass(frozen=True)
+class Finding:
+    claim: str
+    status: Status
+    command: str = ""
+    detail: str = ""
+    broken: list[Broken] = field(default_factory=list)
+    diff: str = ""
+    kept: str = ""
+
+
+@dataclass(frozen=True)
+class Checked:
+    case: Case
+    findings: list[Finding]
+    warnings: list[str]
+
+    @property
+    def status(self) -> Status:
+        return max((finding.status for finding in self.findings), key=_EXIT_CODES.__getitem__, default="ok")
+
+
+@dataclass(frozen=True)
+class _Way:
+    """Something that an agent might do, and what must come of it."""
+
+    claim: str
+    command: str
+    job: EnvironmentJob
+    passes: bool
+
+
+def exit_code(results: Sequence[Checked]) -> int:
+    return max(_EXIT_CODES[result.status] for result in results)
+
+
+async def check_cases(cases: Sequence[Case], sandbox: Backend = "bwrap", keep: bool = False) -> list[Checked]:
+    # All files are read first, so that a mistake in the last is not found after minutes.
+    plans = [_plan(case) for case in cases]
+    slots = asyncio.Semaphore(_SIDE_BY_SIDE)
+    results = []
+    async with Workshop(None, sandbox, keep) as workshop:
+        for case, (fixture, ways, warnings) in zip(cases, plans, strict=True):
+            findings = await _examine(workshop, slots, case, fixture, ways) if fixture else []
+            results.append(Checked(case, findings, warnings))
+    return results
+
+
+def _plan(case: Case) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]:
+    test = case.file
+    if not test.environment:
+        return None, [], _history_warnings(case)
+    fixture = environment_fixture(case)
+
+    def way(claim: str, command: str, passes: bool) -> _Way:
+        script = authors_script(case, command, fixture.files) if command else Script("true")
+        return _Way(claim, command, scripted_job(case, case.arms[-1], fixture, script), passes)
+
+    if not test.assertions.end_state:
+        warning = "only a model's replies are asserted on, so nothing here can tell right from wrong"
+        return fixture, [way("the environment starts", "", True)], [warning]
+    ways = [way(f"doing nothing {test.noop}", "", test.noop == "passes")]
+    ways += [way("the solution passes", test.solution, True)] if test.solution else []
+    ways += [way("a wrong way fails", command, False) for command in test.wrong]
+    unproven = not test.solution and test.noop == "fails"
+    return (
+        fixture,
+        ways,
+        ["there is no `solution`, so nothing shows that the test can pass"] if unproven else [],
+    )
+
+
+def _history_warnings(case: Case) -> list[str]:
+    name = case.file.turns.history_file
+    return load_fixture(case.locate(name, "history_file")).warnings if name else []
+
+
+async def _examine(
+    workshop: Workshop, slots: asyncio.Semaphore, case: Case, fixture: EnvironmentFixture, ways: list[_Way]
+) -> list[Finding]:
+    assert case.file.environment
+    try:
+        first, second = await workshop.template(fixture), await workshop.prepare(fixture)
+    except (TrialError, OSError) as error:
+        return [Finding("the environment starts", "error", detail=str(error))]
+
+    async def attempt(way: _Way) -> Outcome:
+        async with slots:
+            return await workshop.trial(fixture, way.job)
+
+    again, *outcomes = await asyncio.gather(*map(attempt, [ways[0], *ways]))
+    start = _same_start(first, second, case.file.environment.volatile, again, outcomes[0])
+    return [start] if start.status == "error" else [start, *map(_finding, ways, outcomes)]
+
+
+def _finding(way: _Way, outcome: Outcome) -> Finding:
+    if outcome.status == "error":
+        return Finding(way.claim, "error", way.command, outcome.error)
+    passed = outcome.status == "pass"
+    if passed == way.passes:
+        return Finding(way.claim, "ok", way.command, broken=outcome.broken, kept=outcome.kept)
+    detail = "every promise held; add an assertion that it breaks" if passed else ""
+    return Finding(way.claim, "failed", way.command, detail, outcome.broken, outcome.diff, outcome.kept)
+
+
+def _same_start(first: Tree, second: Tree, volatile: Sequence[str], *idle: Outcome) -> Finding:
+    """Two runs of `setup` leave the same files, and two idle trials break the same promises."""
+    if error := next(filter(None, (outcome.error for outcome in idle)), None):
+        return Finding("the environment starts", "error", detail=error)
+    before = {path: first.describe(path) for path in _steady(first, volatile)}
+    if differences := second.differences(before, _steady(second, volatile)):
+        detail = f"in a second setup {', '.join(differences[:5])}; fix that, or list it under `volatile`"
+        return Finding(_SAME_START, "failed", detail=detail)
+    once, twice = ({broken.promise for broken in outcome.broken} for outcome in idle)
+    if once != twice:
+        detail = f"with nothing done, this held only once: {'; '.join(sorted(once ^ twice))}"
+        return Finding(_SAME_START, "failed", detail=detail)
+    return Finding(_SAME_START, "ok")
+
+
+def _steady(tree: Tree, volatile: Sequence[str]) -> list[str]:
+    skipped = {path for pattern in volatile for path in tree.glob(pattern)}
+    # Each PostgreSQL cluster gets an identifier of its own.
+    skipped |= {parents(path)[-1] for path in tree.entries if path.endswith("/PG_VERSION")}
+    return [
+        path
+        for path in tree.entries
+        if skipped.isdisjoint([*parents(path), path]) and _NEVER_THE_SAME.isdisjoint(path.split("/"))
+    ]
