@@ -41,12 +41,16 @@ def test_the_steps_of_one_message_keep_their_order():
 def test_what_opencode_does_not_send_is_left_out():
     export = opencode_export(revert={"messageID": "undone"})
     export["messages"] += [
-        {"info": {"id": "s", "role": "user"}, "parts": [{**text("x"), "ignored": True, "synthetic": True}]},
+        {
+            "info": {"id": "s", "role": "user"},
+            "parts": [{**text("x"), "ignored": True, "synthetic": True}, {"type": "new"}],
+        },
         {"info": {"id": "e", "role": "assistant", "error": {"name": "APIError"}}, "parts": [text("half")]},
         {"info": {"id": "undone", "role": "user"}, "parts": [text("oops")]},
     ]
     chat = read(write_lines(Path("a.json"), [export]))
     assert texts(chat) == ["task 1", "done 1"]
+    assert warned(chat, "message s", "unknown type 'new'")
     assert warned(chat, "message e", "failed") and warned(chat, "message undone", "undone and left out")
 
 

@@ -91,6 +91,8 @@ def test_a_mapping_names_other_tables_and_columns(tmp_path):
     assert whole_history(read("last", "m", source=source), tmp_path, None).messages == chat.messages
     with pytest.raises(InputError, match=r"no column chat_id \(it has n, conv.*columns: chat_id"):
         read("abc", source=source.model_copy(update={"columns": {}}))
+    with pytest.raises(InputError, match="no table has a column cals"):
+        read("abc", source=source.model_copy(update={"columns": {**columns, "tool_calls": "cals"}}))
     with pytest.raises(InputError, match=r"no table messages \(it has my turns"):
         read("abc", source="a.db")
 

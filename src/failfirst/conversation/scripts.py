@@ -6,7 +6,8 @@ from typing import Any
 
 from failfirst.conversation.messages import ToolUse
 
-_MAX_DEPTH = 50
+# Of one argument. They keep nested calls and doubled constants from taking quadratic time, or worse.
+_MAX_DEPTH, _MAX_TOKENS, _MAX_CHARACTERS = 12, 500, 1_000_000
 _TOKEN = re.compile(
     r"""//[^\n]*+ | /\*.*?(?:\*/|\Z)
     | (?P<token>
@@ -96,7 +97,7 @@ class _Script:
                 _string(self.tokens[item.start]): self._value(item[2:] or item, depth + 1)
                 for item in self._items(span.start)
             }
-        tokens = self.tokens[span.start : span.stop]
+        tokens = self.tokens[span.start : min(span.stop, span.start + _MAX_TOKENS)]
         if tokens[:3] == ["String", ".", "raw"] and len(tokens) == 4:
             return tokens[3][1:-1]
         if len(tokens) == 1 and first in (known := self.constants if first in self.constants else _WORDS):
@@ -110,7 +111,7 @@ class _Script:
         ]
         if set(tokens[1::2]) <= {"+"} and all(isinstance(term, str) for term in terms):
             computed = any(token.startswith("`") and "${" in token for token in tokens)
-            return "".join(map(str, terms))[:1_000_000] + self.loose * computed
+            return "".join(map(str, terms))[:_MAX_CHARACTERS] + self.loose * computed
         return " ".join(map(_string, tokens)) + self.loose
 
 

@@ -69,6 +69,8 @@ def _step(step: Record, place: str, warnings: list[str]) -> Iterator[Message]:
     if step["source"] == "agent":
         thinking = [Thinking(step["reasoning_content"])] if step.get("reasoning_content") else []
         yield Message(id, "assistant", [*thinking, *said, *calls])
+    elif step["source"] not in ("user", "system"):
+        raise ValueError(f"unknown source {step['source']!r}")
     else:
         compaction = "context_management" in (step.get("extra") or {})
         yield Message(id, "user", said, compaction, meta=step["source"] != "user")

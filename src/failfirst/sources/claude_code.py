@@ -196,7 +196,7 @@ class _Lines:
 
     def _messages(self, branch: "array[int]") -> LogMessages:
         """The branch with the lines that a walk skips: a parallel call's result hangs from its own line."""
-        log, tree, kinds = self.log, self.tree, self.kinds
+        log, tree, kinds, replies, members = self.log, self.tree, self.kinds, self.replies, self.members
         after_compaction: set[int] = set()
         messages = LogMessages(lambda n: message_at(log, n, partial(_message, n in after_compaction)))
         thread = tree.threads[branch[-1]]
@@ -206,12 +206,12 @@ class _Lines:
             if kinds[node] < _CONTEXT or taken[node]:
                 compacted = compacted or kinds[node] == _BOUNDARY
                 continue
-            nodes, member = [], self.replies[node]
+            nodes, member = [], replies[node]
             while member >= 0:
                 nodes.append(member)
-                member = self.members[member]
-            nodes.sort()
-            nodes.sort(key=kinds.__getitem__)
+                member = members[member]
+            if len(nodes) > 2:  # a reply's first line leads already
+                nodes.sort(key=lambda n: (kinds[n], n))
             for member in nodes or [node]:
                 taken[member] = 1
                 if compacted:

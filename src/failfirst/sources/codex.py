@@ -27,7 +27,7 @@ from failfirst.sources.log import Log, LogMessages, first_records, message_at
 KIND = "codex"
 _MAX_PAGES = 200
 _STORES = ("sessions", "archived_sessions")
-_BOOKKEEPING = ("", "session_meta", "world_state", "inter_agent_communication_metadata", "ghost_snapshot")
+_BOOKKEEPING = ("session_meta", "world_state", "inter_agent_communication_metadata", "ghost_snapshot")
 _PAGE_BITS = 32  # a message's key is its page above its line
 
 
@@ -119,7 +119,11 @@ class _Rollout:
                 self._event(log, number, item)
             elif line.type == "turn_context":
                 self.history.model = text_or_none(item.model) or self.history.model
-            elif line.type not in _BOOKKEEPING and item.type not in _BOOKKEEPING[1:]:
+            elif (
+                line.type not in _BOOKKEEPING
+                and item.type not in _BOOKKEEPING
+                and (item.type or line.payload)
+            ):
                 log.unknown[str(item.type or line.type)] += 1
         self.history.time = seconds(timestamp)
 
@@ -175,7 +179,7 @@ class _Rollout:
 
 def _meta(path: Path) -> dict[str, Any]:
     """A fork repeats its parent's too; the first is its own."""
-    first = next(first_records(path, 1), {})
+    first = next(first_records(path, 5), {})
     meta = first.get("payload") if first.get("type") == "session_meta" else first
     return meta if isinstance(meta, dict) else {}
 

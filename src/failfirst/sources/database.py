@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -61,11 +61,11 @@ class Table:
         self.name, self._database, self._types = name, database, types
         schema, _, bare = name.rpartition(".")
         self.clause = sa.table(bare, schema=schema or None)
-        self._folded = {column.lower(): column for column in types}
+        self.folded = {column.lower(): column for column in types}
 
     def column(self, name: ColumnName) -> sa.ColumnClause[Any] | None:
         wanted = [self._database.mapping.columns.get(name), name, name == "timestamp" and "created_at"]
-        found = next((self._folded[w.lower()] for w in wanted if w and w.lower() in self._folded), None)
+        found = next((self.folded[w.lower()] for w in wanted if w and w.lower() in self.folded), None)
         return sa.column(found) if found else None
 
     def __getitem__(self, name: ColumnName) -> sa.ColumnClause[Any]:
@@ -144,6 +144,17 @@ class Database:
             return None
         return Table(self, name, {column["name"]: column["type"] for column in columns})
 
+    def check_mapping(self) -> None:
+        """A misspelt optional column would lose its content in silence."""
+        tables = [self.table(role) for role in get_args(TableName)] if self.mapping.columns else []
+        present = {column for table in tables if table for column in table.folded}
+        for default, name in self.mapping.columns.items():
+            if present and name.lower() not in present:
+                raise InputError(
+                    f"{self.name}: no table has a column {name} (they have {', '.join(sorted(present))}); "
+                    f"correct `source: columns: {default}:` in failfirst.yaml"
+                )
+
     def has_rowid(self, table: str) -> bool:
         if not self.is_sqlite or table not in self._inspector.get_table_names():
             return False
@@ -170,7 +181,9 @@ def connect(mapping: SourceMapping) -> Iterator[Database]:
         with _engine(mapping.url, name).connect() as connection:
             for statement in _SNAPSHOT.get(connection.dialect.name, ()):
                 connection.exec_driver_sql(statement)
-            yield Database(connection, mapping, name)
+            database = Database(connection, mapping, name)
+            database.check_mapping()
+            yield database
     except (sa.exc.SQLAlchemyError, OSError) as error:
         cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
         raise InputError(f"{name}: cannot be read: {cause}; check `source:` or --source") from None

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from failfirst.conversation.messages import Block, Image, Message, Text, Thinkin
 from failfirst.conversation.plain import parse_arguments
 from failfirst.files import shown
 from failfirst.sources.history import (
+    MALFORMED,
     History,
     Span,
     Thread,
@@ -128,6 +130,8 @@ def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Mes
             elif record["type"] == "gemini":
                 reply, stored = map(checked, _reply(record))
                 messages += [reply, stored] if stored.content else [reply]
+            elif record["type"] not in ("info", "warning", "error"):  # these go to the user alone
+                raise ValueError(f"unknown type {record['type']!r}")
     return messages
 
 
@@ -189,12 +193,11 @@ def _result(answer: Record) -> ToolResult:
 
 
 def _threads(folder: Path, replies: list[Record]) -> list[Thread]:
-    calls = [call for reply in replies for call in reply.get("toolCalls") or []]
-    found = []
-    for path in sorted(folder.glob("*.jsonl")):
-        id = str(next(first_records(path, 1), {}).get("sessionId") or path.stem)
-        names = [
-            (c.get("args") or {}).get("agent_name") or c["name"] for c in calls if c.get("agentId") == id
-        ]
-        found.append(Thread(id, [str(name) for name in names[:1]], partial(read, path)))
-    return found
+    names: dict[str, list[str]] = {}
+    for reply in replies:
+        with suppress(*MALFORMED):  # reported when the reply was read
+            for call in reply.get("toolCalls") or []:
+                names[call.get("agentId")] = [str((call.get("args") or {}).get("agent_name") or call["name"])]
+    paths = sorted(folder.glob("*.jsonl"))
+    ids = [str(next(first_records(path, 1), {}).get("sessionId") or path.stem) for path in paths]
+    return [Thread(id, names.get(id, []), partial(read, path)) for id, path in zip(ids, paths, strict=True)]

@@ -28,6 +28,8 @@ _PART_TEXT = {
     "compaction": "What did we do so far?",
     "subtask": "The following tool was executed by the user",
 }
+_UNSENT_PARTS = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry")
+_KNOWN_PARTS = {"text", "reasoning", "file", "tool", *_PART_TEXT, *_UNSENT_PARTS}
 
 
 def recognises(document: Any) -> bool:
@@ -39,7 +41,7 @@ def recognises(document: Any) -> bool:
 
 def read_document(path: Path, document: Record) -> History:
     history = session_history(document["info"], document["messages"], shown(path))
-    history.threads = partial(_exported_threads, path, document)
+    history.threads = partial(_exported_threads, path, history)
     return history
 
 
@@ -57,6 +59,8 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
             if info["id"] == (session.get("revert") or {}).get("messageID"):
                 warn(f"{len(records) - number + 1} message(s) from here on were undone and left out")
                 break
+            for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
+                warn(f"a part of the unknown type {kind!r} is left out")
             if info["role"] == "user":
                 messages.append(checked(_prompt(info["id"], record["parts"], warn)))
                 continue
@@ -126,15 +130,15 @@ def thread_names(title: str) -> list[str]:
     return [task, agent] if task else [title]
 
 
-def _exported_threads(path: Path, document: Record) -> list[Thread]:
+def _exported_threads(path: Path, chat: History) -> list[Thread]:
     """An export leaves out its children, so they are looked for in exports beside it."""
-    if not any(part.get("tool") == "task" for m in document["messages"] for part in m.get("parts", ())):
+    if not any(call.name == "task" for message in chat.messages for call in message.calls):
         return []
     found = []
     for other in sorted(filter(Path.is_file, path.parent.glob("*.json"))):
         with suppress(InputError, *MALFORMED):
             child = read_json(other)
-            if recognises(child) and child["info"].get("parentID") == document["info"]["id"]:
+            if recognises(child) and child["info"].get("parentID") == chat.id:
                 names = thread_names(child["info"]["title"])
                 found.append(Thread(child["info"]["id"], names, partial(_read_child, other, child)))
     return found

@@ -78,7 +78,7 @@ def read(path: Path, span: Span) -> History:
             continue
         id, parent = (entry.id, entry.parent_id) if entry.id else (str(number), previous)
         if tree.add(number, id, parent) is not None:
-            history.numbered, previous = not entry.id, id
+            history.numbered, previous = history.numbered and not entry.id, id
             kinds.append(_kind(entry, log, shapes))
     if kinds:
         leaf = tree.find(span.end)
