@@ -6,7 +6,6 @@ from msgspec import Struct, field
 
 from failfirst.conversation.messages import ToolUse
 
-Arm = Literal["without_rule", "with_rule"]
 Stop = Literal["complete", "cut_off", "refused", "empty", "unknown"]
 ErrorKind = Literal[
     "transport",  # retries did not get an answer

@@ -1,9 +1,55 @@
 """The base of everything that is read from YAML."""
 
-from pydantic import BaseModel, ConfigDict
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+T = TypeVar("T")
 
 
 class Strict(BaseModel):
     """Unknown keys are refused. A field's docstring is its help in an editor."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise key_error(key, f"unknown key `{key}`; {suggestion(key, known)}")
+        return data
+
+
+def key_error(key: str, message: str) -> PydanticCustomError:
+    """An error that is reported at the line of one key of the mapping being validated."""
+    return PydanticCustomError("key", "{message}", {"key": key, "message": message})
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    choices = list(known)
+    if nearest := get_close_matches(word, choices, n=1, cutoff=0.5):
+        return f"did you mean `{nearest[0]}`?"
+    return f"choose from {', '.join(choices[:30])}" if choices else "there are none"
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Many = Annotated[list[T], BeforeValidator(_listed)]  # a single item may stand without its list
+Words = Annotated[str, Field(min_length=1)]
+Pattern = Annotated[Words, AfterValidator(_compiles)]

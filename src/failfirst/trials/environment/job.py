@@ -17,8 +17,7 @@ from failfirst.models.providers import resolve_endpoint
 from failfirst.models.request import Endpoint
 from failfirst.sandbox.scripts import Script, find_script
 from failfirst.sandbox.services import ServicePlan
-from failfirst.store.outcomes import Arm
-from failfirst.suite.case import Case
+from failfirst.suite.case import Arm, Case
 from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
 from failfirst.suite.strict import suggestion
 from failfirst.trials.environment.files import File, read_folder, read_revision

@@ -1,0 +1,82 @@
+"""failfirst.yaml, and the settings that an agent entry or a test may override."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from failfirst.sources.mapping import SourceMapping
+from failfirst.suite.strict import Many, Strict, Words
+from failfirst.suite.yamlfile import YamlFile
+
+PROJECT_FILE = "failfirst.yaml"
+RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+
+
+class ModelSettings(Strict):
+    model: Words | None = None
+    """provider/name. The providers are anthropic, openai, chat, ollama, gemini and openrouter."""
+    base_url: str | None = None
+    """What that vendor's SDK would take."""
+    api_key_env: str | None = None
+    """The variable that holds the key. Default: the vendor's usual one."""
+    params: dict[str, Any] = Field(default_factory=dict)
+    """temperature, max_tokens and the like. Nothing is sent unless it is set or required."""
+
+
+class Settings(ModelSettings):
+    rules: Many[Words] = Field(default_factory=list)
+    """The rules file, or several. Default: AGENTS.md, else CLAUDE.md."""
+    system: Words | None = None
+    """A file with the base prompt. The rules go at {{rules}} if that is present, else after it."""
+    tools: Words | None = None
+    """A JSON file of tool definitions in OpenAI, Anthropic or MCP shape."""
+    judge: ModelSettings | None = None
+    """The model that decides `graded` assertions. Default: the model under test."""
+
+
+class ProjectFile(Settings):
+    source: Words | SourceMapping | None = None
+    """Where the agent's history is: a database URL, a file, a folder, or a mapping of tables."""
+    tests: Many[Words] = Field(default_factory=list)
+    """Where a bare `run` looks. Default: evals, else tests."""
+    agents: dict[str, Settings] = Field(default_factory=dict)
+    """Settings that a test selects with `agent`."""
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+
+    @cached_property
+    def file(self) -> ProjectFile:
+        path = self.root / PROJECT_FILE
+        return YamlFile(path, ProjectFile).value if path.is_file() else ProjectFile()
+
+    @property
+    def source(self) -> str | SourceMapping | None:
+        return self.file.source
+
+    @property
+    def test_paths(self) -> list[Path]:
+        names = self.file.tests or ["evals" if (self.root / "evals").is_dir() else "tests"]
+        return [self.root / name for name in names]
+
+    @property
+    def default_rules(self) -> list[Path]:
+        return [self.root / name for name in RULE_FILES if (self.root / name).is_file()][:1]
+
+
+def find_project(start: Path) -> Project:
+    """The nearest failfirst.yaml above `start`, else above the working directory.
+
+    With neither, the root is the working directory, unless only a folder above `start` has a rules file.
+    """
+    start, here = start.resolve(), Path.cwd()
+    for folder in (start, *start.parents, here, *here.parents):
+        if (folder / PROJECT_FILE).is_file():
+            return Project(folder)
+    candidates = (Project(folder) for folder in (here, start, *start.parents) if folder not in here.parents)
+    return next((project for project in candidates if project.default_rules), Project(here))

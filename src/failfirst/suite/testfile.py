@@ -1,0 +1,124 @@
+"""One test, as it stands in its YAML file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from failfirst.suite.assertions import Assertions, ToolAnswer
+from failfirst.suite.environment import Environment, Runner
+from failfirst.suite.project import Settings
+from failfirst.suite.strict import Many, Strict, Words, key_error
+
+Rate = Annotated[float, Field(gt=0, lt=1)]
+_HISTORY_KEYS = ("history_file", "history", "message", "input", "last", "max_calls", "tool_results")
+_ENVIRONMENT_KEYS = ("task", "runner", "solution", "wrong", "noop")
+
+
+class Turn(Strict):
+    """A message in OpenAI or Anthropic shape."""
+
+    role: Literal["user", "assistant", "tool", "system", "developer"]
+    content: str | list[Any] | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+    tool_call_id: str | None = None
+    name: str | None = None
+
+
+class Input(Strict):
+    history_file: Words | None = None
+    """A fixture, or a list of OpenAI or Anthropic messages. Beside the test, or from the root."""
+    history: list[Turn] = Field(default_factory=list)
+    """Turns that follow the file's."""
+    message: Words | None = None
+    """A last user turn."""
+    comments: Any = None
+    """Ignored."""
+
+
+class TestFile(Input, Settings):
+    __test__ = False  # not one of pytest's
+
+    version: Literal[1] = 1
+    """The version of this file format."""
+    scenario: Words | None = None
+    """The test's name. Default: the file's stem."""
+    name: Words | None = None
+    """Another spelling of `scenario`."""
+    description: str | None = None
+    tags: Many[Words] = Field(default_factory=list)
+    agent: Words | None = None
+    """An entry of `agents` in failfirst.yaml."""
+    rule: Many[Words] = Field(default_factory=list)
+    """A heading, or text that picks one bullet or paragraph. Absent: the whole file. `none`: one arm."""
+    pass_rate: tuple[Rate, Rate] = (0.7, 0.95)
+    """The pass rate at which an arm does not hold, and the one at which it does."""
+    max_trials: int = Field(40, ge=1, le=100_000)
+    """The most trials that an arm may take."""
+    assertions: Assertions = Field(default_factory=Assertions)
+
+    input: Input | None = None
+    """The nested spelling of `history_file`, `history` and `message`."""
+    last: int | None = Field(None, ge=1)
+    """Use only the last N messages of `history_file`."""
+    max_calls: int = Field(1, ge=1, le=1000)
+    """Model calls in a trial. Tool calls are recorded, never executed."""
+    tool_results: list[ToolAnswer] = Field(default_factory=list)
+    """Pre-baked answers. A call that none of them matches ends the trial."""
+
+    task: Words | None = None
+    """What the agent is asked to do in the environment."""
+    environment: Environment | None = None
+    runner: Runner = "builtin"
+    """The agent: builtin, claude, codex, pi, or {command: ...}."""
+    solution: Words | None = None
+    """A shell command that does the task correctly, for `failfirst check`."""
+    wrong: Many[Words] = Field(default_factory=list)
+    """Shell commands that do it in plausible wrong ways. Each must fail."""
+    noop: Literal["fails", "passes"] = "fails"
+    """What doing nothing must come to."""
+
+    @property
+    def turns(self) -> Input:
+        """The history, in whichever spelling it was given."""
+        nested = self.input.model_fields_set if self.input else set()
+        return Input.model_construct(
+            **{key: getattr(self.input if key in nested else self, key) for key in Input.model_fields}
+        )
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        given = self.model_fields_set
+        if not self.assertions.kinds:
+            raise key_error(
+                "assertions", "the test asserts nothing; add `assertions`, such as `tools_called`"
+            )
+        if self.scenario and self.name and self.scenario != self.name:
+            raise key_error("name", "`name` and `scenario` are the same key; keep one")
+        if self.pass_rate[0] >= self.pass_rate[1]:
+            raise key_error("pass_rate", "`pass_rate` is [low, high], and low must be below high")
+        if "rule" in given and not self.rule:
+            raise key_error("rule", "`rule` is empty; name a rule (quote a `#`), or remove the key")
+        for key in given & (self.input.model_fields_set if self.input else set()) - {"comments"}:
+            raise key_error(key, f"`{key}` stands both here and under `input`; keep one")
+        if self.environment:
+            self._is_environment_test()
+        else:
+            self._is_history_test()
+        return self
+
+    def _is_environment_test(self) -> None:
+        if not self.task:
+            raise key_error("environment", "an environment test needs a `task`")
+        for key in self.model_fields_set.intersection(_HISTORY_KEYS):
+            raise key_error(key, f"`{key}` does not go with `environment`; remove one of them")
+
+    def _is_history_test(self) -> None:
+        for key in self.model_fields_set.intersection(_ENVIRONMENT_KEYS):
+            raise key_error(key, f"`{key}` needs an `environment`")
+        if self.assertions.end_state:
+            raise key_error("assertions", "`end_state` needs an `environment`")
+        turns = self.turns
+        if not (turns.history_file or turns.history or turns.message):
+            raise ValueError("nothing to send; add `history_file` or `history`, or `task` and `environment`")
+        if self.last and not turns.history_file:
+            raise key_error("last", "`last` needs a `history_file`")

@@ -1,0 +1,149 @@
+"""Reads a YAML file into a model, and turns any mistake into one line with its place."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from failfirst.errors import InputError
+from failfirst.files import MIB, read_text, shown
+
+MAX_CHARACTERS = 2 * MIB
+MAX_DEPTH = 64
+MAX_VALUES = 100_000  # with aliases expanded
+_TYPED = ("null", "bool", "int", "float")  # dates and the like stay text
+
+M = TypeVar("M", bound=BaseModel)
+Location = Sequence[str | int]
+
+
+class YamlFile(Generic[M]):
+    def __init__(self, path: Path, model: type[M]) -> None:
+        self.path = path
+        self._yaml = YAML(typ="safe", pure=True)
+        self._as_text: set[Node] = set()
+        self._values = self._characters = 0
+        self._root = self._compose(read_text(path))
+        self.value = self._validate(model)
+
+    def place(self, *location: str | int) -> str:
+        """`file:line` of a key, or of as much of its path as exists."""
+        return f"{shown(self.path)}:{self._find(location)[1]}"
+
+    def _compose(self, text: str) -> Node | None:
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"{shown(self.path)}: over the limit of 2 MiB; move history to a history_file")
+        try:
+            root: Node | None = self._yaml.compose(text)
+        except MarkedYAMLError as error:
+            mark = error.problem_mark
+            cause = f"{error.context}, {error.problem}" if error.context else error.problem
+            if text[mark.index : mark.index + 1] == "\t":
+                cause = "a tab stands here; indent with spaces"
+            elif "escape" in cause:
+                cause += "; put text with backslashes in single quotes"
+            raise InputError(f"{shown(self.path)}:{mark.line + 1}: not valid YAML: {cause}") from None
+        except YAMLError as error:
+            raise InputError(f"{shown(self.path)}: not valid YAML: {error}") from None
+        except RecursionError:
+            raise InputError(f"{shown(self.path)}: nested deeper than the limit of {MAX_DEPTH}") from None
+        return root
+
+    def _validate(self, model: type[M]) -> M:
+        while True:
+            self._values = self._characters = 0
+            data = self._build(self._root, 0) if self._root else None
+            try:
+                return model.model_validate({} if data is None else data)
+            except ValidationError as invalid:
+                errors = invalid.errors()
+            # Where text is wanted, `1.10` and `true` mean what was typed.
+            misread = {
+                node
+                for error in errors
+                if error["type"] == "string_type" and isinstance(error["input"], int | float)
+                if isinstance(node := self._find(error["loc"])[0], ScalarNode)
+            }
+            if misread <= self._as_text:
+                raise InputError(self._explain(errors))
+            self._as_text |= misread
+
+    def _build(self, node: Node, depth: int) -> Any:
+        self._values += 1
+        self._characters += len(node.value)
+        if depth > MAX_DEPTH:
+            raise self._error(node, f"nested deeper than the limit of {MAX_DEPTH}")
+        if self._values > MAX_VALUES or self._characters > 8 * MAX_CHARACTERS:
+            raise self._error(node, f"over the limit of {MAX_VALUES:,} values or 16 MiB, aliases expanded")
+        if isinstance(node, SequenceNode):
+            return [self._build(item, depth + 1) for item in node.value]
+        if isinstance(node, MappingNode):
+            return self._build_mapping(node, depth)
+        tag = str(node.tag)
+        if tag.startswith("!"):
+            raise self._error(node, "a value that starts with `!` needs quotes")
+        if node in self._as_text or tag.rpartition(":")[2] not in _TYPED:
+            # Escapes such as "\ud83d\ude00" arrive as two halves.
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        try:
+            return self._yaml.constructor.construct_object(node)
+        except (ValueError, KeyError, IndexError):
+            return node.value
+
+    def _build_mapping(self, node: MappingNode, depth: int) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for key, item in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self._error(key, "a key must be plain text; put text with braces in quotes")
+            if key.value in own:
+                raise self._error(key, f"the key `{key.value}` stands twice; keep one")
+            value = self._build(item, depth + 1)
+            if key.value != "<<":
+                own[key.value] = value
+                continue
+            for base in value if isinstance(value, list) else [value]:
+                if not isinstance(base, dict):
+                    raise self._error(key, "`<<` merges mappings only")
+                merged = base | merged
+        return merged | own
+
+    def _error(self, node: Node, cause: str) -> InputError:
+        return InputError(f"{shown(self.path)}:{node.start_mark.line + 1}: {cause}")
+
+    def _find(self, location: Location) -> tuple[Node | None, int, list[str]]:
+        """The node, its line and its keys. Parts that name no key, such as a union's member, are skipped."""
+        node, line, keys = self._root, 1, []
+        for part in location:
+            if isinstance(node, MappingNode):
+                for key, item in node.value:
+                    if key.value == part:
+                        node, line = item, key.start_mark.line + 1
+                        keys.append(key.value)
+                        break
+            elif isinstance(node, SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                line = node.start_mark.line + 1
+        return node, line, keys
+
+    def _explain(self, errors: list[ErrorDetails]) -> str:
+        # Of a union's complaints, the one that got furthest is about what the user meant.
+        error = max(errors, key=lambda error: (error["type"] == "key", len(error["loc"])))
+        location, cause = error["loc"], error["msg"].removeprefix("Value error, ")
+        if error["type"] == "key":
+            return f"{self.place(*location, error['ctx']['key'])}: {cause}"
+        if error["type"] == "missing":
+            cause = f"`{location[-1]}` is missing"
+        elif error["type"] == "extra_forbidden":
+            cause = "unknown key"
+        elif error["type"] in ("model_type", "dict_type"):
+            cause = "expected `key: value` pairs"
+        elif error["type"] == "string_type":
+            cause = "expected text; put it in quotes if it holds `: `, `#` or brackets"
+        keys = ".".join(self._find(location)[2])
+        return f"{self.place(*location)}: {keys + ': ' if keys else ''}{cause}"
