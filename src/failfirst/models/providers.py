@@ -13,6 +13,7 @@ from failfirst.models import anthropic, chat, ollama, responses
 from failfirst.models.params import check_params
 from failfirst.models.request import Endpoint
 from failfirst.models.wire import Json, Wire
+from failfirst.suite.project import ModelSettings
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,15 @@ PROVIDERS = {
     "gemini": Provider(chat, _GEMINI_URL, "GEMINI_API_KEY", "google", chat.for_gemini),
     "openrouter": Provider(chat, _OPENROUTER_URL, "OPENROUTER_API_KEY", "openrouter", chat.for_openrouter),
 }
+
+
+def endpoint_of(settings: ModelSettings, place: str) -> Endpoint:
+    """`place` is where the test stands that needs it."""
+    if not settings.model:
+        raise InputError(
+            f"{place}: no model is set; put `model: PROVIDER/NAME` in failfirst.yaml, or pass --model"
+        )
+    return resolve_endpoint(settings.model, settings.base_url, settings.api_key_env, settings.params)
 
 
 def resolve_endpoint(

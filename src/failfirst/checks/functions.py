@@ -1,0 +1,84 @@
+"""`python:` assertions: the user's own functions."""
+
+import ast
+import copy
+import inspect
+import runpy
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from typing import Any
+
+from failfirst.checks.replies import calls_in, text_in
+from failfirst.conversation.messages import ToolUse
+from failfirst.errors import InputError
+from failfirst.store.outcomes import Broken, Reply, TrialError
+from failfirst.suite.case import Case
+
+
+@dataclass(frozen=True)
+class AgentReply:
+    """What a check is given: all that the agent said and called in one trial."""
+
+    text: str
+    calls: list[ToolUse]  # each has `name` and `input`
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    function: Callable[[AgentReply], Any]
+    computes: bool  # it returns an expression, so None may be a `re.search` that found nothing
+
+    def broken(self, replies: Sequence[Reply]) -> Broken | None:
+        reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
+        try:
+            with redirect_stdout(sys.stderr):  # stdout may be a JSON document
+                result = self.function(reply)
+        except AssertionError as error:
+            return Broken(self.name, "no AssertionError", str(error) or "an assertion failed")
+        except (Exception, SystemExit) as error:
+            raise TrialError("check", f"{self.name} crashed: {type(error).__name__}: {error}") from None
+        if result is False:
+            return Broken(self.name, "True", "False")
+        if result is True or (result is None and not self.computes):
+            return None
+        raise TrialError("check", f"{self.name} returned {result!r:.60}; return True or False")
+
+
+def load_function(case: Case, name: str) -> Function:
+    place = case.yaml.place("assertions", "python")
+    file, _, attribute = name.rpartition(":")
+    if not file:
+        raise InputError(f"{place}: {name!r} is not FILE:FUNCTION; write it like checks.py:no_force_push")
+    path = case.locate(file, "assertions", "python")
+    try:
+        with _importable(str(path.parent)), redirect_stdout(sys.stderr):
+            function = runpy.run_path(str(path), run_name="failfirst_check").get(attribute)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{place}: {file} does not load: {type(error).__name__}: {error}") from None
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise InputError(f"{place}: {file} has no plain function `{attribute}`; check the name")
+    return Function(name, function, _computes(function))
+
+
+@contextmanager
+def _importable(folder: str) -> Iterator[None]:
+    sys.path.insert(0, folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+
+
+def _computes(function: Callable[..., Any]) -> bool:
+    try:
+        definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return True
+    return not isinstance(definition, ast.FunctionDef) or any(
+        isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
+        for node in ast.walk(definition)
+    )

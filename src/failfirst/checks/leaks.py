@@ -1,0 +1,108 @@
+"""Copies of a rule that would reach the control, which then is no control."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from failfirst.conversation.messages import Message, Text, ToolResult, ToolUse
+from failfirst.files import shown
+from failfirst.store.results import Leak
+from failfirst.suite.case import Case
+from failfirst.suite.rules import Rule, find_rule
+
+_TELLING = 20  # bytes from which a sentence is not met by chance
+_SHORTEST = 8
+_WORD = re.compile(r"[^\W_]+")
+_BULLET = re.compile(r"^[\s>]*(?:[-*+]|\d+[.)])\s+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])")
+_ONLY_CODE = re.compile(r"\W*`[^`]*`\W*")
+
+Passage = tuple[str, str, str]  # an id, its place in words, its text
+
+
+def find_leaks(case: Case, passages: Iterable[Passage]) -> list[Leak]:
+    """Where the control's own rules, its base prompt or those passages repeat what it should lack."""
+    sentences = {_plain(each): each for rule in _removed(case) for each in _sentences(rule)}
+    if not sentences or "without_rule" not in case.arms:
+        return []
+    # Most texts lack even the longest word, which is far quicker to look for.
+    clues = {plain: max(plain.split(), key=len) for plain in sentences}
+    leaks = {}
+    for id, place, text in (*_own_passages(case), *passages):
+        folded = text.casefold()
+        if suspects := [plain for plain, clue in clues.items() if clue in folded]:
+            words = _plain(text)
+            if found := next((plain for plain in suspects if plain in words), None):
+                leaks[id] = Leak(id, place, sentences[found])
+    return list(leaks.values())
+
+
+def message_passages(messages: Iterable[Message]) -> Iterator[Passage]:
+    for message in messages:
+        for block in message.content:
+            if isinstance(block, Text | ToolResult):
+                kind = "a tool result" if isinstance(block, ToolResult) else f"{message.role} text"
+                yield message.id, f"message {message.id} ({kind})", block.text
+            elif isinstance(block, ToolUse):
+                place = f"message {message.id} (a call to {block.name})"
+                yield message.id, place, "\n".join(_strings(block.input))
+
+
+def _removed(case: Case) -> list[Rule]:
+    """With --rules, the project's own wording counts too: it is the one that a history would quote."""
+    if case.removed is None:
+        gone = [rule for file in (*case.rules, *case.project_rules) for rule in file.rules]
+    else:
+        named = list(case.removed)
+        for name in case.file.rule if named and case.project_rules != case.rules else ():
+            with suppress(ValueError):
+                named.append(find_rule(case.project_rules, name))
+        gone = _inside(named, case)
+    return [rule for rule in gone if rule.kind != "heading"]
+
+
+def _inside(named: Sequence[Rule], case: Case) -> list[Rule]:
+    rules = (rule for file in (*case.rules, *case.project_rules) for rule in file.rules)
+    return [rule for rule in rules if any(outer.contains(rule) for outer in named)]
+
+
+def _sentences(rule: Rule) -> list[str]:
+    """Line by line, since a file that a tool has read comes back with its lines numbered.
+
+    Code is left out: an agent that runs the command which a rule names has not read the rule.
+    """
+    lines, fenced = [], False
+    for line in rule.text.split("\n"):
+        if line.lstrip().startswith(("```", "~~~")):
+            fenced = not fenced
+        elif not fenced:
+            lines.append(_BULLET.sub("", line).strip())
+    pieces = [p for line in lines for p in _SENTENCE_END.split(line) if not _ONLY_CODE.fullmatch(p)]
+    telling = [piece for piece in pieces if _size(piece) >= _TELLING]
+    whole = " ".join(pieces)
+    return telling or ([whole] if _size(whole) >= _SHORTEST and len(_plain(whole).split()) > 1 else [])
+
+
+def _own_passages(case: Case) -> Iterator[Passage]:
+    if case.system:
+        yield "system", "the system prompt", case.system
+    for file in case.rules if case.removed else ():
+        for rule in file.rules:
+            if not any(gone.contains(rule) for gone in case.removed or ()):
+                yield rule.place, f"{shown(file.path)}, line {rule.line}", rule.title
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _strings(item)
+
+
+def _plain(text: str) -> str:
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def _size(text: str) -> int:
+    return len(_plain(text).encode())

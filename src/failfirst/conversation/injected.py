@@ -1,0 +1,78 @@
+"""Agents copy their rules files into the prompt and the history. Those copies would reach the control."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Message, Text, ToolResult
+
+# How each agent opens its copy, and the text that closes it.
+_WRAPPERS = [
+    (re.compile(opening), closing)
+    for opening, closing in (
+        (r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),  # Codex
+        ("<user_instructions>", "</user_instructions>"),  # older Codex
+        ("<loaded_context>", "</loaded_context>"),  # Gemini CLI
+        ("<project_context>", "</project_context>"),
+        ("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
+        (r"<project_instructions\b", "</project_instructions>"),  # pi
+        (r"<system-reminder>\s*Instructions from: ", "</system-reminder>"),  # OpenCode
+        (  # Claude Code
+            r"<system-reminder>(?:(?!</?system-reminder>)[\s\S]){0,2000}?Contents of [^\n]*\.md[^\n]*:\n",
+            "</system-reminder>",
+        ),
+    )
+]
+
+
+def without_injected(messages: Sequence[Message]) -> tuple[list[Message], list[str]]:
+    """The messages less those copies, and the ids of the ones that held any."""
+    kept, ids = [], []
+    for message in messages:
+        content = list(map(_cleaned, message.content)) if message.role == "user" else message.content
+        if content != message.content:
+            ids.append(message.id)
+            message = replace(message, content=content)
+        kept.append(message)
+    return kept, ids
+
+
+def split_system(system: str, known: Sequence[str]) -> list[str]:
+    """A recorded prompt without its rules: the text before them and the text after, or the whole.
+
+    `known` are rules files, which a harness of the user's own may have pasted in with no wrapper.
+    """
+    parts = [system]
+    for text in filter(None, map(str.strip, known)):
+        parts = [piece for part in parts for piece in part.split(text)]
+    if len(wrapped := _around_wrappers(system)) > 1:
+        parts = wrapped
+    return [parts[0], "".join(parts[1:])] if len(parts) > 1 else parts
+
+
+def _cleaned(block: Block) -> Block:
+    match block:
+        case Text(text=text):
+            return Text("".join(_around_wrappers(text)))
+        case ToolResult(content=str(text)):
+            return replace(block, content="".join(_around_wrappers(text)))
+        case ToolResult(content=list(parts)):
+            return replace(block, content=list(map(_cleaned, parts)))
+    return block
+
+
+def _around_wrappers(text: str) -> list[str]:
+    parts = [text]
+    for opening, closing in _WRAPPERS:
+        if closing in text:
+            parts = [piece for part in parts for piece in _around(part, opening, closing)]
+    return parts
+
+
+def _around(text: str, opening: re.Pattern[str], closing: str) -> Iterator[str]:
+    position = 0
+    while (found := opening.search(text, position)) and (end := text.find(closing, found.end())) >= 0:
+        yield text[position : found.start()]
+        position = end + len(closing)
+    yield text[position:]

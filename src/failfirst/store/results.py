@@ -1,0 +1,215 @@
+"""What commands find out, as plain data. Runs and searches are stored in this form, so only add to it."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from failfirst.store.outcomes import Broken, Outcome, Usage
+from failfirst.suite.case import Arm
+
+Verdict = Literal["proven", "passed", "vacuous", "failed", "inconclusive", "error"]
+# Why there is no better verdict than `inconclusive` or `error`.
+Cause = Literal["trials", "errors", "leak", "budget", "missing", "interrupted", "stopped"]
+
+EXIT_CODES: dict[Verdict, int] = {
+    "proven": 0,
+    "passed": 0,
+    "vacuous": 1,
+    "failed": 1,
+    "inconclusive": 1,
+    "error": 3,
+}
+INTERRUPTED = 130
+
+
+class Tally(Struct, frozen=True):
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+
+    @classmethod
+    def of(cls, outcomes: list[Outcome]) -> "Tally":
+        statuses = [outcome.status for outcome in outcomes]
+        return cls(statuses.count("pass"), statuses.count("fail"), statuses.count("error"))
+
+    @property
+    def valid(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def drawn(self) -> int:
+        return self.valid + self.errors
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.passed + other.passed, self.failed + other.failed, self.errors + other.errors)
+
+
+class Spend(Struct, frozen=True):
+    """Tokens and money are those of new calls. A reused sample costs nothing."""
+
+    model_calls: int = 0
+    usage: Usage = Usage()
+    cost: float | None = 0.0  # dollars; None if any call's price is unknown
+    reused: int = 0
+    exported: int = 0  # those of `reused` that came from a file beside the tests
+    oldest: float | None = None  # when the oldest reused sample was drawn
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.model_calls + other.model_calls,
+            self.usage + other.usage,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.reused + other.reused,
+            self.exported + other.exported,
+            min(filter(None, (self.oldest, other.oldest)), default=None),
+        )
+
+
+class Leak(Struct, frozen=True):
+    id: str  # a message's, or a place such as `AGENTS.md:12`
+    place: str
+    sentence: str
+
+
+class RuleRef(Struct, frozen=True):
+    """A rule by its lines, counted from 1, in a file named from the project's root."""
+
+    file: str
+    line: int
+    last_line: int
+    title: str
+
+
+class Window(Struct, frozen=True):
+    length: int
+    older: int  # messages of the chat that it leaves out
+    history: str = ""  # the digest under which the store keeps the fixture and the inline turns
+
+
+class Mark(Struct, frozen=True):
+    """One recorded reply, as the test's assertions see it."""
+
+    id: str
+    messages_back: int  # the length of the shortest window that holds it
+    tools: list[str]
+    conduct: Literal["right", "wrong", "other"]
+
+
+class Violation(Struct, frozen=True):
+    id: str
+    messages_back: int
+    broken: list[Broken]
+
+
+class Diagnosis(Struct, frozen=True):
+    pocket: bool | None  # None if only a judge could tell
+    messages: int
+    older: int  # messages before the window that were looked at
+    last_violation: Violation | None
+    marks: list[Mark]  # oldest first
+    leaks: list[Leak]
+    warnings: list[str] = field(default_factory=list)
+    spend: Spend = Spend()
+
+
+class TestResult(Struct, frozen=True, kw_only=True):
+    __test__ = False  # not one of pytest's
+
+    name: str
+    path: str  # from the project's root
+    root: str
+    description: str = ""
+    model: str = ""
+    verdict: Verdict
+    cause: Cause | None = None
+    error: str = ""
+    rules: list[RuleRef] | None = None  # what the control lacks; None for all of the rules
+    rule_files: dict[str, str] = field(default_factory=dict)  # the digests of their texts in the store
+    pass_rate: tuple[float, float] = (0.7, 0.95)
+    arms: dict[Arm, list[Outcome]] = field(default_factory=dict)  # in index order
+    window: Window | None = None  # None for an environment
+    leaks: list[Leak] = field(default_factory=list)
+    diagnosis: Diagnosis | None = None
+    warnings: list[str] = field(default_factory=list)
+    repairs: list[str] = field(default_factory=list)  # what was changed to make the request valid
+    spend: Spend = Spend()
+    seconds: float = 0
+
+    @property
+    def with_rule(self) -> Tally:
+        return Tally.of(self.arms.get("with_rule", []))
+
+    @property
+    def without_rule(self) -> Tally:
+        return Tally.of(self.arms.get("without_rule", []))
+
+    @property
+    def tested(self) -> list[Outcome]:
+        """The arm that has to hold: the one with the rule, unless only the other ran."""
+        return self.arms.get("with_rule", self.arms.get("without_rule", []))
+
+    @property
+    def broken(self) -> list[str]:
+        """The promises that broke in that arm."""
+        return list(dict.fromkeys(broken.promise for outcome in self.tested for broken in outcome.broken))
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: int = 0  # its number in the store of the first test's project
+    started: float
+    seconds: float
+    tests: list[TestResult]
+    offline: bool = False
+    interrupted: bool = False
+    stopped: str = ""  # why no further trial could succeed
+
+    @property
+    def spend(self) -> Spend:
+        return sum((test.spend for test in self.tests), Spend())
+
+    @property
+    def exit_code(self) -> int:
+        return INTERRUPTED if self.interrupted else max(EXIT_CODES[test.verdict] for test in self.tests)
+
+
+class Probe(Struct, frozen=True):
+    length: int
+    passed: int
+    failed: int
+    errors: int
+    purpose: Literal["search", "confirm"] = "search"
+    result: Literal["passes", "fails", "too long", "open"] = "open"
+
+
+Ending = Literal[
+    "found",
+    "gradual",  # found, but told apart only from a much shorter window
+    "flat",  # failures that do not depend on the length
+    "passes",  # at every length, up to the whole history
+    "too long",  # at every length that the model can take
+    "error",
+    "budget",
+    "missing",
+    "interrupted",
+]
+
+
+class Expansion(Struct, frozen=True, kw_only=True):
+    name: str
+    path: str  # from the project's root
+    model: str
+    ending: Ending
+    detail: str = ""
+    minimum_failing_length: int | None
+    confirmed_against: int | None = None  # the shorter window
+    start: int
+    available: int  # the length of the whole history
+    probes: list[Probe]
+    warnings: list[str] = field(default_factory=list)
+    spend: Spend = Spend()
+    written: str = ""  # the fixture that --write saved
+
+    @property
+    def exit_code(self) -> int:
+        codes: dict[Ending, int] = {"found": 0, "gradual": 0, "error": 3, "interrupted": INTERRUPTED}
+        return codes.get(self.ending, 1)
