@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 
 from failfirst.conversation.normal import normalise
-from failfirst.conversation.window import since_compaction
 from failfirst.models.call import Call
 from failfirst.models.providers import resolve_endpoint
 from failfirst.models.request import Request
@@ -27,7 +26,7 @@ def calls(messages):
 def test_the_dump_agrees_with_the_independent_counts(corpus, name):
     expected, chat = EXPECTED[name], read(corpus / name)
     assert calls(chat.messages) == expected["active"]["tool_calls_by_name"]
-    recent = chat.messages[-since_compaction(chat.messages) :]
+    recent = chat.messages[max((n for n, m in enumerate(chat.messages) if m.compaction), default=0) :]
     if "terminus" not in name:  # its results answer no call, so they are text
         assert sum(len(message.results) for message in chat.messages) == expected["active"]["tool_results"]
         assert any(message.compaction for message in chat.messages) == expected["has_compaction"]

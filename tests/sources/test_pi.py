@@ -44,7 +44,7 @@ def test_only_what_reaches_the_model_is_a_message():
     ]
     assert chat.messages[4].text == "Ran `ls`\n```\na\n```\n\nCommand exited with code 2"
     assert chat.messages[-1].text.endswith("<summary>\nSo {far}\n</summary>")
-    assert warned(chat, "kept the messages from e4 on")
+    assert chat.messages[-1].kept == 3
 
 
 def test_context_edits_replace_and_remove():

@@ -53,6 +53,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     content: list[Block]
     compaction: bool = False  # the model's context was rebuilt just before this message
     meta: bool = False  # user text that the agent's harness wrote, not a person
+    kept: int = 0  # of a compaction: the messages just before it that stayed in the model's context
 
     @property
     def text(self) -> str:

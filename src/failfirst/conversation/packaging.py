@@ -65,8 +65,13 @@ def _from_git(path: Path, revision: str) -> bytes:
     return git.stdout
 
 
-def package_thread(thread: Conversation, outside: Sequence[OutsideRead] = ()) -> Conversation:
-    """A thread with follow-up briefs keeps each round, so that no answer stands without its question."""
+def package_thread(
+    thread: Conversation, outside: Sequence[OutsideRead] = (), awaited: bool = False
+) -> Conversation:
+    """A thread with follow-up briefs keeps each round, so that no answer stands without its question.
+
+    With `awaited`, the last round's answer is what a test asks for, so the package ends on its reads.
+    """
     starts = [n for n, message in enumerate(thread.messages) if opens_turn(message) and not message.meta]
     if not starts:
         raise InputError("the thread has no brief, so it cannot be packaged; dump it without --package")
@@ -75,18 +80,16 @@ def package_thread(thread: Conversation, outside: Sequence[OutsideRead] = ()) ->
         work = thread.messages[start + 1 : stop]
         messages += [thread.messages[start], *_reads(work), *_analysis(work)]
     answers = [n for n, message in enumerate(messages) if message.role == "assistant" and not message.calls]
-    if not answers:
+    if not answers and not awaited:
         raise InputError(
             "the thread has no analysis yet, so it cannot be packaged; dump it without --package"
         )
     warnings = []
-    if messages[answers[-1] + 1 :]:
-        warnings.append(
-            f"the thread's messages from {messages[answers[-1] + 1].id} on got no answer; left out"
-        )
-    del messages[answers[-1] + 1 :]
+    if not awaited and (unanswered := messages[answers[-1] + 1 :]):
+        warnings.append(f"the thread's messages from {unanswered[0].id} on got no answer; left out")
+        del messages[answers[-1] + 1 :]
     added = list(_outside(outside, thread.tools or thread.inferred_tools))
-    first_reply = next(n for n, message in enumerate(messages) if message.role == "assistant")
+    first_reply = next((n for n, m in enumerate(messages) if m.role == "assistant"), len(messages))
     messages[first_reply:first_reply] = added
     if not any(message.calls for message in messages):
         warnings.append("the store has no files that the subagent read; --read PATH[@REV] adds them")

@@ -62,10 +62,12 @@ def last(conversation: Conversation, length: int) -> Conversation:
 
 
 def crosses_compaction(messages: Sequence[Message]) -> bool:
-    return any(message.compaction for message in messages[1:])
+    return since_compaction(messages) < len(messages)
 
 
 def since_compaction(messages: Sequence[Message]) -> int:
     """How many of the last messages the model still had in its context."""
-    start = max((position for position, message in enumerate(messages) if message.compaction), default=0)
-    return len(messages) - start
+    for position in reversed(range(len(messages))):
+        if (message := messages[position]).compaction:
+            return len(messages) - max(0, position - message.kept)
+    return len(messages)

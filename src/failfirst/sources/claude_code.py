@@ -201,10 +201,10 @@ class _Lines:
         messages = LogMessages(lambda n: message_at(log, n, partial(_message, n in after_compaction)))
         thread = tree.threads[branch[-1]]
         messages.shapes = self.shapes[thread]
-        taken, compacted = bytearray(len(kinds)), False
+        taken, boundary = bytearray(len(kinds)), None
         for node in branch:
             if kinds[node] < _CONTEXT or taken[node]:
-                compacted = compacted or kinds[node] == _BOUNDARY
+                boundary = node if kinds[node] == _BOUNDARY else boundary
                 continue
             nodes, member = [], replies[node]
             while member >= 0:
@@ -214,10 +214,12 @@ class _Lines:
                 nodes.sort(key=lambda n: (kinds[n], n))
             for member in nodes or [node]:
                 taken[member] = 1
-                if compacted:
-                    after_compaction.add(tree.lines[member])
                 messages.append(tree.lines[member], tree.ids[member], kinds[member] == _PROMPT)
-                compacted = False
+                if boundary is not None:
+                    after_compaction.add(tree.lines[member])
+                    if (first := tree.find(_first_kept(log.record(tree.lines[boundary])))) is not None:
+                        messages.kept_from(tree.lines[first])
+                boundary = None
         others = (n for n in range(branch[-1]) if kinds[n] > _CONTEXT and not taken[n])
         tree.warn_of_others((n for n in others if tree.threads[n] == thread), "uuid")
         return messages
@@ -253,6 +255,13 @@ class _Lines:
             sidecar.get("agentType"),
         )
         return list(dict.fromkeys(filter(None, map(text_or_none, names))))
+
+
+def _first_kept(boundary: dict[str, Any]) -> str | None:
+    match boundary.get("compactMetadata"):
+        case {"preservedMessages": {"uuids": [str(id), *_]}} | {"preservedSegment": {"headUuid": str(id)}}:
+            return id
+    return None
 
 
 def _message(compaction: bool, line: dict[str, Any]) -> Message:

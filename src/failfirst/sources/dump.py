@@ -46,8 +46,20 @@ def dump(
         raise InputError("a packaged thread keeps its brief; leave out START and --last")
     span = Span(start, end, last)
     history = open_thread(open_chat(chat, source, root, Span(last=1) if thread else span), thread, span)
-    asked = positions(history, span)
-    conversation = _packaged(history, asked, reads) if package else cut(history, asked)
+    return excerpt(history, positions(history, span), package=package, reads=reads, redact=redact)
+
+
+def excerpt(
+    history: History,
+    asked: range,
+    *,
+    package: bool = False,
+    reads: Sequence[str] = (),
+    redact: bool = True,
+    awaited: bool = False,
+) -> Conversation:
+    """The fixture of these positions. `awaited`: a packaged thread stops short of its last answer."""
+    conversation = _packaged(history, asked, reads, awaited) if package else cut(history, asked)
     if redact:
         before = asked.stop if package else asked.stop - len(conversation.messages)
         conversation = _secrets(history, before).redact(conversation)
@@ -87,7 +99,7 @@ def open_thread(chat: History, name: str | None, span: Span) -> History:
     return history
 
 
-def _packaged(history: History, asked: range, reads: Sequence[str]) -> Conversation:
+def _packaged(history: History, asked: range, reads: Sequence[str], awaited: bool) -> Conversation:
     if history.parent is None:
         raise InputError(f"chat {history.id} is not a thread; name the one to package with --thread")
     whole = cut(history, asked)
@@ -95,7 +107,7 @@ def _packaged(history: History, asked: range, reads: Sequence[str]) -> Conversat
     if history.work and asked.stop < len(history.messages):
         messages = messages[: (find(messages, whole.messages[-1].id) or 0) + 1]
     own = replace(whole, messages=messages[history.inherited :], warnings=[])
-    return package_thread(own, [read_outside(spec) for spec in reads])
+    return package_thread(own, [read_outside(spec) for spec in reads], awaited)
 
 
 def _record(history: History) -> dict[str, Any]:

@@ -108,11 +108,17 @@ class LogMessages(Sequence[Message]):
         self.ids = array("q")  # the hash of each id
         self.may_open = bytearray()  # 1 where a turn may open
         self.shapes = CallShapes()
+        self._kept: dict[int, int] = {}
 
     def append(self, key: int, id_hash: int, may_open: bool) -> None:
         self.keys.append(key)
         self.ids.append(id_hash)
         self.may_open.append(may_open)
+
+    def kept_from(self, key: int) -> None:
+        """The last message is a compaction, after which the model still had those from this key on."""
+        older = (n for n in reversed(range(len(self) - 1)) if self.keys[n] < key)
+        self._kept[self.keys[-1]] = len(self) - 2 - next(older, -1)
 
     def truncate(self, length: int) -> None:
         del self.keys[length:], self.ids[length:], self.may_open[length:]
@@ -126,8 +132,12 @@ class LogMessages(Sequence[Message]):
     def __getitem__(self, index: slice) -> list[Message]: ...
     def __getitem__(self, index: int | slice) -> Message | list[Message]:
         if isinstance(index, slice):
-            return [self._read(key) for key in self.keys[index]]
-        return self._read(self.keys[index])
+            return [self._message(key) for key in self.keys[index]]
+        return self._message(self.keys[index])
+
+    def _message(self, key: int) -> Message:
+        message = self._read(key)
+        return msgspec.structs.replace(message, kept=self._kept[key]) if key in self._kept else message
 
 
 def message_at(log: Log, number: int, parse: Callable[[Any], Message]) -> Message:

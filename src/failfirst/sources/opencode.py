@@ -62,7 +62,7 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
             for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
                 warn(f"a part of the unknown type {kind!r} is left out")
             if info["role"] == "user":
-                messages.append(checked(_prompt(info["id"], record["parts"], warn)))
+                messages.append(checked(_prompt(info["id"], record["parts"], messages)))
                 continue
             history.model = text_or_none(info.get("modelID")) or history.model
             if info.get("error") and info["error"].get("name") != "MessageAbortedError":
@@ -77,19 +77,20 @@ def _warn(warnings: list[str], place: str, text: str) -> None:
     warnings.append(f"{place}: {text}")
 
 
-def _prompt(id: str, parts: list[Record], warn: Callable[[str], None]) -> Message:
+def _prompt(id: str, parts: list[Record], earlier: list[Message]) -> Message:
     blocks: list[Block] = []
+    kept = 0
     for part in parts:
         if part["type"] == "text" and not part.get("ignored"):
             blocks.append(Text(part["text"]))
         elif part["type"] in _PART_TEXT:
             blocks.append(Text(_PART_TEXT[part["type"]]))
-            if kept := part.get("tail_start_id"):
-                warn(f"beside the summary the model kept the messages from {kept} on")
+            if first := part.get("tail_start_id"):
+                kept = next((len(earlier) - n for n, old in enumerate(earlier) if old.id == first), 0)
         elif part["type"] == "file":
             blocks += _images([part])
     typed = any(p["type"] in ("text", "file", "subtask") and not p.get("synthetic") for p in parts)
-    return Message(id, "user", blocks, any(part["type"] == "compaction" for part in parts), not typed)
+    return Message(id, "user", blocks, any(part["type"] == "compaction" for part in parts), not typed, kept)
 
 
 def _reply(id: str, parts: list[Record], warn: Callable[[str], None]) -> Iterator[Message]:

@@ -100,23 +100,27 @@ def _kind(entry: _Entry, log: Log, shapes: CallShapes) -> int:
 
 def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: CallShapes) -> None:
     log, branch = tree.log, tree.branch(leaf)
-    prompt, edits = _Prompt(), dict[int, Any]()
+    prompt, edits, kept = _Prompt(), dict[int, Any](), dict[int, int]()
     for node in branch:
         if kinds[node] in (_SYSTEM, _EDIT, _COMPACTION):
             with tolerant(log.warnings, f"{log.name}:{tree.lines[node]}"):
                 entry = log.record(tree.lines[node])
+                if (first := tree.find(_first_kept(entry))) is not None:
+                    kept[node] = tree.lines[first]
                 if kinds[node] == _SYSTEM:
                     prompt.patch(entry["message"])
                 elif entry.get("systemMessage"):
                     prompt = _Prompt().patch(entry["systemMessage"])
                 elif kinds[node] == _EDIT and (target := tree.find(entry["targetId"])) is not None:
                     edits[tree.lines[target]] = entry["replacement"]
-    messages = LogMessages(lambda n: message_at(log, n, partial(_message, log, n, edits.get(n))))
+    messages = LogMessages(lambda n: message_at(log, n, partial(_message, n, edits.get(n))))
     taken = bytearray(len(kinds))
     for node in branch:
         taken[node] = 1
         if kinds[node] >= _OTHER and edits.get(tree.lines[node], "") is not None:
             messages.append(tree.lines[node], tree.ids[node], kinds[node] >= _PROMPT)
+            if node in kept:
+                messages.kept_from(kept[node])
     tree.warn_of_others((node for node in range(leaf) if kinds[node] >= _OTHER and not taken[node]), "id")
     messages.shapes, history.messages = shapes, messages
     history.system, history.tools = prompt.text(), list(prompt.tools.values())
@@ -145,13 +149,14 @@ class _Prompt:
         return "\n\n".join(filter(None, [*self._content, *self._sections.values()])) or None
 
 
-def _message(log: Log, number: int, replacement: Any, entry: dict[str, Any]) -> Message:
+def _first_kept(entry: dict[str, Any]) -> str | None:
+    index = entry.get("firstKeptEntryIndex")  # version 1 counts from the header, as 0
+    return text_or_none(entry.get("firstKeptEntryId")) or (str(index + 1) if index else None)
+
+
+def _message(number: int, replacement: Any, entry: dict[str, Any]) -> Message:
     id, kind = entry.get("id") or str(number), entry["type"]
     if kind in _SUMMARIES:
-        index = entry.get("firstKeptEntryIndex")  # version 1 counts from the header, as 0
-        kept = entry.get("firstKeptEntryId") or (str(index + 1) if index else id)
-        if kept != id:
-            log.warn(number, f"beside this summary the model kept the messages from {kept} on")
         return Message(
             id, "user", [Text(_SUMMARIES[kind].format(entry["summary"]))], kind == "compaction", True
         )
