@@ -86,10 +86,8 @@ def test_only_changed_files_are_read_again(cli, tmp_path, monkeypatch):
     write_lines(
         tmp_path / "logs/b.jsonl", [claude_line("u", None, "user", "TOKEN=s3cr3tvalue", sessionId="b")]
     )
-    opened, read = [], catalog.read_transcript
-    monkeypatch.setattr(
-        catalog, "read_transcript", lambda path, span: opened.append(path.name) or read(path, span)
-    )
+    opened, read = [], catalog.read_chats
+    monkeypatch.setattr(catalog, "read_chats", lambda path: opened.append(path.name) or read(path))
     assert "TOKEN=[REDACTED-" in cli("chats", "--source", "logs").stdout
     assert opened == ["b.jsonl"]
     (cache,) = (Path.home() / ".cache/failfirst").iterdir()

@@ -8,6 +8,7 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.models.wire import Json, described, schema, settings, turns
 from failfirst.store.outcomes import Reply, Stop, Usage
 
+NAME = "anthropic"
 PATH = "/v1/messages"
 MAX_TOKENS = 16_384  # the API requires a limit, and reasoning counts toward it
 

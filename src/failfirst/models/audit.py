@@ -18,7 +18,7 @@ from failfirst.store.outcomes import Reply, TrialError
 
 Ask = Callable[[Call], Awaitable[Reply]]
 
-_PLACEHOLDER = 128  # no window is this small, but a server that does not count may always say 10 or 100
+PLACEHOLDER = 128  # no window is this small, but a server that does not count may always say 10 or 100
 _SMALLEST_WINDOW = 512
 _OLLAMA_WINDOW = 2_048  # the least that any release chooses by itself
 _PADDING = " one two three four five six seven eight nine ten eleven twelve"
@@ -28,7 +28,7 @@ _GREETING = Request("", [Message("probe", "user", [Text("Hello")])])
 def check_count(call: Call, reply: Reply) -> None:
     """The check that needs no further call. A count that may be a placeholder is left to `audit`."""
     count = reply.usage.input_tokens
-    if 0 < count < call.least_tokens and (count > _PLACEHOLDER or _is_ollama_v1(reply)):
+    if 0 < count < call.least_tokens and (count > PLACEHOLDER or _is_ollama_v1(reply)):
         raise _truncated(call, reply)
 
 

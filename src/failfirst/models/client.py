@@ -10,10 +10,10 @@ from failfirst.errors import RunStopped
 from failfirst.models import pace
 from failfirst.models.audit import check_count
 from failfirst.models.call import Call
-from failfirst.models.faults import Transient, diagnose
+from failfirst.models.faults import Transient, diagnose, given_up
 from failfirst.models.providers import read_key
 from failfirst.models.request import Endpoint
-from failfirst.store.outcomes import Reply, TrialError
+from failfirst.store.outcomes import Reply
 
 if TYPE_CHECKING:
     from failfirst.models.transport import Transport
@@ -91,13 +91,7 @@ class Client:
         try:
             return await retrying(back_off, self._try, call, line)
         except Transient as fault:
-            endpoint = call.endpoint
-            if fault.kind == "unreachable":
-                raise RunStopped(
-                    f"{endpoint}: cannot connect to {endpoint.base_url} ({fault.message}); "
-                    "start the server, or check base_url"
-                ) from None
-            raise TrialError("transport", f"{endpoint} gave no reply: {fault.message}") from None
+            raise given_up(call.endpoint, fault) from None
 
     async def _try(self, call: Call, line: _Line) -> Reply:
         if not self._transport:

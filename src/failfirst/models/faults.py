@@ -84,6 +84,16 @@ def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
     return TrialError("rejected", f"{endpoint} refused the request ({said})")
 
 
+def given_up(endpoint: Endpoint, fault: Transient) -> Exception:
+    """What a fault comes to if it does not pass."""
+    if fault.kind == "unreachable":
+        return RunStopped(
+            f"{endpoint}: cannot connect to {endpoint.base_url} ({fault.message}); "
+            "start the server, or check base_url"
+        )
+    return TrialError("transport", f"{endpoint} gave no reply: {fault.message}")
+
+
 def excerpt(text: str, key: str | None) -> str:
     """One short line of what a server or library said, without the key."""
     line = " ".join((text.replace(key, "[key]") if key else text).split())

@@ -11,6 +11,7 @@ from failfirst.models.tokens import estimate_tokens
 from failfirst.models.wire import Json
 from failfirst.store.outcomes import Reply, Stop, TrialError, Usage
 
+NAME = "ollama"
 PATH = "/api/chat"
 headers = wire.bearer
 

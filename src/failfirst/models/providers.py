@@ -60,10 +60,10 @@ def resolve_endpoint(
         raise InputError(f"model {model!r} needs its server; set base_url, such as http://127.0.0.1:8080/v1")
     if api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", api_key_env, re.ASCII):
         raise InputError("api_key_env must be the name of an environment variable, never the key itself")
-    return Endpoint(provider, name, _checked_url(provider, url), api_key_env or None, check_params(params))
+    return Endpoint(provider, name, checked_url(provider, url), api_key_env or None, check_params(params))
 
 
-def _checked_url(provider: str, url: str) -> str:
+def checked_url(provider: str, url: str) -> str:
     """No message repeats the URL, which may hold a password."""
     url = url.strip().rstrip("/")
     if provider == "ollama" and "://" not in url:  # Ollama's own client takes a bare host

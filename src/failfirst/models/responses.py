@@ -12,6 +12,7 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.models.wire import Json
 from failfirst.store.outcomes import Reply, Stop, Usage
 
+NAME = "responses"
 PATH = "/responses"
 headers = wire.bearer
 

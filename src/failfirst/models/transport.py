@@ -12,8 +12,8 @@ from failfirst.models.request import Endpoint
 
 TIMEOUT = 600  # seconds; a model on a CPU may need minutes
 MAX_ANSWER_BYTES = 32 * MIB
-_CONNECT_TIMEOUT = 20
-_SHORTEST_SECRET = 16  # a dummy key such as "ollama" may well be a word of the reply
+CONNECT_TIMEOUT = 20
+SHORTEST_SECRET = 16  # a dummy key such as "ollama" may well be a word of the reply
 
 
 class Transport:
@@ -35,18 +35,12 @@ class Transport:
                 headers={"Content-Type": "application/json", "User-Agent": "failfirst", **wire.headers(key)},
                 allow_redirects=False,
                 proxy=self._proxy(endpoint.base_url),
-                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_TIMEOUT),
+                timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=CONNECT_TIMEOUT),
             ) as response:
-                data = await _read(response)
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL) as error:
-            raise Transient("unreachable", excerpt(str(error), key)) from None
-        except aiohttp.ClientHttpProxyError as error:  # its text holds the proxy's password
-            raise Transient("unreachable", f"the proxy answered HTTP {error.status}") from None
-        except TimeoutError:
-            raise Transient("hung", f"no answer in {timeout:g} s; params.timeout sets that limit") from None
-        except aiohttp.ClientError as error:
-            raise Transient("broken", f"the connection broke ({excerpt(str(error), key)})") from None
-        if key and len(key) >= _SHORTEST_SECRET:
+                data = await read_answer(response)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise transient(error, timeout, key) from None
+        if key and len(key) >= SHORTEST_SECRET:
             data = data.replace(key.encode(), b"[key]")
         try:
             document = parse_json(data)
@@ -55,16 +49,30 @@ class Transport:
         return Answer(response.status, response.headers, data, document)
 
     def _proxy(self, url: str) -> str | None:
-        """aiohttp's own `trust_env` would look this up in a thread for every call, and send .netrc logins."""
         if url not in self._proxies:
-            parts = urlsplit(url)
-            direct = is_loopback(url) or urllib.request.proxy_bypass(parts.netloc)
-            proxy = None if direct else urllib.request.getproxies().get(parts.scheme)
-            self._proxies[url] = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+            self._proxies[url] = proxy_for(url)
         return self._proxies[url]
 
 
-async def _read(response: aiohttp.ClientResponse) -> bytes:
+def proxy_for(url: str) -> str | None:
+    """aiohttp's own `trust_env` would look this up in a thread for every call, and send .netrc logins."""
+    parts = urlsplit(url)
+    direct = is_loopback(url) or urllib.request.proxy_bypass(parts.netloc)
+    proxy = None if direct else urllib.request.getproxies().get(parts.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def transient(error: aiohttp.ClientError | TimeoutError, timeout: float, key: str | None) -> Transient:
+    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.InvalidURL):
+        return Transient("unreachable", excerpt(str(error), key))
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # its text holds the proxy's password
+        return Transient("unreachable", f"the proxy answered HTTP {error.status}")
+    if isinstance(error, TimeoutError):
+        return Transient("hung", f"no answer in {timeout:g} s; params.timeout sets that limit")
+    return Transient("broken", f"the connection broke ({excerpt(str(error), key)})")
+
+
+async def read_answer(response: aiohttp.ClientResponse) -> bytes:
     data = bytearray()
     while chunk := await response.content.readany():
         data += chunk

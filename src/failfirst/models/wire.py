@@ -13,6 +13,7 @@ OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "nu
 
 
 class Wire(Protocol):
+    NAME: str
     PATH: str
 
     def headers(self, key: str | None) -> dict[str, str]: ...

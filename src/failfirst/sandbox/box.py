@@ -79,8 +79,14 @@ class Sandbox:
         request = self._command(command, variables, stdin, keep)
         return _finished(await self._ask("run", timeout, *request, takes=timeout))
 
-    async def start(self, command: Script) -> int:
-        return int(await self._ask("start", *self._command(command, None, "", 4096)))
+    async def start(
+        self, command: Script | Sequence[str], *, stdin: str = "", variables: Variables | None = None
+    ) -> int:
+        return int(await self._ask("start", *self._command(command, variables, stdin, 4096)))
+
+    async def kill(self, pid: int) -> None:
+        """Ends what `start` started, with its process group."""
+        await self.run(Script(f"kill -KILL -- -{pid}"), PROBE_TIMEOUT)
 
     async def wait(self, pid: int, timeout: float) -> Finished:
         return _finished(await self._ask("wait", pid, timeout, takes=timeout))

@@ -11,7 +11,7 @@ import msgspec
 from failfirst.errors import InputError
 from failfirst.files import MIB, read_bytes, shown, write_atomic
 from failfirst.sources import opencode_db
-from failfirst.sources.formats import read_transcript, usual_stores, working_folder
+from failfirst.sources.formats import read_chats, read_transcript, usual_stores, working_folder
 from failfirst.sources.history import MALFORMED, History, Span, Summary, first_prompt
 from failfirst.sources.location import Source, locate, portable
 from failfirst.sources.sqlite import is_sqlite
@@ -20,10 +20,8 @@ _PROMPT_MESSAGES = 200  # among which the first prompt is looked for
 _SUFFIXES = (".jsonl", ".json", ".traj", ".jsonl.zst")
 _NOT_SEARCHED = (".git", ".venv", "node_modules", "tool-results")
 _CONTINUED = ("codex", "gemini-cli")  # these go on with a chat in a new file
-_CACHE_VERSION = 1
-_Cache = dict[
-    str, tuple[int, int, Summary | None]
-]  # by path: time of change, size, and the chat if it is one
+_CACHE_VERSION = 2
+_Cache = dict[str, tuple[int, int, list[Summary]]]  # by path: time of change, size, and its chats
 
 
 def list_chats(source: Source, root: Path) -> Iterator[Summary]:
@@ -116,12 +114,12 @@ def _summaries(places: list[Path], key: str, folder: Path | None = None) -> list
             status = os.stat(name)  # noqa: PTH116
             stamp = (status.st_mtime_ns, status.st_size)
             known = old.get(name, ())[:2] == stamp
-            new[name] = old[name] if known else (*stamp, _summary(Path(name), folder, alone))
+            new[name] = old[name] if known else (*stamp, _chats_in(Path(name), folder, alone))
     if new != old:
         with suppress(InputError, OSError, ValueError):  # the cache only saves time
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomic(cache_path, msgspec.json.encode(new))
-    return chats + [summary for _, _, summary in new.values() if summary]
+    return chats + [summary for _, _, summaries in new.values() for summary in summaries]
 
 
 def _files(place: Path) -> Iterator[str]:
@@ -138,19 +136,20 @@ def _within(inner: str | None, folder: Path | None) -> bool:
     return not inner or not folder or f"{inner}/".startswith(f"{folder}/".replace("//", "/"))
 
 
-def _summary(path: Path, folder: Path | None, alone: bool) -> Summary | None:
+def _chats_in(path: Path, folder: Path | None, alone: bool) -> list[Summary]:
     """None for a file that is no chat, unless the user named it."""
     try:
         if not path.is_file() or (folder and not _within(working_folder(path), folder)):
-            return None
-        history = read_transcript(path, Span())
-        threads = [(thread.id, ", ".join(thread.names)) for thread in history.threads()]
+            return []
+        return [_summary(path, h) for h in read_chats(path) if h.messages and "acompact" not in h.id]
     except (InputError, *MALFORMED):
         if alone:
             raise
-        return None
-    if not history.messages or "acompact" in history.id:
-        return None
+        return []
+
+
+def _summary(path: Path, history: History) -> Summary:
+    threads = [(thread.id, ", ".join(thread.names)) for thread in history.threads()]
     own = range(history.inherited, len(history.messages))[:_PROMPT_MESSAGES]
     prompt = first_prompt(history.messages[position] for position in own)
     return Summary(

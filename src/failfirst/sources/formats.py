@@ -1,13 +1,23 @@
 """The formats of transcript files, told apart by their content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
 from failfirst.conversation.fixture import load_fixture
 from failfirst.errors import InputError
 from failfirst.files import read_json, shown
-from failfirst.sources import atif, claude_code, codex, gemini, opencode, opencode_db, pi, trajectory
+from failfirst.sources import (
+    atif,
+    claude_code,
+    codex,
+    gemini,
+    opencode,
+    opencode_db,
+    pi,
+    recording,
+    trajectory,
+)
 from failfirst.sources.history import MALFORMED, History, Span
 from failfirst.sources.log import Log, first_records
 
@@ -30,7 +40,7 @@ class DocumentFormat(Protocol):
 
 LOGS: tuple[LogFormat, ...] = (claude_code, codex, pi, gemini)
 DOCUMENTS: tuple[DocumentFormat, ...] = (gemini, opencode, atif, trajectory)
-_STORES = (claude_code.stores, codex.stores, gemini.stores, opencode_db.stores, pi.stores)
+_STORES = (claude_code.stores, codex.stores, gemini.stores, opencode_db.stores, pi.stores, recording.stores)
 
 
 def usual_stores(folder: Path) -> Iterator[Path]:
@@ -48,11 +58,18 @@ def working_folder(path: Path) -> str | None:
 
 
 def read_transcript(path: Path, span: Span, chat: str = "") -> History:
-    """`chat` chooses among those of a database."""
+    """`chat` chooses among those of a database or a recording."""
     try:
-        return opencode_db.read(path, chat, span) if opencode_db.is_opencode(path) else _read(path, span)
+        if opencode_db.is_opencode(path):
+            return opencode_db.read(path, chat, span)
+        return recording.read(path, span, chat) if recording.is_recording(path) else _read(path, span)
     except MALFORMED as error:
         raise InputError(f"{shown(path)}: too damaged to read ({type(error).__name__}: {error})") from None
+
+
+def read_chats(path: Path) -> Iterable[History]:
+    """Every chat of a transcript file."""
+    return recording.read_all(path) if recording.is_recording(path) else [read_transcript(path, Span())]
 
 
 def _read(path: Path, span: Span) -> History:
@@ -74,7 +91,7 @@ def _read(path: Path, span: Span) -> History:
         return history
     raise InputError(
         f"{shown(path)}: holds no messages in a format that failfirst reads (Claude Code, Codex, Gemini CLI, "
-        "OpenCode, pi, ATIF, or a list of OpenAI or Anthropic messages)"
+        "OpenCode, pi, ATIF, a recording, or a list of OpenAI or Anthropic messages)"
     )
 
 

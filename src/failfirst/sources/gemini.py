@@ -120,7 +120,7 @@ def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Mes
     for number, record in enumerate(records, 1):
         with tolerant(warnings, f"{name}: message {number}"):
             if record["type"] == "user":
-                message = checked(Message(record["id"], "user", _blocks(record.get("content"))))
+                message = checked(Message(record["id"], "user", parse_parts(record.get("content"))))
                 if stored and messages[-1] is stored and message.results:  # newer files have both
                     answered = {result.tool_use_id for result in message.results}
                     rest: list[Block] = [r for r in stored.results if r.tool_use_id not in answered]
@@ -136,7 +136,7 @@ def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Mes
 
 
 def _reply(record: Record) -> tuple[Message, Message]:
-    said = _blocks(record.get("content"))
+    said = parse_parts(record.get("content"))
     thoughts = [f"{t.get('subject', '')}\n{t.get('description', '')}" for t in record.get("thoughts") or []]
     calls = {block.id for block in said if isinstance(block, ToolUse)}
     results: list[Block] = []
@@ -145,7 +145,7 @@ def _reply(record: Record) -> tuple[Message, Message]:
         if call["id"] not in calls and call["name"] not in calls:
             said.append(ToolUse(call["id"], call["name"], parse_arguments(call.get("args"))))
         if call.get("result") is not None:
-            parts = _blocks(call["result"])  # may hold the results of the other calls too
+            parts = parse_parts(call["result"])  # may hold the results of the other calls too
             responses = [part for part in parts if isinstance(part, ToolResult)]
             others = [part for part in parts if isinstance(part, Text | Image)]
             own = next(
@@ -162,7 +162,7 @@ def _reply(record: Record) -> tuple[Message, Message]:
     )
 
 
-def _blocks(content: Any) -> list[Block]:
+def parse_parts(content: Any) -> list[Block]:
     blocks: list[Block] = []
     for part in content if isinstance(content, list) else [content]:
         match part:
@@ -177,7 +177,7 @@ def _blocks(content: Any) -> list[Block]:
                     ToolUse(call.get("id") or call["name"], call["name"], parse_arguments(call.get("args")))
                 )
             case {"functionResponse": answer}:
-                blocks += [_result(answer), *_blocks(answer.get("parts"))]
+                blocks += [_result(answer), *parse_parts(answer.get("parts"))]
             case {"inlineData": {"mimeType": str(kind), "data": data}} if kind.startswith("image/"):
                 blocks.append(Image({"type": "base64", "media_type": kind, "data": data}))
             case _:

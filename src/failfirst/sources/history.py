@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Conversation, Message, Tool, ToolUse
+from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool, ToolUse, text_of
 from failfirst.conversation.redaction import Secrets
 
 # What reading a record of an unexpected shape raises.
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
 _PROMPT_CHARACTERS = 200
 _COMMAND_TAGS = re.compile("<command-message>[^<]*</command-message>|</?command-(name|args)>")
+_CONTEXT = re.compile(r"\s*(<(system-reminder|session_context|environment_context)>|# AGENTS\.md instr)")
 
 
 class Span(NamedTuple):
@@ -114,8 +115,14 @@ def with_unique_ids(messages: Iterable[Message]) -> list[Message]:
 
 
 def first_prompt(messages: Iterable[Message]) -> str:
-    typed = (message.text.strip() for message in messages if message.role == "user" and not message.meta)
+    prompts = (message for message in messages if message.role == "user" and not message.meta)
+    typed = (text_of([block for block in prompt.content if is_typed(block)]).strip() for prompt in prompts)
     return prompt_start(next(filter(None, typed), ""))
+
+
+def is_typed(block: Block) -> bool:
+    """Agents send their own context in one message with the user's words."""
+    return not (isinstance(block, Text) and _CONTEXT.match(block.text))
 
 
 def prompt_start(prompt: str) -> str:

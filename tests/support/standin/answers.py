@@ -5,11 +5,13 @@ import uuid
 from typing import NamedTuple
 
 from tests.support.standin.rules import signature
+from tests.support.standin.script import FreeText
 
 OVERFLOW = {
     "anthropic": "prompt is too long: {tokens} tokens > {limit} maximum",
     "responses": "Your input exceeds the context window of this model.",
     "chat": "This model's maximum context length is {limit} tokens. Your messages resulted in {tokens}.",
+    "google": "The input token count ({tokens}) exceeds the maximum number of tokens allowed ({limit}).",
     "ollama": "the input length exceeds the context length",
 }
 ERROR_TYPES = {
@@ -82,7 +84,12 @@ def responses(said, model, counts):
         output.append(message | {"content": [part]})
     for name, arguments in said.calls:
         item = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "status": "completed"}
-        output.append(item | {"name": name, "arguments": _json(arguments)})
+        if "::" in name:
+            item["namespace"], name = name.split("::")
+        if isinstance(arguments, FreeText):
+            output.append(item | {"type": "custom_tool_call", "name": name, "input": arguments})
+        else:
+            output.append(item | {"name": name, "arguments": _json(arguments)})
     reason = {"complete": None, "refused": None, "cut_off": "max_output_tokens"}.get(said.stop, said.stop)
     return {
         "id": _id("resp"),
@@ -156,4 +163,15 @@ def ollama(said, model, counts):
     }
 
 
-ANSWERS = {"anthropic": anthropic, "responses": responses, "chat": chat, "ollama": ollama}
+def google(said, model, counts):
+    """Gemini's own API."""
+    parts = [{"text": said.text}] if said.text else []
+    parts += [{"functionCall": {"name": name, "args": arguments}} for name, arguments in said.calls]
+    reason = {"complete": "STOP", "cut_off": "MAX_TOKENS"}.get(said.stop, said.stop)
+    return {
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}],
+        "usageMetadata": {"promptTokenCount": counts.prompt, "candidatesTokenCount": counts.output},
+    }
+
+
+ANSWERS = {"anthropic": anthropic, "responses": responses, "chat": chat, "ollama": ollama, "google": google}

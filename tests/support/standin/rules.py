@@ -182,4 +182,15 @@ def _ollama(body):
             need(isinstance(call["function"]["arguments"], dict), "cannot unmarshal string into arguments")
 
 
-RULES = {"anthropic": _anthropic, "responses": _responses, "chat": _chat, "ollama": _ollama}
+def _google(body):
+    need(body["contents"], "contents is not specified")
+    need(all(turn["role"] in ("user", "model") for turn in body["contents"]), "Please use a valid role")
+
+
+RULES = {
+    "anthropic": _anthropic,
+    "responses": _responses,
+    "chat": _chat,
+    "ollama": _ollama,
+    "google": _google,
+}

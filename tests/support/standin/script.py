@@ -24,12 +24,20 @@ class Fault:
     headers: dict = field(default_factory=dict)
 
 
+class FreeText(str):
+    """The input of a Responses tool that takes text, not JSON."""
+
+
 def say(text, thinking=""):
     return Said(text, thinking=thinking)
 
 
 def call(name, /, **arguments):
     return Said(calls=((name, arguments),))
+
+
+def free_text(name, text):
+    return Said(calls=((name, FreeText(text)),))
 
 
 def unparsable(name, arguments='{"command": "l'):

@@ -6,11 +6,12 @@ from functools import cached_property
 
 from failfirst.conversation.messages import Image, Text, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_conversation
+from failfirst.sources.recording.requests import request_conversation
 
 
 class Seen:
     def __init__(self, protocol, path, headers, raw):
-        self.protocol = protocol  # anthropic, responses, chat or ollama
+        self.protocol = protocol  # anthropic, responses, chat, ollama or google
         self.path = path
         self.headers = headers  # names in any case
         self.raw = raw
@@ -18,10 +19,15 @@ class Seen:
 
     @cached_property
     def body(self):
-        return json.loads(self.raw)
+        named = {"model": self.path.rpartition("/")[2].partition(":")[0]} if self.protocol == "google" else {}
+        return json.loads(self.raw) | named
 
     @cached_property
     def _conversation(self):
+        if self.protocol == "google":
+            return request_conversation("gemini", self.body, print)
+        if "x-codex-window-id" in self.headers:  # Codex has kinds of tools and items of its own
+            return request_conversation("responses", self.body, print)
         # Agents also offer built-in tools, which have no name.
         tools = [tool for tool in self.body.get("tools") or [] if "name" in tool.get("function", tool)]
         return parse_conversation(self.body | {"tools": tools})

@@ -88,12 +88,13 @@ class StandIn:
         sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if request.protocol == "anthropic":
             sent = request.headers.get("x-api-key", sent)
+        sent = request.headers.get("x-goog-api-key", sent)
         if self.key and sent != self.key:
             return status(401, f"Incorrect API key provided: {sent}")
         if request.path.endswith("/count_tokens"):
             return status(200, {"input_tokens": request.tokens()})
         try:
-            rules.check(request, "/v1beta/" in request.path)
+            rules.check(request, "/v1beta/openai/" in request.path)
             limit, tokens = self.context_limit, request.tokens()
             if request.protocol == "ollama" and request.body.get("truncate") is False:
                 limit = min(limit or tokens, request.body.get("options", {}).get("num_ctx", 4096))
@@ -114,7 +115,7 @@ class StandIn:
             whole = self._document(request, say("Done.")) if said.kind == "truncated" else said.body
             return Fault(said.kind, said.status, whole, said.headers)
         document = self._document(request, said if isinstance(said, Said) else sum(said, Said()))
-        if request.body.get("stream"):
+        if request.body.get("stream") or ":stream" in request.path:
             return status(200, stream(request.protocol, document), {"Content-Type": "text/event-stream"})
         return status(200, document)
 
@@ -129,7 +130,7 @@ class StandIn:
             elif request.protocol == "anthropic":
                 counts = counts._replace(written=prompt - 3)
             self._cached.add(hash(request.raw))
-        options = {"gemini": True} if "/v1beta/" in request.path else {}
+        options = {"gemini": True} if "/v1beta/openai/" in request.path else {}
         document = answers.ANSWERS[request.protocol](said, request.body["model"], counts, **options)
         return document | ({"system_fingerprint": self.fingerprint} if self.fingerprint else {})
 
@@ -152,7 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         standin, raw = self.server.standin, self._read()
         path = self.path.partition("?")[0]
-        protocol = PROTOCOLS.get(path)
+        protocol = "google" if path.lower().endswith("generatecontent") else PROTOCOLS.get(path)
         if raw is None or standin._closing.is_set():
             answer = Fault("dropped")
         elif protocol and self.command == "POST":

@@ -6,6 +6,8 @@ import json
 def stream(protocol, answer):
     if protocol == "chat":
         lines = [f"data: {json.dumps(chunk)}" for chunk in _chat(answer)] + ["data: [DONE]"]
+    elif protocol == "google":
+        lines = [f"data: {json.dumps(chunk)}" for chunk in _google(answer)]
     else:
         events = _anthropic(answer)
         if protocol == "responses":
@@ -67,6 +69,16 @@ def _spelled(kind, name, text, place):
     for half in _halves(text):
         yield {"type": f"response.{kind}.delta", "delta": half, **place}
     yield {"type": f"response.{kind}.done", name: text, **place}
+
+
+def _google(answer):
+    candidate = answer["candidates"][0]
+    parts = []
+    for part in candidate["content"]["parts"]:
+        parts += [{"text": half} for half in _halves(part["text"])] if "text" in part else [part]
+    for part in parts[:-1]:
+        yield {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
+    yield answer | {"candidates": [candidate | {"content": {"role": "model", "parts": parts[-1:]}}]}
 
 
 def _chat(answer):

@@ -24,6 +24,12 @@ from failfirst.trials.environment.files import File, read_folder, read_revision
 from failfirst.trials.environment.rule_files import is_rule_file
 
 _BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
+# The providers whose protocol a program speaks.
+_SPOKEN = {
+    "claude": ["anthropic"],
+    "codex": ["openai"],
+    "pi": ["anthropic", "openai", "chat", "gemini", "openrouter"],
+}
 _URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
 
 
@@ -72,6 +78,7 @@ class EnvironmentJob:
     verifier_files: list[str]
     end_state: list[EndState]
     check_commands: dict[str, Script]
+    checks_replies: bool  # the test asserts on the model's replies too
 
     @cached_property
     def key(self) -> str:
@@ -101,13 +108,24 @@ def environment_fixture(case: Case) -> EnvironmentFixture:
 
 
 def environment_job(case: Case, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:
-    runner = case.file.runner
+    runner, model = case.file.runner, case.model
+    endpoint = None
+    if model.model:
+        endpoint = resolve_endpoint(model.model, model.base_url, model.api_key_env, model.params)
     if isinstance(runner, CommandRunner):
-        return scripted_job(case, arm, fixture, _trial_script(case, runner.command, fixture))
-    model = case.model
-    if not model.model:
+        if not endpoint and (kinds := _reply_assertions(case)):
+            raise InputError(
+                f"{case.yaml.place('assertions', kinds[0])}: `{kinds[0]}` needs the command's model calls, "
+                "but no model is set; add `model`, or assert on `end_state` alone"
+            )
+        return _job(case, arm, fixture, "command", _trial_script(case, runner.command, fixture), endpoint)
+    if not endpoint:
         raise InputError(f"{case.yaml.place('runner')}: no model is set; add `model` or pass --model")
-    endpoint = resolve_endpoint(model.model, model.base_url, model.api_key_env, model.params)
+    if endpoint.provider not in (spoken := _SPOKEN.get(runner, [endpoint.provider])):
+        raise InputError(
+            f"{case.yaml.place('runner')}: {runner} cannot speak to {endpoint}; "
+            f"use a model of {' or '.join(spoken)}, with base_url for another server of that protocol"
+        )
     return _job(case, arm, fixture, runner, None, endpoint)
 
 
@@ -178,7 +196,12 @@ def _job(
         verifier_files=environment.verifier_files,
         end_state=end_state,
         check_commands={check.command: script(check.command) for check in end_state if check.command},
+        checks_replies=bool(endpoint and _reply_assertions(case)),
     )
+
+
+def _reply_assertions(case: Case) -> list[str]:
+    return sorted(case.file.assertions.kinds - {"end_state"})
 
 
 def _environment(case: Case) -> Environment:

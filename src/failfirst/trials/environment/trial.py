@@ -62,7 +62,9 @@ async def attempt(
         await inspection.note_end(end)
         changes = await asyncio.to_thread(diff, template, start, end, runner.rule_files)
         broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, folder / "spare")]
-    return Outcome("fail" if broken else "pass", runner.replies, broken, diff=changes)
+    # A trial whose end state holds can still fail an assertion on its replies.
+    recording = runner.recording() if broken or job.checks_replies else ""
+    return Outcome("fail" if broken else "pass", runner.replies, broken, diff=changes, recording=recording)
 
 
 def _lay_out(template: Tree, rule_files: dict[str, str], work: Path) -> None:

@@ -45,8 +45,6 @@ class Workshop:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def trial(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> Outcome:
-        if job.runner not in RUNNERS:
-            raise InputError(f"the runner {job.runner} is not available; use builtin or {{command: ...}}")
         runner = RUNNERS[job.runner](job, self._client)
         try:
             template = await self.template(fixture)

@@ -11,14 +11,23 @@ from failfirst.sandbox.box import Sandbox
 from failfirst.store.outcomes import Broken, Reply
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.builtin import Builtin
+from failfirst.trials.environment.runners.claude import Claude
+from failfirst.trials.environment.runners.codex import Codex
 from failfirst.trials.environment.runners.command import Command
+from failfirst.trials.environment.runners.pi import Pi
 
 
 class Runner(Protocol):
     """One agent, for one trial."""
 
     rule_files: dict[str, str]  # written to the work folder
-    replies: list[Reply]  # kept up to date, since a trial that ends in an error has cost something too
+
+    @property
+    def replies(self) -> list[Reply]:
+        """Kept up to date, since a trial that ends in an error has cost something too."""
+
+    def recording(self) -> str:
+        """Its requests and their replies, as a file that `dump-fixture` reads. Empty if it made none."""
 
     def access(self, folder: Path) -> AbstractAsyncContextManager[Access]:
         """What the sandbox must let in, held open while it lives. The agent cannot reach the folder."""
@@ -30,4 +39,7 @@ class Runner(Protocol):
 RUNNERS: dict[str, Callable[[EnvironmentJob, Client | None], Runner]] = {
     "builtin": Builtin,
     "command": Command,
+    "claude": Claude,
+    "codex": Codex,
+    "pi": Pi,
 }

@@ -5,16 +5,19 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.files import parse_json
 from failfirst.models.call import Call
 from failfirst.models.client import Client
+from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Request, Step
 from failfirst.sandbox.backends import Access
 from failfirst.sandbox.box import Finished, Sandbox
 from failfirst.sandbox.scripts import Script
+from failfirst.sources.recording.writer import Caller, Recorder
 from failfirst.store.outcomes import Broken, Reply, TrialError
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.rule_files import findable
-from failfirst.trials.environment.runners.command import out_of_time
+from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
 
 COMMAND_TIMEOUT = 120
 _OUTPUT_BYTES = 16_000
@@ -34,6 +37,17 @@ class Builtin:
         self._time_left = job.timeout  # only commands use it up: a slow or throttled server is not the agent
         self.rule_files = findable(job.rules)
         self.replies: list[Reply] = []
+        self._calls: list[Call] = []
+
+    def recording(self) -> str:
+        lines: list[bytes] = []
+        recorder = Recorder(lines.append)
+        for call, reply in zip(self._calls, self.replies, strict=True):
+            protocol = PROVIDERS[call.endpoint.provider].wire.NAME
+            number = recorder.request(protocol, parse_json(call.body), Caller())
+            blocks = [Text(reply.text), *reply.calls] if reply.text else reply.calls
+            recorder.answer(number, [{"role": "assistant", "content": blocks}])
+        return b"".join(lines).decode()
 
     def access(self, folder: Path) -> nullcontext[Access]:
         return nullcontext(Access())
@@ -51,14 +65,15 @@ class Builtin:
                 if self._time_left <= 0:
                     return out_of_time(job)
             steps.append(Step(reply, results))
-        return Broken("The agent finishes", f"an end within {job.max_steps} steps", "it was still working")
+        return out_of_steps(job)
 
     async def _ask(self, steps: list[Step]) -> Reply:
         job = self._job
         assert job.endpoint
         task = Message("task", "user", [Text(job.task)])
         request = Request(f"{_PROMPT}\n\n{job.system}".strip(), [task], [SHELL], list(steps))
-        reply = await self._client.send(Call(job.endpoint, request))
+        reply = await self._client.send(call := Call(job.endpoint, request))
+        self._calls.append(call)
         self.replies.append(reply)
         # Some models end their turn with nothing after a tool's result. That is an end, not a fault.
         if reply.stop != "complete" and not (reply.stop == "empty" and steps):

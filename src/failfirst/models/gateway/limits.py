@@ -1,0 +1,49 @@
+"""What an agent in a sandbox may ask of the model's server: the one model, and no errand to another host."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from failfirst.models.wire import Json
+
+_OTHER_MODELS = ("models", "fallbacks", "route", "preset")
+_REACHING_FIELDS = ("mcp_servers", "web_search_options", "plugins", "container", "search_parameters")
+# The tools that the agent itself runs, and the search among them.
+_LOCAL_TOOLS = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|tool_search(_tool_\w+)?"
+    r"|(bash|text_editor|memory|computer)_\d+"
+)
+_NESTING = ("messages", "input", "content", "output", "source")
+
+
+def pinned(body: Json, model: str) -> Json:
+    return {name: value for name, value in body.items() if name not in _OTHER_MODELS} | {"model": model}
+
+
+def reaches_out(body: Json) -> str | None:
+    """The part of a request that would have the server fetch or run something."""
+    return next((f"`{name}`" for name in _REACHING_FIELDS if body.get(name)), next(_reaching(body), None))
+
+
+def _reaching(holder: Any) -> Iterator[str]:
+    match holder:
+        case list():
+            for entry in holder:
+                yield from _reaching(entry)
+        case {"type": "tool_use"}:  # its arguments are only data
+            pass
+        case (
+            {"type": "url", "url": str(url)}
+            | {"image_url": {"url": str(url)} | str(url)}
+            | {"file_url": str(url)}
+            | {"file": {"file_data": str(url)}}
+        ) if re.match(r"\s*\w+://", url):
+            yield "a file given by its URL"
+        case dict():
+            for tool in holder["tools"] if isinstance(holder.get("tools"), list) else []:
+                kind = str(tool.get("type") or "function") if isinstance(tool, dict) else "function"
+                if not _LOCAL_TOOLS.fullmatch(kind):
+                    yield f"the server's own tool `{kind[:50]}`"
+                yield from _reaching(tool)
+            for name in _NESTING:
+                yield from _reaching(holder.get(name))

@@ -1,0 +1,212 @@
+"""Passes one request on, and its answer back as it arrives."""
+
+import logging
+import re
+import zlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import aiohttp
+import zstandard
+from aiohttp import web
+from yarl import URL
+
+from failfirst.files import MIB, parse_json
+from failfirst.models.faults import Answer, Transient
+from failfirst.models.gateway.streams import Stream
+from failfirst.models.transport import (
+    CONNECT_TIMEOUT,
+    MAX_ANSWER_BYTES,
+    SHORTEST_SECRET,
+    proxy_for,
+    read_answer,
+    transient,
+)
+from failfirst.models.wire import Json
+from failfirst.sources.recording.writer import Caller
+
+MAX_REQUEST_BYTES = 128 * MIB
+# These describe one connection, or a body as it was packed for it.
+OWN_HEADERS = re.compile(
+    r"host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|proxy-.*"
+    r"|content-length|accept-encoding",
+    re.IGNORECASE,
+)
+_SESSION_HEADERS = (
+    "x-claude-code-session-id",
+    "x-parent-session-id",
+    "session-id",
+    "session_id",
+    "x-session-id",
+)
+_THREAD_HEADERS = ("x-claude-code-agent-id", "thread-id", "x-session-id")
+_HUNG_UP = Transient("broken", "the agent hung up before the end of the reply")
+_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)  # aiohttp would log a malformed request, key and all
+
+
+@dataclass
+class Result:
+    answer: Answer | None = None  # of a stream, as much as came
+    fault: Transient | None = None
+
+    @property
+    def hung_up(self) -> bool:
+        return self.fault is _HUNG_UP
+
+
+@dataclass(frozen=True)
+class Errand:
+    url: str
+    headers: Mapping[str, str]
+    data: bytes
+    timeout: float  # for the next byte
+    protocol: str | None = None  # None for anything but a model's reply
+    key: str | None = None  # which the agent must not see
+    settle: Callable[[Result], None] = lambda _: None  # called once, before the agent has the whole answer
+
+
+@asynccontextmanager
+async def serving(
+    handle: Callable[[web.Request, aiohttp.ClientSession], Awaitable[web.StreamResponse]], patience: float
+) -> AsyncIterator[web.AppRunner]:
+    """A server that lacks only its address. At the end, answers under way get `patience` seconds."""
+    connector = aiohttp.TCPConnector(limit=0)
+    async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
+
+        async def handler(request: web.Request) -> web.StreamResponse:
+            return await handle(request, session)
+
+        app = web.Application(client_max_size=MAX_REQUEST_BYTES, handler_args={"auto_decompress": False})
+        app.router.add_route("*", "/{path:.*}", handler)
+        runner = web.AppRunner(
+            app, handler_cancellation=True, shutdown_timeout=patience, access_log=None, logger=_SILENT
+        )
+        await runner.setup()
+        try:
+            yield runner
+        finally:
+            await runner.cleanup()
+
+
+def caller_of(headers: Mapping[str, str]) -> Caller:
+    session, thread = (
+        next(filter(None, map(headers.get, names)), "") for names in (_SESSION_HEADERS, _THREAD_HEADERS)
+    )
+    return Caller(ascii(session)[1:-1], "" if thread == session else ascii(thread)[1:-1])
+
+
+def body_of(data: bytes, headers: Mapping[str, str]) -> Json:
+    """Raises ValueError."""
+    try:
+        if (packing := headers.get("content-encoding")) == "zstd":
+            data = zstandard.ZstdDecompressor().stream_reader(data).read(MAX_REQUEST_BYTES)
+        elif packing in ("gzip", "deflate"):
+            data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, MAX_REQUEST_BYTES)
+    except (zstandard.ZstdError, zlib.error) as error:
+        raise ValueError(str(error)) from None
+    if not isinstance(body := parse_json(data), dict):
+        raise ValueError("not a JSON object")
+    return body
+
+
+def refusal(status: int, message: str) -> web.Response:
+    """In a shape that every vendor's client shows to its user."""
+    kind = "api_error" if status >= 500 else "invalid_request_error"
+    error = {"type": "error", "error": {"type": kind, "message": f"failfirst: {message}"}}
+    return web.json_response(error, status=status)
+
+
+async def relay(session: aiohttp.ClientSession, request: web.Request, errand: Errand) -> web.StreamResponse:
+    passing = _Passing(request, errand)
+    try:
+        async with session.request(
+            request.method,
+            URL(errand.url, encoded=True),
+            data=errand.data or None,
+            headers=errand.headers,
+            allow_redirects=False,
+            proxy=proxy_for(errand.url),
+            timeout=aiohttp.ClientTimeout(sock_read=errand.timeout, sock_connect=CONNECT_TIMEOUT),
+        ) as upstream:
+            if errand.protocol and upstream.status == 200 and upstream.content_type != "application/json":
+                return await passing.stream(upstream, Stream(errand.protocol))
+            return await passing.whole(upstream)
+    except (aiohttp.ClientError, TimeoutError, Transient) as error:
+        fault = error if isinstance(error, Transient) else transient(error, errand.timeout, errand.key)
+        passing.settle(fault if request.transport and not request.transport.is_closing() else _HUNG_UP)
+        if passing.begun and request.transport:
+            request.transport.close()  # a proper end would pass half an answer off as a whole one
+        return refusal(502, f"the model's server gave no reply: {fault.message}")
+    finally:
+        passing.settle(_HUNG_UP)
+
+
+class _Passing:
+    def __init__(self, request: web.Request, errand: Errand) -> None:
+        self.begun = False
+        self._request, self._errand = request, errand
+        self._answer: Answer | None = None
+        self._settled = False
+
+    def settle(self, fault: Transient | None = None) -> None:
+        if not self._settled:
+            self._settled = True
+            self._errand.settle(Result(self._answer, fault))
+
+    async def whole(self, upstream: aiohttp.ClientResponse) -> web.Response:
+        data = self._without_key(await read_answer(upstream), always=upstream.status != 200)
+        document: Any = None
+        with suppress(ValueError):
+            document = parse_json(data)
+        self._answer = Answer(upstream.status, upstream.headers, data, document)
+        self.settle()
+        return web.Response(body=data, status=upstream.status, headers=self._headers(upstream))
+
+    async def stream(self, upstream: aiohttp.ClientResponse, stream: Stream) -> web.StreamResponse:
+        response = web.StreamResponse(headers=self._headers(upstream))
+        self._answer = Answer(upstream.status, upstream.headers, b"", stream.document)
+        self.begun = True
+        await response.prepare(self._request)
+        async for chunk in _lines(upstream):
+            lines = self._without_key(chunk)
+            stream.feed(lines)
+            if stream.ended:
+                self._end(stream)
+            await response.write(lines)
+        self._end(stream)
+        return response
+
+    def _end(self, stream: Stream) -> None:
+        early = not (stream.whole or stream.document.get("error"))
+        self.settle(Transient("broken", "the stream ended before the reply did") if early else None)
+
+    def _without_key(self, data: bytes, always: bool = False) -> bytes:
+        key = self._errand.key
+        return (
+            data.replace(key.encode(), b"[key]") if key and (always or len(key) >= SHORTEST_SECRET) else data
+        )
+
+    def _headers(self, upstream: aiohttp.ClientResponse) -> list[tuple[str, str]]:
+        key = self._errand.key
+        dropped = ("content-encoding", "set-cookie", "location") if key else ("content-encoding",)
+        return [
+            (name, value)
+            for name, value in upstream.headers.items()
+            if not (OWN_HEADERS.fullmatch(name) or name.lower() in dropped)
+            and not (key and len(key) >= SHORTEST_SECRET and key in value)
+        ]
+
+
+async def _lines(upstream: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """Whole lines, which is all that a client can act on, and in which a key cannot be split."""
+    rest, size = b"", 0
+    async for chunk in upstream.content.iter_any():
+        if (size := size + len(chunk)) > 4 * MAX_ANSWER_BYTES:  # events weigh more than what they spell
+            raise Transient("broken", f"the stream is over the limit of {4 * MAX_ANSWER_BYTES // MIB} MiB")
+        lines, newline, rest = (rest + chunk).rpartition(b"\n")
+        if newline:
+            yield lines + newline
+    if rest:
+        yield rest

@@ -1,0 +1,228 @@
+"""The gateway of one trial. It holds the key, records each request, and knows whose fault a failure is."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+import msgspec
+from aiohttp import web
+from msgspec.structs import replace
+
+from failfirst.errors import FailfirstError, RunStopped
+from failfirst.models.audit import check_count
+from failfirst.models.call import Call
+from failfirst.models.client import TRIES
+from failfirst.models.faults import Answer, Transient, diagnose, given_up
+from failfirst.models.gateway.limits import pinned, reaches_out
+from failfirst.models.gateway.relay import (
+    Errand,
+    Result,
+    body_of,
+    caller_of,
+    refusal,
+    relay,
+    serving,
+)
+from failfirst.models.gateway.streams import reply_entries
+from failfirst.models.providers import PROVIDERS, read_key
+from failfirst.models.request import Endpoint, Request
+from failfirst.models.transport import SHORTEST_SECRET, TIMEOUT
+from failfirst.models.wire import Json
+from failfirst.sources.history import MALFORMED
+from failfirst.sources.recording.requests import offers_tools, reply_messages, request_conversation
+from failfirst.sources.recording.writer import Caller, Recorder
+from failfirst.store.outcomes import Reply, TrialError
+
+# What an agent says about itself and the features that it wants. No credential and no routing is among them.
+_PASSED_HEADERS = re.compile(
+    r"accept|user-agent|anthropic-(beta|version)|openai-beta|originator|(session|thread)[-_]id"
+    r"|x-(app|stainless-.*|claude-code-.*|codex-.*|openai-(internal-codex-.*|subagent))",
+    re.IGNORECASE,
+)
+_COUNTERS = {"anthropic": "/count_tokens", "responses": "/input_tokens"}
+
+
+@dataclass(eq=False)
+class _Exchange:
+    number: int
+    thread: str
+    has_tools: bool
+    reply: Reply | None = None
+    fault: Exception | None = None
+    cut: bool = False  # the agent hung up
+
+
+class Gateway:
+    def __init__(self, endpoint: Endpoint, max_steps: int) -> None:
+        self.stopped: Exception | None = None  # why the agent need not go on
+        self.overran = False  # a thread asked for more than `max_steps` replies
+        self.delayed: Transient | None = None  # the last fault that the agent had to sit out
+        self._endpoint, self._max_steps = endpoint, max_steps
+        self._wire = PROVIDERS[endpoint.provider].wire
+        self._protocol = self._wire.NAME
+        self._lines: list[bytes] = []
+        self._recorder = Recorder(self._lines.append)
+        self._exchanges: list[_Exchange] = []
+        self._steps: Counter[str] = Counter()
+        self._streak: Counter[str] = Counter()  # faults since the last reply, by kind
+        self._refused = ""
+        self._open = True
+        self._waiting, self._since, self._waited = 0, 0.0, 0.0
+
+    @asynccontextmanager
+    async def listening(self, socket: Path) -> AsyncIterator[None]:
+        async with serving(self._handle, patience=0.01) as runner:
+            await web.UnixSite(runner, socket).start()
+            yield
+
+    @property
+    def waited(self) -> float:
+        """Seconds for which some request was with the server."""
+        return self._waited + (time.monotonic() - self._since if self._waiting else 0)
+
+    @property
+    def replies(self) -> list[Reply]:
+        """The main thread's. Before them stands the bare usage of each other call, since it is paid for."""
+        main = self._main()
+        others = [e.reply for e in self._exchanges if e.reply and e not in main]
+        paid = [Reply(usage=reply.usage, served_by=reply.served_by) for reply in others]
+        return paid + [exchange.reply for exchange in main if exchange.reply]
+
+    @property
+    def used(self) -> bool:
+        return bool(self._exchanges or self._refused)
+
+    def recording(self) -> str:
+        return b"".join(self._lines).decode()
+
+    def close(self) -> None:
+        """What the agent left running gets no more replies."""
+        self._open = False
+
+    def check(self) -> None:
+        """Raises if the agent's end was not its own doing."""
+        if self.stopped:
+            raise self.stopped
+        if not (main := self._main()):
+            raise TrialError("rejected", f"the gateway refused the agent: {self._refused}")
+        for last in {e.thread: e for e in self._exchanges if e.has_tools or e in main}.values():
+            if last.fault and not (last.cut and last.thread):
+                raise self._final(last.fault)
+        if not (reply := main[-1].reply):
+            raise TrialError("transport", f"the agent gave up waiting for {self._endpoint}")
+        # Some models end their turn with nothing after a tool's result. That is an end, not a fault.
+        if reply.stop != "complete" and not (reply.stop == "empty" and any(r.calls for r in self.replies)):
+            raise TrialError("reply", f"the model's last reply was {reply.stop.replace('_', ' ')}")
+
+    def _main(self) -> list[_Exchange]:
+        """Beside requests with tools, those without ask for a title or a summary."""
+        own = [exchange for exchange in self._exchanges if not exchange.thread] or self._exchanges
+        return [exchange for exchange in own if exchange.has_tools] or own
+
+    async def _handle(self, request: web.Request, session: aiohttp.ClientSession) -> web.StreamResponse:
+        path = request.path if self._protocol in ("anthropic", "ollama") else request.path.removeprefix("/v1")
+        asks = path == self._wire.PATH
+        if request.method != "POST" or not (
+            asks or path == self._wire.PATH + _COUNTERS.get(self._protocol, "")
+        ):
+            if request.method == "POST":
+                self._refused = f"{self._endpoint} answers at {self._wire.PATH}, not at {request.path[:80]!a}"
+            return refusal(404, f"only POST {self._wire.PATH} is passed on")
+        try:
+            body = pinned(body_of(await request.read(), request.headers), self._endpoint.name)
+            if what := reaches_out(body):
+                raise ValueError(f"{what} would reach beyond the sandbox")
+            key = read_key(self._endpoint)
+        except (ValueError, RecursionError) as error:
+            self._refused = str(error)
+            return refusal(400, self._refused)
+        except FailfirstError as error:
+            self.stopped = error
+        thread = caller_of(request.headers).thread
+        self.overran |= asks and self._open and self._steps[thread] >= self._max_steps
+        if self.stopped or self.overran or not self._open:
+            return refusal(400, "the trial is over")
+        headers = {name.lower(): v for name, v in request.headers.items() if _PASSED_HEADERS.fullmatch(name)}
+        errand = partial(
+            Errand,
+            self._endpoint.base_url + path + "?beta=true" * ("beta" in request.query),
+            {"content-type": "application/json", **self._wire.headers(key), **headers},
+            msgspec.json.encode(body),
+            self._endpoint.params.get("timeout", TIMEOUT),
+            key=key,
+        )
+        if not asks:
+            return await relay(session, request, errand())
+        settle = partial(self._settle, self._begin(body, thread, key), body, key)
+        return await relay(session, request, errand(self._protocol, settle=settle))
+
+    def _begin(self, body: Json, thread: str, key: str | None) -> _Exchange:
+        if key and len(key) >= SHORTEST_SECRET:
+            self._recorder.secrets.add(key)
+        number = self._recorder.request(self._protocol, body, Caller("trial", thread))
+        self._exchanges.append(_Exchange(number, thread, offers_tools(body)))
+        self._since = self._since if self._waiting else time.monotonic()
+        self._waiting += 1
+        return self._exchanges[-1]
+
+    def _settle(self, exchange: _Exchange, body: Json, key: str | None, result: Result) -> None:
+        self._waited, self._since, self._waiting = self.waited, time.monotonic(), self._waiting - 1
+        answer, fault = result.answer, result.fault
+        entries = reply_entries(self._protocol, answer and answer.document)
+        reply = self._read(answer, entries, body) if answer and answer.status == 200 else None
+        if fault is None and answer and (reply is None or answer.error):
+            data = answer.body or msgspec.json.encode({"error": answer.error})
+            exchange.fault = diagnose(
+                self._endpoint, Answer(answer.status, answer.headers, data, answer.document), key
+            )
+        else:
+            exchange.fault, exchange.cut = fault, result.hung_up
+        if exchange.fault is None:
+            exchange.reply = reply
+            self._steps[exchange.thread] += 1
+            self._streak.clear()
+        elif reply and reply.calls:  # an agent may run a call before the rest of the reply has come
+            exchange.reply = reply
+        if exchange.fault and not exchange.cut:
+            self._note(exchange.fault)
+        problem = (
+            exchange.fault.message if isinstance(exchange.fault, Transient) else str(exchange.fault or "")
+        )
+        self._recorder.answer(exchange.number, entries, problem)
+
+    def _read(self, answer: Answer, entries: list[Json], body: Json) -> Reply | None:
+        try:
+            reply = msgspec.convert(msgspec.to_builtins(self._wire.decode(answer.document)), Reply)
+        except MALFORMED:
+            return None
+        # An agent's tools include kinds that no test offers, such as those that take free text.
+        calls = [call for message in reply_messages(self._protocol, entries) for call in message.calls]
+        empty = reply.stop == "complete" and not calls and not reply.text.strip()
+        reply = replace(reply, calls=calls, stop="empty" if empty else reply.stop, native=None)
+        if not PROVIDERS[self._endpoint.provider].vendor:
+            try:
+                with suppress(*MALFORMED):
+                    sent = request_conversation(self._protocol, body, lambda _: None)
+                    check_count(Call(self._endpoint, Request(sent.system or "", sent.messages)), reply)
+            except TrialError as error:
+                self.stopped = self.stopped or error
+        return reply
+
+    def _note(self, fault: Exception) -> None:
+        """The agent does its own retrying, until the client would have given up."""
+        if isinstance(fault, Transient):
+            self.delayed = fault
+            self._streak[fault.kind] += 1
+            if self._streak[fault.kind] >= TRIES[fault.kind]:
+                self.stopped = self.stopped or self._final(fault)
+        elif isinstance(fault, RunStopped):
+            self.stopped = fault
+
+    def _final(self, fault: Exception) -> Exception:
+        return given_up(self._endpoint, fault) if isinstance(fault, Transient) else fault

@@ -1,0 +1,40 @@
+"""What `record` says."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from failfirst.files import shown
+from failfirst.report.text import counted, one_line
+
+_SETTINGS = {
+    "Claude Code": "ANTHROPIC_BASE_URL={url}/anthropic claude",
+    "Codex": "codex -c openai_base_url={url}/openai",
+    "Gemini CLI": "GOOGLE_GEMINI_BASE_URL={url}/gemini gemini",
+    "OpenCode": "ANTHROPIC_BASE_URL={url}/anthropic/v1 opencode",
+    "pi": 'in ~/.pi/agent/models.json: {{"providers": {{"anthropic": {{"baseUrl": "{url}/anthropic"}}}}}}',
+    "Others": "ANTHROPIC_BASE_URL={url}/anthropic OPENAI_BASE_URL={url}/openai",
+}
+
+
+def print_start(url: str, upstreams: Mapping[str, str], path: Path) -> None:
+    lines = [f"{url}/{name:<10} -> {one_line(upstream)}" for name, upstream in upstreams.items()]
+    lines += ["", "Start your agent in another terminal. It keeps its own key, which is never stored."]
+    lines += [f"  {agent:<12} {setting.format(url=url)}" for agent, setting in _SETTINGS.items()]
+    _say("\n".join([*lines, "", f"Recording to {one_line(shown(path))}; Ctrl-C stops."]))
+
+
+def print_progress(line: str) -> None:
+    _say(one_line(line))
+
+
+def print_end(requests: int, path: Path) -> None:
+    if requests:
+        _say(f"\n{counted(requests, 'request')} in {one_line(shown(path))}. Next: failfirst chats")
+    else:
+        _say("\nNo request came, so nothing was recorded.")
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed terminal must not break the agent's reply
+        print(text, flush=True)

@@ -1,0 +1,94 @@
+"""What a recorded request and its reply say, in each protocol."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Conversation, Message, Text, Tool
+from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
+from failfirst.conversation.tools import parse_tools
+from failfirst.sources.codex_items import ITEMS, item_message
+from failfirst.sources.gemini import parse_parts
+from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
+
+HISTORY_FIELDS = ("messages", "input", "contents")
+_NOT_SHOWN = "x-anthropic-billing-header:"  # the API takes this block out of the system prompt
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+Warn = Callable[[str], None]
+
+
+def history_of(body: dict[str, Any]) -> list[Any]:
+    entries: Any = next((body[name] for name in HISTORY_FIELDS if name in body), [])
+    return entries if isinstance(entries, list) else [{"role": "user", "content": entries}]
+
+
+def lists_tools(entry: Any) -> bool:
+    """Codex may put its tools among the messages."""
+    return isinstance(entry, dict) and entry.get("type") == "additional_tools"
+
+
+def instructs(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("role") in SYSTEM_ROLES
+
+
+def offers_tools(body: dict[str, Any]) -> bool:
+    return bool(body.get("tools")) or any(map(lists_tools, history_of(body)))
+
+
+def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Conversation:
+    prompt = body.get("system") or body.get("instructions")
+    blocks = parse_blocks(prompt) + parse_parts((body.get("systemInstruction") or {}).get("parts"))
+    offered = list(body.get("tools") or [])
+    messages: list[Message] = []
+    for entry in history_of(body):
+        if lists_tools(entry):
+            offered += entry["tools"]
+        elif instructs(entry) and not messages:
+            blocks += entry_message(protocol, entry, warn).content
+        else:
+            messages.append(entry_message(protocol, entry, warn))
+    system = [block.text for block in blocks if isinstance(block, Text)]
+    called = {call.name for message in messages for call in message.calls}
+    return Conversation(
+        messages,
+        system="\n\n".join(text for text in system if not text.startswith(_NOT_SHOWN)) or None,
+        tools=list({tool.name: tool for tool in _tools(offered, called)}.values()),
+        model=text_or_none(body.get("model")),
+    )
+
+
+def reply_messages(protocol: str, entries: list[Any], warn: Warn = lambda _: None) -> list[Message]:
+    return [entry_message(protocol, entry, warn) for entry in entries]
+
+
+def entry_message(protocol: str, entry: Any, warn: Warn) -> Message:
+    """Always one message, so that an entry's position is its id."""
+    try:
+        if protocol == "gemini":
+            blocks = parse_parts(entry.get("parts"))
+            message = checked(Message("", "assistant" if entry.get("role") == "model" else "user", blocks))
+        elif entry.get("type") in ITEMS:
+            message = checked(item_message(entry, "", warn))
+        elif "encrypted_content" in entry:
+            warn("a summary is encrypted, so a window from there on lacks it")
+            return Message("", "user", [], meta=True)
+        else:
+            message = parse_message(entry, "")
+    except MALFORMED as error:
+        warn(f"a message is left empty, since it cannot be read ({error})")
+        return Message("", "user", [], meta=True)
+    context = message.role == "user" and not any(map(is_typed, message.content))
+    return replace(message, meta=True) if context else message
+
+
+def _tools(offered: list[Any], called: set[str]) -> Iterator[Tool]:
+    """A tool that the vendor runs has no name. A deferred one is hidden until the model has asked for it."""
+    for entry in offered:
+        if group := entry.get("tools") or entry.get("functionDeclarations"):
+            yield from _tools(group, called)
+        elif "name" in entry.get("function", entry):
+            (tool,) = parse_tools([entry])
+            if not entry.get("defer_loading") or tool.name in called:
+                free = entry.get("type") == "custom" and "input_schema" not in entry
+                yield replace(tool, input_schema=_FREE_TEXT) if free else tool

@@ -1,0 +1,75 @@
+"""An agent that is a process in the sandbox, and reaches its model through the gateway."""
+
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from failfirst.sandbox.backends import Access
+from failfirst.sandbox.box import Finished, Sandbox
+from failfirst.sandbox.scripts import Script
+from failfirst.store.outcomes import Broken, Reply, TrialError
+from failfirst.trials.environment.job import EnvironmentJob
+from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
+
+DUMMY_KEY = "held-by-the-gateway"
+_GLANCE = 0.2  # seconds between looks at the gateway
+
+
+class Process:
+    def __init__(self, job: EnvironmentJob, binds: Mapping[str, Path]) -> None:
+        self._job, self._binds = job, binds
+        self._gateway = None
+        if job.endpoint:
+            from failfirst.models.gateway.trial import Gateway  # slow to import, and `check` needs none
+
+            self._gateway = Gateway(job.endpoint, job.max_steps)
+
+    @property
+    def replies(self) -> list[Reply]:
+        return self._gateway.replies if self._gateway else []
+
+    def recording(self) -> str:
+        return self._gateway.recording() if self._gateway else ""
+
+    @asynccontextmanager
+    async def access(self, folder: Path) -> AsyncIterator[Access]:
+        if not self._gateway:
+            yield Access(self._binds)
+            return
+        async with self._gateway.listening(socket := folder / "model"):
+            yield Access(self._binds, model_socket=socket)
+
+    async def _work(
+        self, box: Sandbox, command: Script | Sequence[str], variables: Mapping[str, str]
+    ) -> Finished | Broken:
+        """The agent's own end, or the limit that it overran. Raises if the model's server ended it."""
+        job, gateway = self._job, self._gateway
+        if not gateway:
+            done = await box.run(command, job.timeout, stdin=job.task, variables=variables, keep=8192)
+            return out_of_time(job) if done.code is None else done
+        pid = await box.start(command, stdin=job.task, variables=variables)
+        deadline = time.monotonic() + job.timeout  # a slow server is not the agent, so its time is added
+        while (done := await box.wait(pid, _GLANCE)).code is None:
+            if gateway.stopped or gateway.overran or time.monotonic() > deadline + gateway.waited:
+                await box.kill(pid)
+                break
+        gateway.close()
+        if gateway.stopped:
+            raise gateway.stopped
+        if gateway.overran:
+            return out_of_steps(job)
+        if done.code is None and gateway.delayed:
+            cause = gateway.delayed.message
+            raise TrialError("transport", f"the agent ran out of time after {job.endpoint} failed: {cause}")
+        if not gateway.used:
+            if job.checks_replies or not job.command or done.code:
+                name = job.command or job.runner
+                raise TrialError("environment", f"no request of `{name}` reached the gateway: {done.summary}")
+        elif done.code is not None:
+            gateway.check()
+        return out_of_time(job) if done.code is None else done
+
+
+def gateway_url(box: Sandbox) -> str:
+    return f"http://127.0.0.1:{box.model_port}"

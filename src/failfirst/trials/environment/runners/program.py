@@ -1,0 +1,89 @@
+"""An agent program of the user's PATH, lent to the sandbox read-only."""
+
+import shutil
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+from failfirst.errors import InputError
+from failfirst.models.client import Client
+from failfirst.models.request import Endpoint
+from failfirst.sandbox.box import Sandbox
+from failfirst.store.outcomes import Broken, TrialError
+from failfirst.trials.environment.job import EnvironmentJob
+from failfirst.trials.environment.rule_files import as_one_file
+from failfirst.trials.environment.runners.process import Process, gateway_url
+
+_SIGNALLED = 128
+
+
+@dataclass(frozen=True)
+class Start:
+    """How to run a program with no terminal and no questions. The task comes on stdin."""
+
+    arguments: list[str]
+    variables: dict[str, str]
+    home_files: dict[str, str] = field(default_factory=dict)
+
+
+class Installation:
+    """A program's own files and its node, and nothing else of the folders that they lie in."""
+
+    def __init__(self, name: str, package: str) -> None:
+        path = _find(name, f"runner: {name} is not on the PATH; install it with `npm install -g {package}`")
+        modules = [folder for folder in path.parents if folder.name == "node_modules"]
+        # Node finds a package's neighbours by that name. Codex unpacked by hand has helpers beside it.
+        if modules:
+            root, self._bind = modules[-1], "node_modules"
+        else:
+            root = path.parent.parent if (path.parent.parent / f"{name}-package.json").is_file() else path
+            self._bind = name
+        self.binds, self._inner = {self._bind: root}, path.relative_to(root)
+        with path.open("rb") as file:
+            first = file.readline(200)
+        if first.startswith(b"#!") and b"node" in first:
+            node = _find("node", f"runner: {name} needs node, which is not on the PATH; install Node.js")
+            self.binds["node/bin/node"] = node
+            if any((libraries := node.parent.parent / "lib").glob("libnode.so*")):
+                self.binds["node/lib"] = libraries
+
+    def command(self, box: Sandbox) -> list[str]:
+        node = [box.places["node/bin/node"]] if "node/bin/node" in self.binds else []
+        return [*node, str(box.places[self._bind] / self._inner)]
+
+
+def _find(name: str, missing: str) -> Path:
+    if not (found := shutil.which(name)):
+        raise InputError(missing)
+    return Path(found).resolve()
+
+
+class Program(Process, ABC):
+    PACKAGE: ClassVar[str]
+    RULE_FILE: ClassVar[str]
+
+    def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
+        self._installation = Installation(job.runner, self.PACKAGE)
+        super().__init__(job, self._installation.binds)
+        self.rule_files = as_one_file(job.rules, self.RULE_FILE)
+
+    @staticmethod
+    @abstractmethod
+    def start(endpoint: Endpoint, url: str) -> Start:
+        """`url` is the gateway's."""
+
+    async def run(self, box: Sandbox) -> Broken | None:
+        job = self._job
+        assert job.endpoint
+        start = self.start(job.endpoint, gateway_url(box))
+        for name, text in start.home_files.items():
+            (box.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (box.home / name).write_text(text, "utf-8")
+        done = await self._work(box, [*self._installation.command(box), *start.arguments], start.variables)
+        if isinstance(done, Broken):
+            return done
+        # A signal may be the agent's own `kill`, which is its doing.
+        if done.code and done.code < _SIGNALLED and self.replies[-1].calls:
+            raise TrialError("environment", f"{job.runner} crashed in mid-task with {done.summary}")
+        return None
