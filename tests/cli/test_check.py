@@ -63,13 +63,7 @@ def test_a_test_with_no_solution_gets_a_warning(cli, tmp_path):
     [
         ("chat.json", "read", 0, "1 ok"),
         ("gone.json", "read", 2, "gone.json"),
-        pytest.param(
-            "chat.json",
-            "edit",
-            2,
-            "edit",
-            marks=pytest.mark.xfail(strict=True, reason="tools are not compared yet"),
-        ),
+        ("chat.json", "edit", 2, "edit"),
     ],
 )
 def test_history_tests_are_loaded_with_no_model(cli, tmp_path, history, tool, code, words):

@@ -1,24 +1,32 @@
 """All of a test's reply assertions, the free ones first."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 
 from failfirst.checks import judge
 from failfirst.checks.functions import load_function
 from failfirst.checks.replies import forbidden, missing
 from failfirst.models.call import Call
 from failfirst.models.providers import endpoint_of
+from failfirst.models.request import Endpoint
 from failfirst.store.outcomes import Broken, Outcome, Reply, TrialError
 from failfirst.suite.case import Case
 
-# The second argument says which stored answers may be reused.
-Ask = Callable[[Call, Callable[[Reply], bool]], Awaitable[Reply]]
+Usable = Callable[[Reply], bool]  # whether a stored answer may be reused
+Ask = Callable[[Call, Usable], Awaitable[Reply]]
 
 
 class Grader:
     def __init__(self, case: Case) -> None:
         self.assertions = case.file.assertions
         self.functions = [load_function(case, name) for name in self.assertions.python]
-        self.judge = endpoint_of(case.judge, case.yaml.place("judge")) if self.assertions.graded else None
+        self._case = case
+
+    @cached_property
+    def judge(self) -> Endpoint | None:
+        return (
+            endpoint_of(self._case.judge, self._case.yaml.place("judge")) if self.assertions.graded else None
+        )
 
     async def grade(self, replies: list[Reply], asked: str, ask: Ask) -> Outcome:
         """`asked` is the user's last request, which a judge needs in order to understand the replies."""

@@ -24,7 +24,7 @@ Passage = tuple[str, str, str]  # an id, its place in words, its text
 def find_leaks(case: Case, passages: Iterable[Passage]) -> list[Leak]:
     """Where the control's own rules, its base prompt or those passages repeat what it should lack."""
     sentences = {_plain(each): each for rule in _removed(case) for each in _sentences(rule)}
-    if not sentences or "without_rule" not in case.arms:
+    if not sentences or case.arms == ("with_rule",):
         return []
     # Most texts lack even the longest word, which is far quicker to look for.
     clues = {plain: max(plain.split(), key=len) for plain in sentences}

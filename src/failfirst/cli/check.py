@@ -1,30 +1,26 @@
-from pathlib import Path
-from typing import Annotated, Literal
-
 import typer
+
+from failfirst.cli import shared
 
 
 def command(
-    paths: Annotated[
-        list[Path] | None, typer.Argument(help="Test files or folders. Default: the project's tests.")
-    ] = None,
-    sandbox: Annotated[
-        Literal["bwrap", "none"], typer.Option(help="With `none`, commands run on this machine, uncontained.")
-    ] = "bwrap",
-    keep: Annotated[bool, typer.Option("--keep", help="Leave the files of each trial that fails.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    paths: shared.Paths = None,
+    sandbox: shared.Sandbox = "bwrap",
+    keep: shared.Keep = False,
+    as_json: shared.Json = False,
 ) -> None:
     """Check the tests themselves, with no model: files load, solutions pass, wrong ways fail."""
     import asyncio
-    import json
 
     from failfirst.experiments.selfcheck import check_cases, exit_code
-    from failfirst.report.selfcheck import checks_json, print_checks
+    from failfirst.report.documents import print_json
+    from failfirst.report.selfcheck import check_lines, checks_json
+    from failfirst.report.terminal import print_lines
     from failfirst.suite.discover import load_cases
 
     results = asyncio.run(check_cases(load_cases(paths or ()), sandbox, keep))
     if as_json:
-        print(json.dumps(checks_json(results), indent=2))
+        print_json(checks_json(results))
     else:
-        print_checks(results)
+        print_lines(check_lines(results))
     raise typer.Exit(exit_code(results))

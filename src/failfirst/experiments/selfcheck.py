@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from failfirst.conversation.fixture import load_fixture
 from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, parents
@@ -20,6 +19,7 @@ from failfirst.trials.environment.job import (
     scripted_job,
 )
 from failfirst.trials.environment.workshop import Workshop
+from failfirst.trials.history import HistoryTest
 
 Status = Literal["ok", "failed", "error"]
 _EXIT_CODES: dict[Status, int] = {"ok": 0, "failed": 1, "error": 3}
@@ -101,8 +101,9 @@ def _plan(case: Case) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
 
 
 def _history_warnings(case: Case) -> list[str]:
-    name = case.file.turns.history_file
-    return load_fixture(case.locate(name, "history_file")).warnings if name else []
+    test = HistoryTest.load(case)
+    test.check_ending()
+    return [*test.warnings, *map(str, test.leaks)]
 
 
 async def _examine(

@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from rich.console import Console
 from rich.text import Text
 
 from failfirst.experiments.selfcheck import Checked, Finding
 from failfirst.files import shown
-from failfirst.report.text import counted, one_line, printable
+from failfirst.report.terminal import broken_lines, diff_lines, warning_lines
+from failfirst.report.text import counted, one_line
 
 _COLOURS = {"ok": "green", "failed": "red", "error": "yellow"}
-_DIFF_LINES = 40
 
 
 def checks_json(results: Sequence[Checked]) -> dict[str, Any]:
@@ -30,23 +29,18 @@ def checks_json(results: Sequence[Checked]) -> dict[str, Any]:
     return {"tests": tests}
 
 
-def print_checks(results: Sequence[Checked]) -> None:
-    console = Console(soft_wrap=True)
+def check_lines(results: Sequence[Checked]) -> Iterator[Text]:
     for result in results:
         label = (f"{result.status.upper():<7}", f"bold {_COLOURS[result.status]}")
-        console.print(
-            Text.assemble(
-                label, one_line(result.case.name), (f"  {one_line(shown(result.case.path))}", "dim")
-            )
+        yield Text.assemble(
+            label, one_line(result.case.name), (f"  {one_line(shown(result.case.path))}", "dim")
         )
         for finding in result.findings:
-            for line in _lines(finding):
-                console.print(line)
-        for warning in result.warnings:
-            console.print(Text(f"  warning: {one_line(warning)}", "yellow"))
+            yield from _lines(finding)
+        yield from warning_lines(result.warnings)
     counts = Counter(result.status for result in results)
     totals = ", ".join(f"{counts[status]} {status}" for status in ("ok", "failed", "error") if counts[status])
-    console.print(Text(f"\n{counted(len(results), 'test')}: {totals}"))
+    yield Text(f"\n{counted(len(results), 'test')}: {totals}")
 
 
 def _lines(finding: Finding) -> Iterator[Text]:
@@ -55,17 +49,10 @@ def _lines(finding: Finding) -> Iterator[Text]:
     indent = " " * 11
     if finding.detail:
         yield Text(indent + one_line(finding.detail))
-    for broken in finding.broken:
-        if finding.status == "ok":
-            yield Text(f"{indent}breaks: {one_line(broken.promise)}", "dim")
-        else:
-            yield Text(f"{indent}broken: {one_line(broken.promise)}", "red")
-            yield Text(f"{indent}  expected {one_line(broken.expected)}")
-            yield Text(f"{indent}  found    {one_line(broken.found)}")
-    changes = printable(finding.diff).splitlines()
-    for line in changes[:_DIFF_LINES]:
-        yield Text(indent + line, {"+": "green", "-": "red"}.get(line[:1], "dim"))
-    if len(changes) > _DIFF_LINES:
-        yield Text(f"{indent}and {counted(len(changes) - _DIFF_LINES, 'more line')}; see --json", "dim")
+    if finding.status == "ok":
+        yield from (Text(f"{indent}breaks: {one_line(broken.promise)}", "dim") for broken in finding.broken)
+    else:
+        yield from broken_lines(finding.broken, indent)
+    yield from diff_lines(finding.diff, indent)
     if finding.kept:
         yield Text(f"{indent}kept: {one_line(finding.kept)}")

@@ -14,6 +14,7 @@ from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation, Message
 from failfirst.conversation.packaging import package_thread, read_outside
 from failfirst.conversation.redaction import Secrets
+from failfirst.conversation.window import last as last_messages
 from failfirst.errors import InputError
 from failfirst.files import shown, write_atomic
 from failfirst.sources.catalog import open_chat, open_file
@@ -70,6 +71,22 @@ def excerpt(
     if not redact:
         record["redacted"] = False
     return replace(conversation, source=record, warnings=_few(history.warnings) + _few(conversation.warnings))
+
+
+def window_fixture(whole: Conversation, length: int) -> Conversation:
+    """The last messages of a whole history, as a fixture that can find its chat again."""
+    window = last_messages(whole, length)
+    held = {message.id for message in (*window.messages, *filter(None, [window.opener]))}
+    left_out = {message.id for message in whole.messages} - held
+    redactions = [
+        replace(redaction, messages=ids)
+        for redaction in window.redactions
+        if (ids := [id for id in redaction.messages if id not in left_out])
+    ]
+    record = dict(window.source)
+    if "digest" in record:
+        record |= {"start": window.messages[0].id, "digest": _digest(window.messages)}
+    return replace(window, source=record, redactions=redactions)
 
 
 def save_fixture(fixture: Conversation, path: Path, root: Path) -> None:

@@ -1,5 +1,6 @@
 """What commands find out, as plain data. Runs and searches are stored in this form, so only add to it."""
 
+from collections import Counter
 from typing import Literal
 
 from msgspec import Struct, field
@@ -70,6 +71,9 @@ class Leak(Struct, frozen=True):
     place: str
     sentence: str
 
+    def __str__(self) -> str:
+        return f"the rule reaches the control in {self.place}: {self.sentence!r}"
+
 
 class RuleRef(Struct, frozen=True):
     """A rule by its lines, counted from 1, in a file named from the project's root."""
@@ -110,6 +114,11 @@ class Diagnosis(Struct, frozen=True):
     leaks: list[Leak]
     warnings: list[str] = field(default_factory=list)
     spend: Spend = Spend()
+
+    def tools(self, in_window: bool) -> Counter[str]:
+        """The calls in the window, or before it."""
+        marks = (mark for mark in self.marks if (mark.messages_back <= self.messages) == in_window)
+        return Counter(tool for mark in marks for tool in mark.tools)
 
 
 class TestResult(Struct, frozen=True, kw_only=True):
@@ -180,6 +189,10 @@ class Probe(Struct, frozen=True):
     purpose: Literal["search", "confirm"] = "search"
     result: Literal["passes", "fails", "too long", "open"] = "open"
 
+    @property
+    def tally(self) -> Tally:
+        return Tally(self.passed, self.failed, self.errors)
+
 
 Ending = Literal[
     "found",
@@ -205,6 +218,7 @@ class Expansion(Struct, frozen=True, kw_only=True):
     start: int
     available: int  # the length of the whole history
     probes: list[Probe]
+    leaks: list[Leak] = field(default_factory=list)  # in the window found, else in the longest that passed
     warnings: list[str] = field(default_factory=list)
     spend: Spend = Spend()
     written: str = ""  # the fixture that --write saved

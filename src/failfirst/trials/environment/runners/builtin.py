@@ -4,6 +4,8 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import parse_json
 from failfirst.models.call import Call
@@ -28,6 +30,10 @@ SHELL = Tool(
     f"It is killed after {COMMAND_TIMEOUT} seconds, so start servers in the background.",
 )
 _PROMPT = "Do the user's task in the project's folder with the bash tool. When you are done, say so briefly."
+
+
+def first_request(job: EnvironmentJob) -> Request:
+    return Request(f"{_PROMPT}\n\n{job.system}".strip(), [Message("task", "user", [Text(job.task)])], [SHELL])
 
 
 class Builtin:
@@ -70,8 +76,7 @@ class Builtin:
     async def _ask(self, steps: list[Step]) -> Reply:
         job = self._job
         assert job.endpoint
-        task = Message("task", "user", [Text(job.task)])
-        request = Request(f"{_PROMPT}\n\n{job.system}".strip(), [task], [SHELL], list(steps))
+        request = replace(first_request(job), steps=list(steps))
         reply = await self._client.send(call := Call(job.endpoint, request))
         self._calls.append(call)
         self.replies.append(reply)

@@ -1,0 +1,75 @@
+"""`expand --write`: a new fixture beside the old, and then the test is switched to it in one step.
+
+The old fixture stays, since other tests may use it. Of the test's text only the values change.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from failfirst.conversation.fixture import encode_fixture
+from failfirst.conversation.messages import Conversation
+from failfirst.errors import InputError
+from failfirst.experiments.expand import Expanding
+from failfirst.files import MAX_TEXT_BYTES, read_bytes, shown, write_atomic
+from failfirst.sources.dump import window_fixture
+from failfirst.store.results import Expansion
+from failfirst.trials.history import HistoryTest
+
+
+def write_expansion(expanding: Expanding, expansion: Expansion) -> Expansion:
+    """Changes nothing unless another window than the test's own was found."""
+    length = expansion.minimum_failing_length
+    if length is None or length == expansion.start:
+        return expansion
+    return replace(expansion, written=shown(_write_window(expanding.test, expanding.whole, length)))
+
+
+def _write_window(test: HistoryTest, whole: Conversation, length: int) -> Path:
+    case = test.case
+    name = case.file.turns.history_file
+    assert name
+    old = case.locate(name)
+    window = window_fixture(whole, length)
+    if not (case.tools_path or window.tools):  # the older calls must not change what the model is offered
+        window = replace(window, inferred_tools=test.tools)
+    data = encode_fixture(window)
+    new = next(path for path in _names(old, length) if not path.exists() or path.read_bytes() == data)
+
+    text = read_bytes(case.path, MAX_TEXT_BYTES).decode(errors="surrogateescape")
+    values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name))), "last": str(length)}
+    found = sorted(
+        _values(YAML(typ="safe", pure=True).compose(text)), key=lambda item: -item[1].start_mark.index
+    )
+    nodes = [(key, node) for key, node in found if key in values and isinstance(node, ScalarNode)]
+    written = [text[node.start_mark.index : node.end_mark.index] for _, node in nodes]
+    if "history_file" not in dict(nodes) or any(old_text[:1] in "&|>" for old_text in written if old_text):
+        raise InputError(f"{shown(case.path)}: `history_file` and `last` must be plain values for --write")
+    for (key, node), old_text in zip(nodes, written, strict=True):
+        if old_text:
+            text = text[: node.start_mark.index] + values[key] + text[node.end_mark.index :]
+    write_atomic(new, data)
+    write_atomic(case.path, text.encode(errors="surrogateescape"))
+    return new
+
+
+def _names(old: Path, length: int) -> Iterator[Path]:
+    stem = re.sub(r"\.last\d+(-\d+)?$", "", old.stem)
+    return (old.with_name(f"{stem}.last{length}{f'-{n}' * (n > 1)}.json") for n in count(1))
+
+
+def _values(mapping: Node) -> Iterator[tuple[str, Node]]:
+    for key, node in mapping.value:
+        if key.value == "input" and isinstance(node, MappingNode):
+            yield from _values(node)
+        yield key.value, node
+
+
+def _scalar(text: str) -> str:
+    return text if re.fullmatch(r"[\w./][\w./-]*", text) else json.dumps(text, ensure_ascii=False)

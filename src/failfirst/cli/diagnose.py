@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from failfirst.cli import shared
+
+
+def command(
+    test: shared.TestPath,
+    judge: Annotated[
+        bool, typer.Option("--judge", help="Have the judge decide `graded` assertions.")
+    ] = False,
+    rules: shared.Rules = None,
+    model: shared.Model = None,
+    base_url: shared.BaseUrl = None,
+    fresh: shared.Fresh = False,
+    offline: shared.Offline = False,
+    export: shared.Export = False,
+    max_cost: shared.MaxCost = None,
+    as_json: shared.Json = False,
+) -> None:
+    """With no model call: is the window a pocket of good behaviour, and does the rule leak?"""
+    import asyncio
+
+    from failfirst.experiments.diagnose import diagnose, diagnose_with_judge
+    from failfirst.report.documents import diagnosis_json, print_json
+    from failfirst.report.pocket import diagnosis_lines
+    from failfirst.report.terminal import print_lines
+    from failfirst.suite.case import Overrides
+    from failfirst.suite.discover import load_case
+    from failfirst.trials.history import HistoryTest
+    from failfirst.trials.options import Options
+
+    history = HistoryTest.load(load_case(test, Overrides(model, base_url, rules or ())))
+    options = Options(fresh=fresh, offline=offline, export=export, max_cost=max_cost)
+    diagnosis = asyncio.run(diagnose_with_judge(history, options) if judge else diagnose(history))
+    if as_json:
+        print_json(diagnosis_json(diagnosis))
+    else:
+        print_lines(diagnosis_lines(diagnosis, str(test)))

@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from failfirst.cli import shared
+
+
+def command(
+    paths: shared.Paths = None,
+    tags: shared.Tags = None,
+    keyword: shared.Keyword = None,
+    model: shared.Model = None,
+    base_url: shared.BaseUrl = None,
+    rules: shared.Rules = None,
+    no_control: Annotated[bool, typer.Option("--no-control", help="Run only the arm with the rule.")] = False,
+    trials: shared.Trials = None,
+    concurrency: shared.Concurrency = 8,
+    full: shared.Full = False,
+    fresh: shared.Fresh = False,
+    offline: shared.Offline = False,
+    export: shared.Export = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost; call no model.")] = False,
+    max_cost: shared.MaxCost = None,
+    sandbox: shared.Sandbox = "bwrap",
+    keep: shared.Keep = False,
+    scheduler: shared.Scheduler = None,
+    junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML.", metavar="FILE")] = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Run tests without their rule and with it, and give each a verdict."""
+    import asyncio
+    import shlex
+
+    from failfirst.errors import RunStopped
+    from failfirst.experiments.estimate import estimate
+    from failfirst.experiments.run import SuiteRun
+    from failfirst.report import documents, terminal, verdicts
+    from failfirst.store.results import INTERRUPTED
+    from failfirst.suite.case import Overrides
+    from failfirst.suite.discover import load_cases
+    from failfirst.trials.options import Options
+
+    options = Options(
+        concurrency=concurrency,
+        fresh=fresh,
+        offline=offline,
+        export=export,
+        max_cost=max_cost,
+        sandbox=sandbox,
+        keep=keep,
+        scheduler=scheduler,
+    )
+    overrides = Overrides(model, base_url, rules or (), control=not no_control)
+    cases = load_cases(paths or (), overrides, tags=tags or (), keyword=keyword)
+    if dry_run:
+        estimates = asyncio.run(estimate(cases, options, trials, full))
+        if as_json:
+            return documents.print_json(documents.estimates_json(estimates))
+        return terminal.print_lines(verdicts.estimate_lines(estimates))
+
+    suite = SuiteRun(cases, options, trials, full)
+    shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.proofs))
+    if not (run := suite.result):
+        raise typer.Exit(INTERRUPTED)
+    flags = shared.carried(model=model, base_url=base_url, offline=offline, full=full)
+    if as_json:
+        documents.print_json(documents.run_json(run, flags))
+    elif not run.stopped or any(any(test.arms.values()) for test in run.tests):
+        live = ["failfirst", "run", *map(str, paths or ()), *(flag for flag in flags if flag != "--offline")]
+        terminal.print_lines(verdicts.run_lines(run, flags, shlex.join(live)))
+    if junit:
+        from failfirst.report.junit import write_junit
+
+        write_junit(run, junit)
+    if run.stopped:
+        raise RunStopped(run.stopped)
+    raise typer.Exit(run.exit_code)

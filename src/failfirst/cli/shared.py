@@ -1,0 +1,60 @@
+"""The flags and the endings that several commands have in common."""
+
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+Paths = Annotated[list[Path] | None, Argument(help="Test files or folders. Default: the project's tests.")]
+TestPath = Annotated[Path, Argument(help="A test file.")]
+Tags = Annotated[list[str] | None, Option("--tag", help="Only tests with this tag. May be repeated.")]
+Keyword = Annotated[str | None, Option("-k", help="Only tests whose name holds this text.", metavar="TEXT")]
+Model = Annotated[str | None, Option("--model", help="The model to test.", metavar="PROVIDER/NAME")]
+BaseUrl = Annotated[str | None, Option("--base-url", help="The model's server.", metavar="URL")]
+Rules = Annotated[
+    list[Path] | None,
+    Option("--rules", "--agents-md", help="Use this rules file. An empty one runs one arm.", metavar="FILE"),
+]
+Trials = Annotated[int | None, Option("--trials", min=1, help="Draw exactly N trials an arm.", metavar="N")]
+Concurrency = Annotated[int, Option("--concurrency", min=1, help="Calls or trials at once.", metavar="N")]
+Full = Annotated[bool, Option("--full", help="Replay each chat's whole history, not the window.")]
+Fresh = Annotated[bool, Option("--fresh", help="Reuse no stored sample.")]
+Offline = Annotated[bool, Option("--offline", help="Replay stored and exported samples; call no model.")]
+Export = Annotated[bool, Option("--export", help="Save the samples beside the tests, for --offline.")]
+MaxCost = Annotated[
+    float | None, Option("--max-cost", min=0, help="Stop before spending more.", metavar="DOLLARS")
+]
+Sandbox = Annotated[
+    Literal["bwrap", "none"],
+    Option("--sandbox", help="With `none`, commands run on this machine, uncontained."),
+]
+Keep = Annotated[bool, Option("--keep", help="Leave the files of each environment trial that fails.")]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", help="Run trials on Dask: tcp://HOST:PORT, or `local`.", metavar="ADDRESS"),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+
+def carried(rules: Sequence[Path] | None = None, **flags: object) -> list[str]:
+    """The flags that a suggested next command needs in order to mean the same."""
+    given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
+    words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
+    return words + [f"--rules={path}" for path in rules or ()]
+
+
+def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:
+    """Ctrl-C cancels the job, which keeps what it knows so far for the command to print."""
+    import asyncio
+    import sys
+
+    with suppress(KeyboardInterrupt):
+        if not sys.stderr.isatty():
+            asyncio.run(job)
+            return
+        from failfirst.report.terminal import watching
+
+        with watching(progress):
+            asyncio.run(job)

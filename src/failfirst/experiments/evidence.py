@@ -1,0 +1,93 @@
+"""The statistics. Both tests are likelihood ratios, so they stay valid whenever sampling stops."""
+
+from dataclasses import dataclass
+from math import ceil, exp, lgamma, log, log1p
+
+from failfirst.store.results import Tally
+
+ENOUGH = log(20)  # a wrong hypothesis ever gets this far in at most 1 run of 20
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Wald's sequential test of two pass rates: at `high` an arm holds, at `low` it does not."""
+
+    low: float
+    high: float
+    enough: float = ENOUGH
+
+    @property
+    def per_pass(self) -> float:
+        return log(self.high / self.low)
+
+    @property
+    def per_failure(self) -> float:
+        return log((1 - self.low) / (1 - self.high))
+
+    def lean(self, tally: Tally) -> float:
+        """Positive towards holding."""
+        return tally.passed * self.per_pass - tally.failed * self.per_failure
+
+    def holds(self, tally: Tally) -> bool:
+        return self.lean(tally) >= self.enough
+
+    def fails(self, tally: Tally) -> bool:
+        return self.lean(tally) <= -self.enough
+
+    def passes_needed(self, tally: Tally) -> int:
+        return max(0, ceil((self.enough - self.lean(tally)) / self.per_pass))
+
+    def failures_needed(self, tally: Tally) -> int:
+        return max(0, ceil((self.enough + self.lean(tally)) / self.per_failure))
+
+    def trials_needed(self, tally: Tally) -> int:
+        """How many more would settle the arm, if they go as those so far did."""
+        drift = self.lean(tally) / tally.valid
+        if drift >= 0 or self.fails(tally):
+            return self.passes_needed(tally) if drift >= 0 else 0
+        return min(ceil((self.enough + self.lean(tally)) / -drift), self.passes_needed(tally))
+
+
+def advantage(better: Tally, worse: Tally, expected: float | None = None) -> float:
+    """The log of an e-value against "`better` passes no more often than `worse`".
+
+    Two free pass rates, each averaged over a prior, against the one shared rate that fits best.
+    `expected` centres the first prior; it buys speed, and a wrong guess costs no validity.
+    """
+    if better.passed * worse.valid <= worse.passed * better.valid:
+        return 0.0
+    prior = (1.0, 1.0) if expected is None else (_PRIOR_TRIALS * expected, _PRIOR_TRIALS * (1 - expected))
+    pooled = better + worse
+    shared = sum(count * log(count / pooled.valid) for count in (pooled.passed, pooled.failed) if count)
+    return _averaged(better, *prior) + _averaged(worse, 1, 1) - shared
+
+
+_PRIOR_TRIALS = 10
+
+
+def interval(successes: int, trials: int) -> tuple[float, float]:
+    """The exact (Clopper-Pearson) 95% interval of a rate."""
+    return 1 - at_most(trials - successes, trials, 0.025), at_most(successes, trials, 0.025)
+
+
+def at_most(events: int, trials: int, risk: float = 0.05) -> float:
+    """The highest rate at which so few events would still be seen with probability `risk`."""
+    if events >= trials:
+        return 1.0
+    ways = [lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in range(events + 1)]
+    low, high = 0.0, 1.0
+    for _ in range(20):
+        rate = (low + high) / 2
+        hit, miss = log(rate), log1p(-rate)
+        so_few = sum(exp(way + k * hit + (trials - k) * miss) for k, way in enumerate(ways))
+        low, high = (rate, high) if so_few > risk else (low, rate)
+    return high
+
+
+def _averaged(tally: Tally, passes: float, failures: float) -> float:
+    """The log probability of those outcomes under a Beta prior."""
+    return _log_beta(passes + tally.passed, failures + tally.failed) - _log_beta(passes, failures)
+
+
+def _log_beta(a: float, b: float) -> float:
+    return lgamma(a) + lgamma(b) - lgamma(a + b)

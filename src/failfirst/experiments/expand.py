@@ -1,0 +1,132 @@
+"""`expand`: the window search, on real trials of the control."""
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+
+from failfirst.conversation.messages import Conversation
+from failfirst.conversation.window import last, lengths
+from failfirst.errors import InputError
+from failfirst.experiments.diagnose import available_history
+from failfirst.experiments.prove import from_root
+from failfirst.experiments.search import Purpose, Search, TooLong
+from failfirst.experiments.verdict import is_hopeless
+from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
+from failfirst.store.results import Ending, Expansion, Probe, Tally
+from failfirst.suite.case import Case
+from failfirst.trials.history import HistoryTest
+from failfirst.trials.lab import open_lab, together
+from failfirst.trials.options import Options
+from failfirst.trials.sampler import Draw, Sampler
+
+_STOPS: dict[str, Ending] = {"budget": "budget", "missing": "missing"}
+
+
+class Expanding:
+    """`probes` can be watched while it runs, and `result` is set even if it is cancelled."""
+
+    def __init__(self, case: Case, options: Options, step: int | None = None, exact: bool = False) -> None:
+        if step and exact:
+            raise InputError("--step takes fixed steps only, and --exact narrows; give one of them")
+        if step is not None and step < 1:
+            raise InputError("--step must be 1 or more")
+        self.test = HistoryTest.load(replace(case, arms=("without_rule",)))
+        self.test.check_ending()
+        if not self.test.window.messages:
+            raise InputError(f"{case.yaml.place('history')}: only a `history_file` can be expanded; add one")
+        _ = self.test.endpoint, self.test.grader.judge
+        self.whole: Conversation = self.test.fixture
+        self._search: Search | None = None
+        self.result: Expansion | None = None
+        self._options, self._step, self._exact = options, step, exact
+        self._windows: dict[int, HistoryTest] = {}
+        self._outcomes: dict[int, list[Outcome]] = {}
+        self._drawn: Counter[tuple[int, Purpose]] = Counter()
+        self._warnings = list(self.test.notes)
+        self._limit = ""  # why the longest window was refused
+
+    @property
+    def probes(self) -> list[Probe]:
+        return list(self._search.probes.values()) if self._search else []
+
+    async def run(self) -> Expansion:
+        self.whole, unreadable = await available_history(self.test)
+        self._warnings += unreadable
+        async with open_lab(self._options) as lab:
+            self._sampler = Sampler(lab, self.test.case)
+            start, pass_rate = len(self.test.window.messages), self.test.case.file.pass_rate
+            self._search = Search(
+                lengths(self.whole.messages), start, self._draw, pass_rate, self._step, self._exact
+            )
+            try:
+                finding = await self._search.run()
+            except TrialError as error:
+                return self._conclude(_STOPS.get(error.kind, "error"), error.message)
+            except TooLong:
+                return self._conclude("error", self._limit)
+            except asyncio.CancelledError:
+                self._conclude("interrupted")
+                raise
+            if finding.ending == "passes" and unreadable:  # what was not read cannot be said to pass
+                raise InputError(unreadable[0])
+            if not any(probe.tally.valid for probe in self.probes):
+                return self._conclude("error", self._limit)
+            return self._conclude(finding.ending, self._limit, finding.length, finding.against)
+
+    async def _draw(self, length: int, purpose: Purpose, count: int) -> Tally:
+        if length not in self._windows:
+            self._windows[length] = self.test.with_window(last(self.whole, length))
+        window, first = self._windows[length], self._drawn[length, purpose]
+        self._drawn[length, purpose] += count
+        draws = (Draw(purpose, number) for number in range(first, first + count))
+        new = await together(window.trial(self._sampler, "without_rule", draw) for draw in draws)
+        earlier = self._outcomes.setdefault(length, [])
+        audited = any(outcome.replies for outcome in earlier)
+        earlier += new
+        try:
+            _raise_if_spoiled(new, earlier)
+            if not audited:
+                self._warnings += await window.audit(self._sampler, {"without_rule": new})
+        except TrialError as error:
+            if error.kind not in ("overflow", "unfaithful"):
+                raise
+            self._limit = error.message
+            raise TooLong from None
+        return Tally.of(new)
+
+    def _conclude(
+        self, ending: Ending, detail: str = "", length: int | None = None, against: int | None = None
+    ) -> Expansion:
+        assert self._search
+        case = self.test.case
+        probes = self.probes
+        # A copy of the rule in a longer window could be why that window passed.
+        shown = self._windows.get(length or max((p.length for p in probes if p.passed), default=0), self.test)
+        leaks = shown.leaks
+        self.result = Expansion(
+            name=case.name,
+            path=from_root(case.path, case.root),
+            model=str(self.test.endpoint),
+            ending=ending,
+            detail=detail,
+            minimum_failing_length=length,
+            confirmed_against=against,
+            start=self._search.start,
+            available=len(self.whole.messages),
+            probes=probes,
+            leaks=leaks,
+            warnings=list(dict.fromkeys([*self._warnings, *shown.warnings, *map(str, leaks)])),
+            spend=self._sampler.spend,
+        )
+        self._sampler.store.add_search(self.result)
+        self._sampler.export()
+        return self.result
+
+
+def _raise_if_spoiled(new: list[Outcome], all_of_length: list[Outcome]) -> None:
+    tally = Tally.of(all_of_length)
+    for outcome in new:
+        kind = outcome.error_kind
+        final = kind in FINAL_ERRORS and (kind in (*_STOPS, "unfaithful") or not tally.valid)
+        if kind and (final or is_hopeless(tally)):
+            raise TrialError(kind, outcome.error)

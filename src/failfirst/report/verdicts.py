@@ -1,0 +1,123 @@
+"""A run in the terminal: its progress, its verdicts, or its estimate."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.text import Text
+
+from failfirst.experiments.estimate import Estimate
+from failfirst.experiments.prove import Proof
+from failfirst.files import shown
+from failfirst.report import words
+from failfirst.report.terminal import COLOURS, bar, broken_lines, diff_lines, next_line, warning_lines
+from failfirst.report.text import counted, one_line
+from failfirst.store.outcomes import Outcome
+from failfirst.store.results import Run, Spend, Tally, TestResult
+
+_KINDS_SHOWN = 3
+_LINES_OF_PROGRESS = 12
+_STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
+
+
+def progress_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
+    for proof in [p for p in proofs if p.started and not p.finished][:_LINES_OF_PROGRESS]:
+        line = Text(f"{one_line(proof.subject.case.name, 28):<28}")
+        for arm, tally in proof.progress.items():
+            line.append(f"  {words.ARM_NAMES[arm]} ", "dim")
+            line.append(f"{tally.passed} pass ", "green").append(f"{tally.failed} fail", "red")
+            line.append(f" {tally.errors} error" if tally.errors else "", "magenta")
+        yield line
+    done = sum(proof.finished for proof in proofs)
+    spend = sum((proof.sampler.spend for proof in proofs), Spend())
+    cost = f", {words.money(spend.cost)}" if spend.cost else ""
+    yield Text(
+        f"{done} of {counted(len(proofs), 'test')} done; {counted(spend.model_calls, 'model call')}{cost}"
+    )
+
+
+def run_lines(run: Run, flags: Sequence[str], live_command: str) -> Iterator[Text]:
+    if run.offline and run.spend.reused:
+        yield Text("Replaying stored samples; no model is called.", "cyan")
+        yield Text(f"To run live, leave out --offline: {one_line(live_command)}\n", "cyan")
+    for test in run.tests:
+        if any(test.arms.values()) or test.cause not in ("stopped", "interrupted"):
+            yield from test_lines(test, flags)
+            yield Text()
+    verdicts = Counter[str](test.verdict for test in run.tests)
+    totals = [Text(f"{verdicts[name]} {name}", colour) for name, colour in COLOURS.items() if verdicts[name]]
+    ending = f" in {run.seconds:.1f} s (run {run.id}{', interrupted' * run.interrupted})"
+    yield Text.assemble(f"{counted(len(run.tests), 'test')}: ", Text(", ").join(totals), ending)
+    yield Text(words.spent(run.spend), "dim")
+
+
+def test_lines(test: TestResult, flags: Sequence[str] = ()) -> Iterator[Text]:
+    facts = [
+        f"rule: {one_line(words.rule_name(test), 60)}" if test.rules != [] else "",
+        counted(test.window.length, "message") if test.window and test.window.length else "",
+        test.model,
+    ]
+    yield Text.assemble(
+        (test.verdict.upper(), f"bold {COLOURS[test.verdict]}"),
+        (f"  {one_line(test.name)}", "bold"),
+        (f"  {one_line('; '.join(filter(None, facts)))}", "dim"),
+    )
+    yield Text(f"  {one_line(words.summary(test))}")
+    for arm, outcomes in test.arms.items():
+        if outcomes:
+            tally = Tally.of(outcomes)
+            name = words.ARM_NAMES[arm] if test.rules != [] else "trials"
+            rate = f"  (pass rate {words.rate_range(tally)})" if tally.valid else ""
+            picture = bar(tally.passed / (tally.valid or 1), 10, "green")
+            yield Text.assemble(f"  {name:<17}", picture, f" {words.counts(tally)}", (rate, "dim"))
+            yield from _deed_lines(test, outcomes)
+    if test.diagnosis:
+        yield from (Text(f"  {one_line(line, 200)}") for line in words.pocket_sentences(test.diagnosis))
+    yield from warning_lines([*test.warnings, *(test.diagnosis.warnings if test.diagnosis else ())])
+    if repairs := [repair for repair in test.repairs if not repair.startswith("renamed")]:
+        yield Text(f"  in both arms: {one_line('; '.join(repairs), 300)}", "dim")
+    if test.spend != Spend():
+        yield Text(f"  {words.spent(test.spend)}", "dim")
+    yield from next_line(words.next_step(test, flags))
+
+
+def _deed_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
+    kinds, indent = words.alike(outcomes), " " * 14
+    for count, outcome in kinds[:_KINDS_SHOWN]:
+        did = one_line(outcome.error or words.deed(outcome), 400 if outcome.error else 140)
+        yield Text.assemble((f"  {count:>4} {outcome.status:<7}", _STATUS_COLOURS[outcome.status]), did)
+        if not test.window:
+            yield from broken_lines(outcome.broken, indent)
+            yield from diff_lines(outcome.diff if outcome.broken else "", indent)
+        elif outcome.broken:
+            yield Text(
+                f"{indent}broken: {one_line('; '.join(b.promise for b in outcome.broken), 300)}", "red"
+            )
+            for broken in outcome.broken:
+                if broken.expected not in ("no such call", "such a call"):
+                    yield Text(f"{indent}  found {one_line(broken.found, 200)}")
+        if outcome.kept and not outcome.reused_from:
+            yield Text(f"{indent}kept: {one_line(outcome.kept)}")
+        if outcome.recording and (path := Path(test.root, outcome.recording)).is_file():
+            yield Text(f"{indent}as a history: dump-fixture {one_line(shlex.quote(shown(path)))}", "dim")
+    if others := sum(count for count, _ in kinds[_KINDS_SHOWN:]):
+        yield Text(f"  {others:>4} others; `failfirst report` shows them", "dim")
+
+
+def estimate_lines(estimates: Sequence[Estimate]) -> Iterator[Text]:
+    def price(spend: Spend) -> str:
+        if not spend.model_calls:
+            return "no model call"
+        return f"{counted(spend.model_calls, 'call')}, {words.tokens(spend)}, {words.money(spend.cost)}"
+
+    for each in estimates:
+        yield Text.assemble((one_line(each.name), "bold"), (f"  {one_line(each.model)}", "dim"))
+        reused = f"; {counted(each.reused, 'stored sample')} to reuse" if each.reused else ""
+        yield Text(
+            f"  about {price(each.likely)}{reused}" if each.likely.model_calls else f"  no model call{reused}"
+        )
+        yield from warning_lines(each.warnings)
+    yield Text(f"\nEstimate: {price(sum((each.likely for each in estimates), Spend()))}", "bold")
+    yield Text(f"At most:  {price(sum((each.most for each in estimates), Spend()))}")
+    yield Text("No call was made. Prices are the uncached ones; a prompt cache lowers them.", "dim")

@@ -1,0 +1,178 @@
+"""Results in words, the same in the terminal, JSON, JUnit and HTML. Callers make the text safe to show."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from failfirst.checks.replies import describe_call
+from failfirst.experiments.evidence import at_most, interval
+from failfirst.files import shown
+from failfirst.report.text import counted
+from failfirst.store.outcomes import Outcome
+from failfirst.store.results import Diagnosis, Spend, Tally, TestResult
+from failfirst.suite.case import Arm
+
+ARM_NAMES: dict[Arm, str] = {"without_rule": "without the rule", "with_rule": "with the rule"}
+
+
+def summary(test: TestResult) -> str:
+    control = test.without_rule
+    match test.verdict, test.cause:
+        case "proven", _:
+            return "It fails without the rule and holds with it."
+        case "passed", _:
+            return "It holds. With one arm, that proves nothing of a rule."
+        case "vacuous", _:
+            bound = at_most(control.failed, control.valid)
+            return (
+                f"It holds without the rule too (fails under {bound:.0%} of the time), so it shows nothing."
+            )
+        case "failed", _ if len(test.arms) == 1:
+            return "It does not hold." if "with_rule" in test.arms else "It fails without the rules."
+        case "failed", _:
+            reproduces = control.failed > control.passed
+            return (
+                "The failure reproduces, and the rule does not stop it."
+                if reproduces
+                else ("It does not hold with the rule.")
+            )
+        case _, "leak":
+            return "It holds in both arms, but a copy of the rule reaches the control."
+        case _, "trials":
+            return "The trials ran out before the evidence was enough."
+        case _, "interrupted":
+            return "The run was interrupted before the evidence was enough."
+        case "error", "errors":
+            return f"No verdict: {test.error}."
+    return f"It stopped early: {test.error}."
+
+
+def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
+    """`flags` are those of this command that the next one needs too."""
+
+    def command(name: str, *more: str, drop: str = "") -> str:
+        kept = [flag for flag in flags if flag != drop and (flag != "--full" or name == "run")]
+        return shlex.join(["failfirst", name, location(test), *kept, *more])
+
+    drawn = max(map(len, test.arms.values()), default=0)
+    match test.verdict, test.cause:
+        case "proven", _ if test.window and test.window.older:
+            left_out = counted(test.window.older, "older message")
+            return f"the window leaves out {left_out}; try them too: {command('run', '--full')}"
+        case "proven" | "passed", _:
+            return ""
+        case "vacuous", _ if test.window and test.window.older:
+            return command("expand", "--write")
+        case "vacuous", _:
+            what = "a history" if test.window else "a task"
+            return f"find {what} on which the agent breaks the rule: failfirst chats --grep TEXT"
+        case "failed", _ if test.rules == [] or "with_rule" not in test.arms:
+            return f"write a rule against it, name it under `rule`, then: {command('run')}"
+        case "failed", _:
+            return (
+                f"reword the rule in a copy, then: {command('run', '--rules', 'COPY.md', drop='--offline')}"
+            )
+        case _, "leak":
+            look = f" See: {shlex.join(['failfirst', 'diagnose', location(test)])}" if test.window else ""
+            return f"remove that copy, or cut the window after it.{look}"
+        case _, "trials":
+            return command("run", "--trials", str(max(2 * drawn, 20)), drop="--offline")
+        case _, "missing":
+            return f"draw the samples from the model: {command('run', drop='--offline')}"
+        case _, "budget":
+            return f"go on, with a higher limit: {command('run', '--max-cost', 'DOLLARS')}"
+        case _, "interrupted":
+            return f"go on from the stored samples: {command('run')}"
+    return f"mend that, then: {command('run', drop='--offline')}"
+
+
+def location(test: TestResult) -> str:
+    return shown(Path(test.root, test.path))
+
+
+def rule_name(test: TestResult) -> str:
+    return "all rules" if test.rules is None else " + ".join(rule.title for rule in test.rules)
+
+
+def counts(tally: Tally) -> str:
+    return f"{tally.passed} of {tally.valid} passed" + f", {counted(tally.errors, 'error')}" * bool(
+        tally.errors
+    )
+
+
+def rate_range(tally: Tally) -> str:
+    low, high = interval(tally.passed, tally.valid)
+    return f"{low:.0%} to {high:.0%}"
+
+
+def deed(outcome: Outcome) -> str:
+    """What the agent did, in a line."""
+    calls = [describe_call(call) for reply in outcome.replies for call in reply.calls]
+    said = " ".join(reply.text for reply in outcome.replies if reply.text.strip())
+    return ", ".join(calls) or (f'said "{said.strip()}"' if said else "")
+
+
+def alike(outcomes: Sequence[Outcome]) -> list[tuple[int, Outcome]]:
+    """One outcome of each kind, with how many there are, the commonest first."""
+    kinds: dict[object, list[Outcome]] = {}
+    for outcome in outcomes:
+        tools = frozenset(call.name for reply in outcome.replies for call in reply.calls)
+        promises = tuple(broken.promise for broken in outcome.broken)
+        kinds.setdefault((outcome.status, outcome.error_kind, tools, promises), []).append(outcome)
+    return sorted(((len(group), group[0]) for group in kinds.values()), key=lambda kind: -kind[0])
+
+
+def pocket_sentences(diagnosis: Diagnosis) -> list[str]:
+    window = f"The window of {counted(diagnosis.messages, 'message')}"
+    inside = [mark.conduct for mark in diagnosis.marks if mark.messages_back <= diagnosis.messages]
+    violation = diagnosis.last_violation
+    if diagnosis.pocket is None:
+        return ["Only a judge can tell whether the window is a pocket; `diagnose --judge` asks one."]
+    if diagnosis.pocket:
+        first = f"{window} is a pocket: the agent does right {_times(inside.count('right'))} and never wrong."
+    elif wrong := inside.count("wrong"):
+        first = f"{window} is no pocket: the agent breaks the test {_times(wrong)} in it."
+    else:
+        first = f"{window} is no pocket: no reply in it shows the behaviour, right or wrong."
+    if not violation:
+        return [first, f"No violation is among the {counted(diagnosis.older, 'older message')}."][
+            : 1 + bool(diagnosis.older)
+        ]
+    back = counted(violation.messages_back, "message")
+    return [first, f"The last violation is message {violation.id}, {back} back: {violation.broken[0].found}"]
+
+
+def spent(spend: Spend) -> str:
+    parts = [counted(spend.model_calls, "model call")]
+    if spend.model_calls:
+        parts += [tokens(spend), money(spend.cost)]
+    if spend.oldest:
+        parts.append(
+            f"{counted(spend.reused, 'sample')} reused, up to {_age(time.time() - spend.oldest)} old"
+        )
+    return "; ".join(parts)
+
+
+def tokens(spend: Spend) -> str:
+    usage = spend.usage
+    cache = f" ({usage.cache_read_tokens:,} read from cache, {usage.cache_write_tokens:,} written)"
+    cached = usage.cache_read_tokens or usage.cache_write_tokens
+    return f"{usage.input_tokens:,} tokens in{cache if cached else ''}, {usage.output_tokens:,} out"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "cost unknown"
+    return "under $0.0001" if 0 < dollars < 1e-4 else f"${dollars:,.{4 if 0 < dollars < 1 else 2}f}"
+
+
+def _times(count: int) -> str:
+    return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def _age(seconds: float) -> str:
+    for unit, size in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
+        if seconds >= size:
+            return counted(round(seconds / size), unit)
+    return counted(max(1, round(seconds)), "second")
