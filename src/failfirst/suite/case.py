@@ -1,9 +1,11 @@
 """A test with everything that it inherits resolved: its model, prompt, rules and arms."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from failfirst.errors import InputError
 from failfirst.files import read_text, shown
@@ -58,9 +60,8 @@ class Case:
 
     def locate(self, name: str, *key: str) -> Path:
         """A file that the test names: beside the test, else from the project's root."""
-        for folder in (self.path.parent, self.root):
-            if (path := folder / Path(name).expanduser()).exists():
-                return path
+        if path := _existing(name, [self.path.parent, self.root]):
+            return path
         cause = f"{name} is neither beside the test nor in the project's root"
         raise InputError(f"{self.yaml.place(*key)}: {cause}; check the path")
 
@@ -97,11 +98,9 @@ class CaseLoader:
 
     def load(self, yaml: YamlFile[TestFile], project: Project) -> Case:
         layers = _layers(yaml, project)
-        model = _merged_model([settings for settings, _ in layers], self.overrides)
+        model = _merged_model([layer.settings for layer in layers], self.overrides)
         system, tools = _paths(layers, "system"), _paths(layers, "tools")
-        configured = _paths(layers, "rules") or project.default_rules
-        if self.overrides.rules:
-            configured = [path for path in configured if path.is_file()]
+        configured = _paths(layers, "rules", needed=not self.overrides.rules) or project.default_rules
         project_rules = [self._rule_file(path) for path in configured]
         rules = [self._rule_file(path) for path in self.overrides.rules] or project_rules
         removed, arms = self._arms(yaml, rules)
@@ -109,7 +108,7 @@ class CaseLoader:
             project=project,
             yaml=yaml,
             model=model,
-            judge=_judge([settings for settings, _ in layers], model),
+            judge=_judge([layer.settings for layer in layers], model),
             system=read_text(system[0]) if system else None,
             tools_path=tools[0] if tools else None,
             rules=rules,
@@ -147,29 +146,44 @@ class CaseLoader:
         return removed, ("without_rule", "with_rule") if self.overrides.control else ("with_rule",)
 
 
-Layers = list[tuple[Settings, list[Path]]]  # weakest first, each with the folders that its paths start from
+class _Layer(NamedTuple):
+    settings: Settings
+    folders: list[Path]  # that its paths start from
+    place: Callable[[str], str]  # of a key
 
 
-def _layers(yaml: YamlFile[TestFile], project: Project) -> Layers:
-    layers: Layers = [(project.file, [project.root])]
+def _layers(yaml: YamlFile[TestFile], project: Project) -> list[_Layer]:
+    """Weakest first."""
+    layers = [_Layer(project.file, [project.root], project.yaml.place)] if project.yaml else []
     if name := yaml.value.agent:
-        if name not in project.file.agents:
+        if not project.yaml or name not in project.file.agents:
             fix = suggestion(name, project.file.agents)
             raise InputError(f"{yaml.place('agent')}: `agents` in failfirst.yaml has no {name!r}; {fix}")
-        layers.append((project.file.agents[name], [project.root]))
-    return [*layers, (yaml.value, [yaml.path.parent, project.root])]
+        place = partial(project.yaml.place, "agents", name)
+        layers.append(_Layer(project.file.agents[name], [project.root], place))
+    return [*layers, _Layer(yaml.value, [yaml.path.parent, project.root], yaml.place)]
 
 
-def _paths(layers: Layers, key: str) -> list[Path]:
-    for settings, folders in reversed(layers):
+def _paths(layers: list[_Layer], key: str, needed: bool = True) -> list[Path]:
+    for settings, folders, place in reversed(layers):
         if key in settings.model_fields_set:
             value = getattr(settings, key)
-            choices = [
-                [folder / Path(name).expanduser() for folder in folders]
+            found = {
+                name: _existing(name, folders)
                 for name in ([value] if isinstance(value, str) else value or [])
-            ]
-            return [next(filter(Path.exists, paths), paths[0]) for paths in choices]
+            }
+            for name in (name for name, path in found.items() if needed and not path):
+                raise InputError(
+                    f"{place(key)}: `{key}` names a file, and there is no {name[:80]!r}; check the path"
+                )
+            return list(filter(None, found.values()))
     return []
+
+
+def _existing(name: str, folders: list[Path]) -> Path | None:
+    # Path's own methods raise for text that cannot be a path, such as a whole prompt.
+    paths = (folder / os.path.expanduser(name) for folder in folders)  # noqa: PTH111
+    return next(filter(os.path.exists, paths), None)
 
 
 def _merged_model(layers: Sequence[ModelSettings], overrides: Overrides) -> ModelSettings:

@@ -51,9 +51,13 @@ class Project:
     root: Path
 
     @cached_property
-    def file(self) -> ProjectFile:
+    def yaml(self) -> YamlFile[ProjectFile] | None:
         path = self.root / PROJECT_FILE
-        return YamlFile(path, ProjectFile).value if path.is_file() else ProjectFile()
+        return YamlFile(path, ProjectFile) if path.is_file() else None
+
+    @cached_property
+    def file(self) -> ProjectFile:
+        return self.yaml.value if self.yaml else ProjectFile()
 
     @property
     def source(self) -> str | SourceMapping | None:

@@ -1,20 +1,25 @@
 """The rules file, split into rules that can be named and cut out. The file itself is only ever read."""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from failfirst.files import read_text, shown
+from failfirst.errors import InputError
+from failfirst.files import MIB, read_text, shown
 from failfirst.suite.strict import suggestion
 
+MAX_CHARACTERS = MIB
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---(?=\n|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"[*_`]")
+_DECORATION = re.compile(r"^[\W\d]+|[^\w)+#]+$")  # as in `3. Git`, `🚀 Git` and `Git:`
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,9 @@ class RuleFile:
 
     @classmethod
     def load(cls, path: Path) -> "RuleFile":
-        return cls(path, read_text(path))
+        if len(text := read_text(path)) > MAX_CHARACTERS:
+            raise InputError(f"{shown(path)}: over the limit of 1 MiB for a rules file; check the path")
+        return cls(path, text)
 
     @cached_property
     def lines(self) -> list[str]:
@@ -102,7 +109,7 @@ class RuleFile:
                 for nested in lists:
                     if _span(nested)[0] > _span(item)[0]:  # `- - x` is one line, so one rule
                         yield from self._within(nested, under)
-        elif block.type != "hr":
+        elif block.type != "hr" and self._words(block).strip():
             yield self._rule("paragraph", _span(block), self._words(block), under)
 
     def _words(self, block: SyntaxTreeNode) -> str:
@@ -131,10 +138,17 @@ def find_rule(files: Sequence[RuleFile], name: str) -> Rule:
     rules = [rule for file in files for rule in file.rules]
     headings = [rule for rule in rules if rule.kind == "heading"]
     wanted = _plain(name)
-    found = [rule for rule in headings if wanted.lstrip("# ") in _heading_names(rule)]
+    heading = wanted.lstrip("# ")
+    found = [rule for rule in headings if heading in _heading_names(rule, _plain)]
+    found = found or [rule for rule in headings if heading and heading in _heading_names(rule, _bare)]
     if not found and wanted:
-        found = [rule for rule in rules if rule.kind != "heading" and wanted in _plain(rule.text)]
-        found = [rule for rule in found if not any(rule.contains(other) and rule != other for other in found)]
+        words = re.compile(
+            r"(?<![a-z])" * ("a" <= wanted[0] <= "z") + re.escape(wanted)
+        )  # `Ports` is not in "reports"
+        found = [rule for rule in rules if rule.kind != "heading" and words.search(_plain(rule.text))]
+        found = [
+            rule for rule, after in zip_longest(found, found[1:]) if not (after and rule.contains(after))
+        ]
         found = [rule for rule in found if _plain(rule.title) == wanted] or found
     if len(found) == 1:
         return found[0]
@@ -147,13 +161,17 @@ def find_rule(files: Sequence[RuleFile], name: str) -> Rule:
     raise ValueError(f"rule {name!r} is not in {', '.join(shown(file.path) for file in files)}; {fix}")
 
 
-def _heading_names(rule: Rule) -> list[str]:
-    path = [_plain(title) for title in (*rule.under, rule.title)]
+def _heading_names(rule: Rule, spelling: Callable[[str], str]) -> list[str]:
+    path = [spelling(title) for title in (*rule.under, rule.title)]
     return [" > ".join(path[start:]) for start in range(len(path))]
 
 
 def _plain(text: str) -> str:
-    return " ".join(_MARKUP.sub("", text).casefold().split())
+    return " ".join(_MARKUP.sub("", unicodedata.normalize("NFC", text)).casefold().split())
+
+
+def _bare(title: str) -> str:
+    return _DECORATION.sub("", _plain(title[:200]))
 
 
 def _title(block: SyntaxTreeNode) -> str:

@@ -43,9 +43,11 @@ def _listed(value: Any) -> Any:
 
 
 def _compiles(pattern: str) -> str:
+    if "\b" in pattern:  # it would match nothing, in silence
+        raise ValueError("in double quotes `\\b` is a backspace; put the expression in single quotes")
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"not a regular expression: {error}") from None
     return pattern
 

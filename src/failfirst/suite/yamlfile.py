@@ -7,25 +7,49 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.composer import Composer, ComposerError
+from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
 
 from failfirst.errors import InputError
 from failfirst.files import MIB, read_text, shown
 
 MAX_CHARACTERS = 2 * MIB
 MAX_DEPTH = 64
-MAX_VALUES = 100_000  # with aliases expanded
+MAX_VALUES = 20_000  # with aliases expanded
 _TYPED = ("null", "bool", "int", "float")  # dates and the like stay text
 
 M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
+
+_TOO_MANY = f"over the limit of {MAX_VALUES:,} values or 16 MiB, aliases expanded"
+_FIXES = {  # by words in the parser's complaint
+    "escape": "put text with backslashes in single quotes",
+    "undefined alias": "put text that starts with `*` in quotes",
+    "cannot start any token": "put the text in quotes",
+    "mapping values are not allowed": "put text that holds `: ` in quotes, or check the indentation",
+}
+
+
+class _Composer(Composer):
+    """Stops at the limit, since parsing the rest of a large file takes long."""
+
+    nodes = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.warn_double_anchors = False  # YAML allows them
+        self.nodes += 1
+        if self.nodes > 2 * MAX_VALUES:  # keys are nodes too
+            raise ComposerError(None, None, _TOO_MANY, self.parser.peek_event().start_mark)
+        return super().compose_node(parent, index)
 
 
 class YamlFile(Generic[M]):
     def __init__(self, path: Path, model: type[M]) -> None:
         self.path = path
         self._yaml = YAML(typ="safe", pure=True)
+        self._yaml.Composer = _Composer
         self._as_text: set[Node] = set()
         self._values = self._characters = 0
         self._root = self._compose(read_text(path))
@@ -45,10 +69,14 @@ class YamlFile(Generic[M]):
             cause = f"{error.context}, {error.problem}" if error.context else error.problem
             if text[mark.index : mark.index + 1] == "\t":
                 cause = "a tab stands here; indent with spaces"
-            elif "escape" in cause:
-                cause += "; put text with backslashes in single quotes"
+            cause += next((f"; {fix}" for words, fix in _FIXES.items() if words in cause), "")
             raise InputError(f"{shown(self.path)}:{mark.line + 1}: not valid YAML: {cause}") from None
-        except YAMLError as error:
+        except ReaderError as error:
+            line = text.count("\n", 0, error.position) + 1
+            raise InputError(
+                f"{shown(self.path)}:{line}: remove the character U+{error.character:04X}"
+            ) from None
+        except (AssertionError, OverflowError, ValueError) as error:  # a bad %YAML line or \U escape
             raise InputError(f"{shown(self.path)}: not valid YAML: {error}") from None
         except RecursionError:
             raise InputError(f"{shown(self.path)}: nested deeper than the limit of {MAX_DEPTH}") from None
@@ -79,7 +107,7 @@ class YamlFile(Generic[M]):
         if depth > MAX_DEPTH:
             raise self._error(node, f"nested deeper than the limit of {MAX_DEPTH}")
         if self._values > MAX_VALUES or self._characters > 8 * MAX_CHARACTERS:
-            raise self._error(node, f"over the limit of {MAX_VALUES:,} values or 16 MiB, aliases expanded")
+            raise self._error(node, _TOO_MANY)
         if isinstance(node, SequenceNode):
             return [self._build(item, depth + 1) for item in node.value]
         if isinstance(node, MappingNode):
@@ -104,6 +132,8 @@ class YamlFile(Generic[M]):
             if key.value in own:
                 raise self._error(key, f"the key `{key.value}` stands twice; keep one")
             value = self._build(item, depth + 1)
+            if key.value == "args" and isinstance(item, MappingNode):
+                self._refuse_respelled(item, value)
             if key.value != "<<":
                 own[key.value] = value
                 continue
@@ -112,6 +142,13 @@ class YamlFile(Generic[M]):
                     raise self._error(key, "`<<` merges mappings only")
                 merged = base | merged
         return merged | own
+
+    def _refuse_respelled(self, node: MappingNode, values: dict[str, Any]) -> None:
+        """An argument may be text or a number. As the wrong one, `1.10` would match no call, in silence."""
+        for key, item in node.value:
+            number = values.get(key.value)
+            if type(number) in (int, float) and str(number) != item.value:
+                raise self._error(item, f"write '{item.value}' for the text, or {number} for the number")
 
     def _error(self, node: Node, cause: str) -> InputError:
         return InputError(f"{shown(self.path)}:{node.start_mark.line + 1}: {cause}")
