@@ -65,9 +65,10 @@ def crosses_compaction(messages: Sequence[Message]) -> bool:
     return since_compaction(messages) < len(messages)
 
 
-def since_compaction(messages: Sequence[Message]) -> int:
-    """How many of the last messages the model still had in its context."""
-    for position in reversed(range(len(messages))):
+def since_compaction(messages: Sequence[Message], stop: int | None = None) -> int:
+    """How many of the last messages, or of those before `stop`, the model still had in its context."""
+    stop = len(messages) if stop is None else stop
+    for position in reversed(range(stop)):
         if (message := messages[position]).compaction:
-            return len(messages) - max(0, position - message.kept)
-    return len(messages)
+            return stop - max(0, position - message.kept)
+    return stop

@@ -1,0 +1,28 @@
+"""Pieces of the commented YAML that `init` and `new` write. Whatever a chat holds stays text."""
+
+import json
+import re
+
+_PLAIN = re.compile(r"[A-Za-z][\w./-]*( [\w./-]+)*", re.ASCII)
+_NOT_TEXT = ("true", "false", "null", "yes", "no", "on", "off", "y", "n")
+_COMMENT_WIDTH = 100
+
+
+def flow(value: object) -> str:
+    """Text, or lists and mappings of it, on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(flow, value))}]"
+    text = str(value)
+    if _PLAIN.fullmatch(text) and text.lower() not in _NOT_TEXT:
+        return text
+    if text.isprintable():  # single quotes leave a regular expression's backslashes readable
+        return "'" + text.replace("'", "''") + "'"
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
+
+
+def comment(text: str) -> str:
+    line = "".join(char if char.isprintable() else "?" for char in " ".join(text.split())[:500])
+    return f"# {line if len(line) <= _COMMENT_WIDTH else line[: _COMMENT_WIDTH - 1] + '…'}"

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def command(
+    chat: Annotated[str, Argument(help="An id, the start of one, `last`, or a transcript's path.")],
+    at: Annotated[str, Option(help="The reply that went wrong, by the id that `show` prints.", metavar="ID")],
+    rule: Annotated[list[str] | None, Option(help="A heading, or a few words of one bullet.")] = None,
+    expect: Annotated[list[str] | None, Option(help="A tool that it should call.", metavar="TOOL")] = None,
+    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    thread: Annotated[str | None, Option(help="A subagent's thread, by name or id.")] = None,
+    package: Annotated[bool, Option("--package", help="Frame the thread: brief, reads, analysis.")] = False,
+    read: Annotated[
+        list[str] | None, Option(help="Add a file to the package, from disk or git.", metavar="PATH[@REV]")
+    ] = None,
+    last: Annotated[
+        int | None, Option(min=1, help="N messages. Default: what the model had in context.", metavar="N")
+    ] = None,
+    name: Annotated[str | None, Option(help="The test's name. Default: the rule's.")] = None,
+    agent: Annotated[str | None, Option(help="An entry of `agents` in failfirst.yaml.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The test's file, or its folder.")] = None,
+) -> None:
+    """Turn a reply that went wrong into a fixture and a test."""
+    from failfirst.authoring.new import Wanted, new_test
+    from failfirst.report.authoring import new_test_text
+    from failfirst.sources.location import chosen_source
+    from failfirst.suite.project import find_project
+
+    project = find_project(Path.cwd())
+    wanted = Wanted(
+        chat, at, rule or (), expect or (), thread, package, read or (), last, name, agent, output
+    )
+    print(new_test_text(new_test(wanted, project, chosen_source(source, project.source))))
