@@ -1,7 +1,7 @@
 """Agents copy their rules files into the prompt and the history. Those copies would reach the control."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,8 +13,8 @@ _WRAPPERS = [
     for opening, closing in (
         (r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),  # Codex
         ("<user_instructions>", "</user_instructions>"),  # older Codex
-        ("<loaded_context>", "</loaded_context>"),  # Gemini CLI
-        ("<project_context>", "</project_context>"),
+        ("<loaded_context>\n", "</loaded_context>"),  # Gemini CLI, whose prompt also names these tags in mid-line
+        ("<project_context>\n", "</project_context>"),
         ("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
         (r"<project_instructions\b", "</project_instructions>"),  # pi
         (r"<system-reminder>\s*Instructions from: ", "</system-reminder>"),  # OpenCode
@@ -24,6 +24,11 @@ _WRAPPERS = [
         ),
     )
 ]
+# OpenCode's prompt has no closing mark, so the copy ends where the next part begins.
+_UNCLOSED = re.compile(
+    r"^Instructions from: \S[^\n]*\n.*?(?=^Skills provide specialized instructions|^<mcp_instructions>|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 def without_injected(messages: Sequence[Message]) -> tuple[list[Message], list[str]]:
@@ -46,9 +51,17 @@ def split_system(system: str, known: Sequence[str]) -> list[str]:
     parts = [system]
     for text in filter(None, map(str.strip, known)):
         parts = [piece for part in parts for piece in part.split(text)]
-    if len(wrapped := _around_wrappers(system)) > 1:
+    wrapped = _around_wrappers(system)
+    if len(wrapped) > 1 or len(wrapped := _UNCLOSED.split(system)) > 1:
         parts = wrapped
     return [parts[0], "".join(parts[1:])] if len(parts) > 1 else parts
+
+
+def marked_rules(system: str, rules: Iterable[str]) -> str:
+    """The prompt with its rules wrapped, so that `split_system` finds them even once they are reworded."""
+    for text in filter(None, map(str.strip, rules)):
+        system = system.replace(text, f"<project_instructions>\n{text}\n</project_instructions>", 1)
+    return system
 
 
 def _cleaned(block: Block) -> Block:

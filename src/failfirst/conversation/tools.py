@@ -1,11 +1,14 @@
 """Tool definitions: read from the vendors' shapes, or inferred from recorded calls."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
+
+from msgspec.structs import replace
 
 from failfirst.conversation.messages import UNPARSED, Message, Tool
 
 _SCHEMA_KEYS = ("input_schema", "parameters", "inputSchema", "parametersJsonSchema")
+_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -17,6 +20,23 @@ def parse_tools(raw: Any) -> list[Tool]:
     if not isinstance(raw, list):
         raise ValueError("expected a list of tools, or an object with a `tools` list")
     return [_parse_tool(entry, number) for number, entry in enumerate(raw, 1)]
+
+
+def offered_tools(entries: list[Any], called: Container[str] = ()) -> list[Tool]:
+    """Those of an agent's own request, out of their groups. Of two with one name, the later counts.
+
+    A tool that the vendor runs has no name. A deferred one is hidden until the model has asked for it.
+    """
+    tools: list[Tool] = []
+    for entry in entries:
+        if group := entry.get("tools") or entry.get("functionDeclarations"):
+            tools += offered_tools(group, called)
+        elif "name" in entry.get("function", entry):
+            tool = _parse_tool(entry, len(tools) + 1)
+            if not (entry.get("defer_loading") or entry.get("deferLoading")) or tool.name in called:
+                free = entry.get("type") == "custom" and "input_schema" not in entry
+                tools.append(replace(tool, input_schema=_FREE_TEXT) if free else tool)
+    return list({tool.name: tool for tool in tools}.values())
 
 
 def _parse_tool(entry: Any, number: int) -> Tool:

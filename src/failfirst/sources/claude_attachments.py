@@ -45,6 +45,7 @@ _TEXT: dict[str, Callable[[dict[str, Any]], str]] = {
     "agent_listing_delta": lambda data: _lines(data["addedLines"]),
     "deferred_tools_delta": lambda data: _lines(data["addedLines"]),
     "mcp_instructions_delta": lambda data: _lines(data["addedBlocks"]),
+    "session_context": lambda data: "\n".join(f"# {name}\n{text}" for name, text in data["context"].items()),
     "command_permissions": lambda _: "",
     "hook_system_message": lambda _: "",
 }

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from failfirst.conversation.messages import Message
+from failfirst.conversation.messages import Message, Text, Tool
 from failfirst.conversation.plain import parse_arguments
-from failfirst.conversation.tools import parse_tools
+from failfirst.conversation.tools import offered_tools
+from failfirst.files import shown
 from failfirst.sources.codex_items import (
     CALLS,
     ITEMS,
@@ -27,7 +29,10 @@ from failfirst.sources.log import Log, LogMessages, first_records, message_at
 KIND = "codex"
 _MAX_PAGES = 200
 _STORES = ("sessions", "archived_sessions")
-_BOOKKEEPING = ("session_meta", "world_state", "inter_agent_communication_metadata", "ghost_snapshot")
+_BOOKKEEPING = (
+    *("session_meta", "world_state", "inter_agent_communication_metadata"),
+    *("ghost_snapshot", "token_usage_record"),
+)
 _PAGE_BITS = 32  # a message's key is its page above its line
 
 
@@ -67,13 +72,12 @@ def read(path: Path, span: Span) -> History:
     own_id = text_or_none(meta.get("id")) or path.stem
     rollout = _Rollout(meta, int(span.end) if span.end and span.end.isdecimal() else None)
     history = rollout.history
+    with tolerant(history.warnings, f"{shown(path)}:1"):
+        history.system = text_or_none((meta.get("base_instructions") or {}).get("text"))
+        history.some_tools = offered_tools(meta.get("dynamic_tools") or [])
     for page, stop in _pages(path, history.warnings):
         rollout.add(Log(page, history.warnings), stop)
     history.id, history.folder, history.parent = own_id, text_or_none(meta.get("cwd")), _parent(meta)
-    with tolerant(history.warnings, f"{rollout.logs[-1].name}:1"):
-        history.system = text_or_none((meta.get("base_instructions") or {}).get("text"))
-        tools = [tool for entry in meta.get("dynamic_tools") or [] for tool in entry.get("tools") or [entry]]
-        history.some_tools = parse_tools([tool for tool in tools if not tool.get("deferLoading")])
     if rollout.delegates:
         history.threads = partial(_threads, path, own_id)
     return history
@@ -90,6 +94,7 @@ class _Rollout:
             _parent(meta) and meta.get("forked_from_id")
         )  # a subagent with its parent's history
         self._prompts: list[int] = []
+        self._offered: list[Tool] = []
         self._own_start: int | None = None
 
     def add(self, log: Log, stop: int | None) -> None:
@@ -115,6 +120,9 @@ class _Rollout:
             if line.type == "compacted" or (item.type in ITEMS and line.type in ("response_item", item.type)):
                 if not self._repeats(log, number, line, seen):
                     self._take(page | number, id, item, line.type == "compacted")
+            elif item.type == "additional_tools":
+                with tolerant(log.warnings, f"{log.name}:{number}"):
+                    self._offered += offered_tools(log.record(number)["payload"]["tools"])
             elif line.type == "event_msg":
                 self._event(log, number, item)
             elif line.type == "turn_context":
@@ -126,6 +134,7 @@ class _Rollout:
             ):
                 log.unknown[str(item.type or line.type)] += 1
         self.history.time = seconds(timestamp)
+        self.history.tools = list({tool.name: tool for tool in self._offered}.values())
 
     def _repeats(self, log: Log, number: int, line: _Line, seen: dict[int, int]) -> bool:
         """A fork stamps all that it copies with one time, so there equal lines can be separate messages."""
@@ -144,6 +153,8 @@ class _Rollout:
         start = self._meta.get("subagent_history_start_ordinal")
         if isinstance(start, int) and id >= start:
             self._begin_own()
+        if self._offered and item.role == "developer" and not self._message(key).content:
+            return
         spoken = item.role == "user" or item.type == "agent_message"
         if spoken and not self._message(key).meta:
             self._prompts.append(len(self.messages))
@@ -172,7 +183,10 @@ class _Rollout:
         def parse(line: dict[str, Any]) -> Message:
             id = str(number if line.get("ordinal") is None else line["ordinal"])
             convert = compaction_message if line.get("type") == "compacted" else item_message
-            return convert(line.get("payload", line), id, partial(log.warn, number))
+            message = convert(line.get("payload", line), id, partial(log.warn, number))
+            # Where the tools stand among the items, so does the system prompt.
+            prompt = Text(self.history.system or "")
+            return replace(message, content=[b for b in message.content if b != prompt]) if message.meta else message
 
         return message_at(log, number, parse)
 

@@ -54,7 +54,7 @@ def compaction_message(record: dict[str, Any], id: str, warn: Warn) -> Message:
             blocks += _readable(item["content"], warn)
         elif "encrypted_content" in item:
             warn("the compaction's summary is encrypted, so a window from here on lacks it")
-        else:
+        elif item.get("type") != "additional_tools":
             warn("the compaction kept some of the model's own items, which are not repeated after it")
     if not record.get("replacement_history"):
         blocks = parse_blocks(record.get("message"))

@@ -18,7 +18,7 @@ from failfirst.conversation.redaction import Secrets
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
 _PROMPT_CHARACTERS = 200
 _COMMAND_TAGS = re.compile("<command-message>[^<]*</command-message>|</?command-(name|args)>")
-_CONTEXT = re.compile(r"\s*(<(system-reminder|session_context|environment_context)>|# AGENTS\.md instr)")
+_CONTEXT = re.compile(r"\s*(<(system-reminder|(session|loaded|environment)_context)>|# AGENTS\.md instr)")
 
 
 class Span(NamedTuple):

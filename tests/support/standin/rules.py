@@ -32,7 +32,8 @@ def check(request, gemini):
         fields = FIELDS.get("gemini" if gemini else request.protocol)
         if fields and "anthropic-beta" not in request.headers:
             need(not (unknown := set(body) - set(fields.split())), f"Unknown parameters: {sorted(unknown)}")
-        need(body.get("tools") or "tool_choice" not in body, "tool_choice is only allowed with tools")
+        lite = "x-openai-internal-codex-responses-lite" in request.headers  # its tools are among the items
+        need(body.get("tools") or lite or "tool_choice" not in body, "tool_choice is only allowed with tools")
         RULES[request.protocol](body)
         if request.protocol == "anthropic":
             need("anthropic-version" in request.headers, "anthropic-version: header is required")
@@ -57,7 +58,7 @@ def _anthropic(body):
     turns = []
     for message in body["messages"]:
         need(message["role"] in ("user", "assistant", "system"), f"Unexpected role {message['role']}")
-        need(message["content"], "messages must have non-empty content")
+        need(message["content"] or "output_config" in message, "messages must have non-empty content")
         content = message["content"]
         blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if turns and turns[-1][0] == message["role"]:

@@ -52,7 +52,7 @@ def _responses(answer):
     for index, item in enumerate(answer["output"]):
         start = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(item["type"], {})
         yield {"type": "response.output_item.added", "output_index": index, "item": item | start}
-        place = {"output_index": index, "item_id": item["id"]}
+        place = {"output_index": index, "item_id": item.get("id")}
         if item["type"] == "function_call":
             yield from _spelled("function_call_arguments", "arguments", item["arguments"], place)
         for part in item.get("content", []):

@@ -138,8 +138,10 @@ class Gateway:
             body = pinned(body_of(await request.read(), request.headers), self._endpoint.name)
             if what := reaches_out(body):
                 raise ValueError(f"{what} would reach beyond the sandbox")
+            if adjust := PROVIDERS[self._endpoint.provider].adjust:
+                adjust(body)
             key = read_key(self._endpoint)
-        except (ValueError, RecursionError) as error:
+        except MALFORMED as error:
             self._refused = str(error)
             return refusal(400, self._refused)
         except FailfirstError as error:

@@ -13,6 +13,7 @@ from failfirst.sources.recording.requests import (
     HISTORY_FIELDS,
     entry_message,
     instructs,
+    is_signal,
     lists_tools,
     reply_messages,
 )
@@ -163,6 +164,8 @@ class Recording:
 def _longer(before: _Prefix, protocol: str, entry: Any) -> _Prefix:
     if lists_tools(entry):
         return before._replace(has_tools=True)
+    if is_signal(entry):
+        return before
     if instructs(entry):  # agents rewrite these as they go
         return before._replace(length=before.length + bool(before.length))
     message = entry_message(protocol, entry, lambda _: None)

@@ -1,20 +1,19 @@
 """What a recorded request and its reply say, in each protocol."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Conversation, Message, Text, Tool
+from failfirst.conversation.messages import Conversation, Message, Text
 from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
-from failfirst.conversation.tools import parse_tools
+from failfirst.conversation.tools import offered_tools
 from failfirst.sources.codex_items import ITEMS, item_message
 from failfirst.sources.gemini import parse_parts
 from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
 
 HISTORY_FIELDS = ("messages", "input", "contents")
 _NOT_SHOWN = "x-anthropic-billing-header:"  # the API takes this block out of the system prompt
-_FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 Warn = Callable[[str], None]
 
 
@@ -26,6 +25,14 @@ def history_of(body: dict[str, Any]) -> list[Any]:
 def lists_tools(entry: Any) -> bool:
     """Codex may put its tools among the messages."""
     return isinstance(entry, dict) and entry.get("type") == "additional_tools"
+
+
+def is_signal(entry: Any) -> bool:
+    """For the server, not the model: a change of effort, or a request to compact."""
+    match entry:
+        case {"role": "system", "content": []} | {"type": "compaction_trigger"}:
+            return True
+    return False
 
 
 def instructs(entry: Any) -> bool:
@@ -46,14 +53,14 @@ def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Con
             offered += entry["tools"]
         elif instructs(entry) and not messages:
             blocks += entry_message(protocol, entry, warn).content
-        else:
+        elif not is_signal(entry):
             messages.append(entry_message(protocol, entry, warn))
     system = [block.text for block in blocks if isinstance(block, Text)]
     called = {call.name for message in messages for call in message.calls}
     return Conversation(
         messages,
         system="\n\n".join(text for text in system if not text.startswith(_NOT_SHOWN)) or None,
-        tools=list({tool.name: tool for tool in _tools(offered, called)}.values()),
+        tools=offered_tools(offered, called),
         model=text_or_none(body.get("model")),
     )
 
@@ -80,15 +87,3 @@ def entry_message(protocol: str, entry: Any, warn: Warn) -> Message:
         return Message("", "user", [], meta=True)
     context = message.role == "user" and not any(map(is_typed, message.content))
     return replace(message, meta=True) if context else message
-
-
-def _tools(offered: list[Any], called: set[str]) -> Iterator[Tool]:
-    """A tool that the vendor runs has no name. A deferred one is hidden until the model has asked for it."""
-    for entry in offered:
-        if group := entry.get("tools") or entry.get("functionDeclarations"):
-            yield from _tools(group, called)
-        elif "name" in entry.get("function", entry):
-            (tool,) = parse_tools([entry])
-            if not entry.get("defer_loading") or tool.name in called:
-                free = entry.get("type") == "custom" and "input_schema" not in entry
-                yield replace(tool, input_schema=_FREE_TEXT) if free else tool

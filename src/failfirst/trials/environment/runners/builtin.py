@@ -6,6 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from msgspec.structs import replace
+
+from failfirst.conversation.injected import marked_rules
 from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import parse_json
 from failfirst.models.call import Call
@@ -50,7 +53,8 @@ class Builtin:
         recorder = Recorder(lines.append)
         for call, reply in zip(self._calls, self.replies, strict=True):
             protocol = PROVIDERS[call.endpoint.provider].wire.NAME
-            number = recorder.request(protocol, parse_json(call.body), Caller())
+            marked = replace(call.request, system=marked_rules(call.request.system, self._job.rules.values()))
+            number = recorder.request(protocol, parse_json(Call(call.endpoint, marked).body), Caller())
             blocks = [Text(reply.text), *reply.calls] if reply.text else reply.calls
             recorder.answer(number, [{"role": "assistant", "content": blocks}])
         return b"".join(lines).decode()

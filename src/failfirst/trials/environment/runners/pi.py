@@ -7,6 +7,7 @@ from failfirst.trials.environment.runners.process import DUMMY_KEY
 from failfirst.trials.environment.runners.program import Program, Start
 
 _APIS = {"anthropic": ("anthropic-messages", ""), "openai": ("openai-responses", "/v1")}
+_KNOWN = ("anthropic/claude-", "openai/gpt-")
 # pi tells these by the server's address, which it cannot see. Gemini refuses a field that it does not know.
 _COMPATIBLE = {"supportsStore": False, "maxTokensField": "max_tokens"}
 
@@ -18,10 +19,14 @@ class Pi(Program):
     @staticmethod
     def start(endpoint: Endpoint, url: str) -> Start:
         api, path = _APIS.get(endpoint.provider, ("openai-completions", "/v1"))
-        model = {"id": endpoint.name} | ({} if endpoint.provider in _APIS else {"compat": _COMPATIBLE})
-        provider = {"baseUrl": url + path, "api": api, "apiKey": DUMMY_KEY, "models": [model]}
+        provider: dict[str, object] = {"baseUrl": url + path, "apiKey": DUMMY_KEY}
+        # Under the vendor's name pi knows the model's window and reasoning, as it does in everyday use.
+        name = endpoint.provider if str(endpoint).startswith(_KNOWN) else "failfirst"
+        if name == "failfirst":
+            model = {"id": endpoint.name} | ({} if endpoint.provider in _APIS else {"compat": _COMPATIBLE})
+            provider |= {"api": api, "models": [model]}
         return Start(
-            ["--print", "--provider", "failfirst", "--model", endpoint.name],
+            ["--print", "--provider", name, "--model", endpoint.name],
             {"PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
-            {".pi/agent/models.json": json.dumps({"providers": {"failfirst": provider}})},
+            {".pi/agent/models.json": json.dumps({"providers": {name: provider}})},
         )
