@@ -15,6 +15,11 @@ class Rates:
     low: float
     high: float
     enough: float = ENOUGH
+    comparisons: int = 1  # that are made side by side, any of which could win by luck
+
+    @property
+    def enough_to_differ(self) -> float:
+        return ENOUGH + log(self.comparisons)
 
     @property
     def per_pass(self) -> float:

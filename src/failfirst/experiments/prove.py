@@ -24,13 +24,15 @@ Ruling = tuple[Verdict, Cause | None, str]
 
 
 class Proof:
-    def __init__(self, subject: Subject, sampler: Sampler, trials: int | None = None) -> None:
+    def __init__(
+        self, subject: Subject, sampler: Sampler, trials: int | None = None, comparisons: int = 1
+    ) -> None:
         self.subject, self.sampler, self._trials = subject, sampler, trials
         arms = subject.case.arms
         self.progress = dict.fromkeys(arms, Tally())  # as outcomes arrive
         self.started: float | None = None
         self.finished = False
-        self._rates = Rates(*subject.case.file.pass_rate)
+        self._rates = Rates(*subject.case.file.pass_rate, comparisons=comparisons)
         self._outcomes: dict[Arm, dict[int, Outcome]] = {arm: {} for arm in arms}
         self._closed: dict[Arm, Outcome] = {}  # what showed that an arm can draw no more
         self._fault: TrialError | None = None  # which spoils all trials alike
