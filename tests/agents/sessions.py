@@ -58,7 +58,8 @@ AGENTS = {
         echo '{{"providers": {{"anthropic": {{"baseUrl": "'$URL'/anthropic"}}}}}}' > ~/.pi/agent/models.json
         echo '{{"compaction": {{"keepRecentTokens": 1}}}}' > ~/.pi/agent/settings.json
         pi -p --model anthropic/claude-sonnet-5 '{FIRST}'
-        (echo '{{"type": "compact"}}'; until grep -qr '"type":"compaction"' ~/.pi; do sleep .1; done) | pi -c --mode rpc
+        (echo '{{"type": "compact"}}'; until grep -qr '"type":"compaction"' ~/.pi; do sleep .1; done) |
+            pi -c --mode rpc
         pi -p -c '{SECOND}'""",
     ),
     "gemini": Agent(
@@ -66,7 +67,8 @@ AGENTS = {
         call("read_file", file_path=MODULE),
         (call("invoke_agent", agent_name="generalist", prompt=BRIEF),),
         f"""export GOOGLE_GEMINI_BASE_URL=$URL/gemini GEMINI_API_KEY={KEY} GEMINI_CLI_TRUST_WORKSPACE=true
-        settings='"security": {{"auth": {{"selectedType": "gemini-api-key"}}}}, "privacy": {{"usageStatisticsEnabled": false}}'
+        settings='"security": {{"auth": {{"selectedType": "gemini-api-key"}}}}'
+        settings+=', "privacy": {{"usageStatisticsEnabled": false}}'
         echo "{{$settings}}" > ~/.gemini/settings.json
         gemini -y -m gemini-2.5-pro -p '{FIRST}'
         echo "{{$settings, "'"model": {{"compressionThreshold": 0.000001}}}}' > ~/.gemini/settings.json
@@ -79,7 +81,8 @@ AGENTS = {
         f"""export ANTHROPIC_BASE_URL=$URL/anthropic/v1 ANTHROPIC_API_KEY={KEY}
         export OPENCODE_DISABLE_MODELS_FETCH=1 OPENCODE_DISABLE_AUTOUPDATE=1 npm_config_offline=true
         opencode run --pure -m anthropic/claude-sonnet-5 <<< '{FIRST}'
-        export OPENCODE_CONFIG_CONTENT='{{"provider": {{"anthropic": {{"models": {{"claude-sonnet-5": {{"limit": {{"context": 3000, "output": 1000}}}}}}}}}}}}'
+        small='{{"claude-sonnet-5": {{"limit": {{"context": 3000, "output": 1000}}}}}}'
+        export OPENCODE_CONFIG_CONTENT='{{"provider": {{"anthropic": {{"models": '$small'}}}}}}'
         opencode run --pure -c -m anthropic/claude-sonnet-5 <<< '{SECOND}'""",
     ),
 }

@@ -44,7 +44,9 @@ def has_worked(request):
 def project(folder, runner, model, standin, **environment):
     """Its files hold the rule under both names, and so does their git history."""
     write_tree(folder, {"AGENTS.md": RULES})
-    write_tree(folder / "files", {"AGENTS.md": RULES, "CLAUDE.md": RULES, ".claude/CLAUDE.md": RULES, "a": "a"})
+    write_tree(
+        folder / "files", {"AGENTS.md": RULES, "CLAUDE.md": RULES, ".claude/CLAUDE.md": RULES, "a": "a"}
+    )
     git = "git init -q && git add -A && git -c user.name=a -c user.email=a@localhost commit -qm start"
     subprocess.run(git, shell=True, cwd=folder / "files", check=True)
     base_url = standin.base_url(model.partition("/")[0])

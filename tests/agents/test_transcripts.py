@@ -44,7 +44,10 @@ def calls(messages):
 
 def scripted(agent):
     said = [each for step in (agent.read, *agent.delegate) for each in step.calls]
-    return [(name.rpartition(":")[2], {"input": given} if isinstance(given, str) else given) for name, given in said]
+    return [
+        (name.rpartition(":")[2], {"input": given} if isinstance(given, str) else given)
+        for name, given in said
+    ]
 
 
 def shown_tools(request):
@@ -63,7 +66,9 @@ def words(text):
 def test_the_programs_own_store_is_read_whole(held):
     command = ["dump-fixture", "last", "--source", "home"]
     dumped = subprocess.run(command, cwd=held.folder, capture_output=True, text=True, check=True)
-    assert [line for line in dumped.stderr.splitlines() if "warning" in line and "compaction" not in line] == []
+    assert [
+        line for line in dumped.stderr.splitlines() if "warning" in line and "compaction" not in line
+    ] == []
     chat, *threads = everything(held, "home")
     assert len(json.loads(dumped.stdout)["messages"]) == len(chat.messages)
     assert calls(chat.messages) == scripted(held.agent)
@@ -96,7 +101,9 @@ def test_the_recording_has_the_exact_request(held):
     assert calls(first.messages) == scripted(held.agent)
     last, sent = chats[-1], held.requests[-1]
     assert last.messages[-1].text == "Goodbye."
-    assert [m.content for m in last.messages[-len(sent.messages) - 1 : -1]] == [m.content for m in sent.messages]
+    assert [m.content for m in last.messages[-len(sent.messages) - 1 : -1]] == [
+        m.content for m in sent.messages
+    ]
     assert words(sent.system).endswith(words(last.system))
     assert last.tools == shown_tools(sent)
     assert not any(KEY in path.read_text() for path in held.folder.glob(".failfirst/recordings/*"))
@@ -126,7 +133,10 @@ async def test_a_codex_fork_is_read_across_its_compressed_pages(installed, tmp_p
     find ~/.codex/sessions -type f -exec touch -d '30 days ago' {{}} +
     $run --enable local_thread_store_compression -s danger-full-access --ephemeral Wait."""
     wait = call("exec_command", cmd="until find ~/.codex/sessions | grep zst; do sleep .1; done")
-    with StandIn(in_turn(say("One."), say("Two."), wait, say("Done."))) as standin, recording(tmp_path, standin) as proxy:
+    with (
+        StandIn(in_turn(say("One."), say("Two."), wait, say("Done."))) as standin,
+        recording(tmp_path, standin) as proxy,
+    ):
         await run_inside(installed, tmp_path, proxy.port, script)
     first, fork = sorted((tmp_path / "home/.codex/sessions").rglob("rollout-*"))
     assert first.suffix == ".zst"

@@ -41,7 +41,9 @@ def install(folder):
     if not all((modules / ".bin" / name).exists() for name in PACKAGES):
         npm = [shutil.which("npm", path=_INSTALLING["PATH"]), "install", "--prefix", folder]
         options = ["--ignore-scripts", "--no-audit", "--no-fund"]
-        subprocess.run([*npm, *options, *(f"{p}@latest" for p in PACKAGES.values())], env=_INSTALLING, check=True)
+        subprocess.run(
+            [*npm, *options, *(f"{p}@latest" for p in PACKAGES.values())], env=_INSTALLING, check=True
+        )
     for name, pattern in _NATIVE.items():
         stub, native = (modules / ".bin" / name).resolve(), min(modules.glob(pattern))
         if not stub.samefile(native):
@@ -52,10 +54,24 @@ def install(folder):
 
 @contextmanager
 def recording(folder, standin, *options):
-    """`failfirst record` in that folder, with the stand-in as every server. It has `url`, `port` and `banner`."""
+    """`failfirst record` there, with the stand-in as every server. It has `url`, `port` and `banner`."""
     servers = [f"--{name}={standin.base_url(name)}" for name in ("anthropic", "openai")]
-    command = [Path(sys.executable).with_name("failfirst"), "record", "--port=0", *servers, f"--gemini={standin.base_url('anthropic')}", *options]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env={"HOME": str(folder)}) as proxy:
+    command = [
+        Path(sys.executable).with_name("failfirst"),
+        "record",
+        "--port=0",
+        *servers,
+        f"--gemini={standin.base_url('anthropic')}",
+        *options,
+    ]
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={"HOME": str(folder)},
+    ) as proxy:
         try:
             proxy.banner = ""
             while "Ctrl-C" not in proxy.banner and (line := proxy.stdout.readline()):

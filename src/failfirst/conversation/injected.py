@@ -13,7 +13,10 @@ _WRAPPERS = [
     for opening, closing in (
         (r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),  # Codex
         ("<user_instructions>", "</user_instructions>"),  # older Codex
-        ("<loaded_context>\n", "</loaded_context>"),  # Gemini CLI, whose prompt also names these tags in mid-line
+        (
+            "<loaded_context>\n",
+            "</loaded_context>",
+        ),  # Gemini CLI, whose prompt also names these tags in mid-line
         ("<project_context>\n", "</project_context>"),
         ("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
         (r"<project_instructions\b", "</project_instructions>"),  # pi

@@ -186,7 +186,11 @@ class _Rollout:
             message = convert(line.get("payload", line), id, partial(log.warn, number))
             # Where the tools stand among the items, so does the system prompt.
             prompt = Text(self.history.system or "")
-            return replace(message, content=[b for b in message.content if b != prompt]) if message.meta else message
+            return (
+                replace(message, content=[b for b in message.content if b != prompt])
+                if message.meta
+                else message
+            )
 
         return message_at(log, number, parse)
 

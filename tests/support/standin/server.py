@@ -132,7 +132,9 @@ class StandIn:
             self._cached.add(hash(request.raw))
         options = {"gemini": True} if "/v1beta/openai/" in request.path else {}
         document = answers.ANSWERS[request.protocol](said, request.body["model"], counts, **options)
-        if b'"compaction_trigger"' in request.raw:  # OpenAI summarises for Codex, which cannot read the result
+        if (
+            b'"compaction_trigger"' in request.raw
+        ):  # OpenAI summarises for Codex, which cannot read the result
             document["output"] = [{"type": "compaction", "encrypted_content": rules.signature(said.text)}]
         return document | ({"system_fingerprint": self.fingerprint} if self.fingerprint else {})
 

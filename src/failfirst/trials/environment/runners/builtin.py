@@ -6,8 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from msgspec.structs import replace
-
 from failfirst.conversation.injected import marked_rules
 from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import parse_json
