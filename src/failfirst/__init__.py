@@ -1,1 +1,51 @@
-"""Prove that a rule in an AI agent's instructions changes what the agent does."""
+"""Prove that a rule in an AI agent's instructions changes what the agent does.
+
+The names in `__all__` are the Python API. Every module below this one is internal.
+"""
+
+from typing import TYPE_CHECKING
+
+from failfirst.errors import FailfirstError, InputError, RunStopped
+
+__all__ = [
+    "Diagnosis",
+    "Expansion",
+    "FailfirstError",
+    "Fixture",
+    "InputError",
+    "Run",
+    "RunStopped",
+    "TestResult",
+    "diagnose",
+    "diagnose_async",
+    "dump",
+    "dump_async",
+    "expand",
+    "expand_async",
+    "run",
+    "run_async",
+]
+
+if TYPE_CHECKING:
+    from failfirst.api.calls import (
+        diagnose,
+        diagnose_async,
+        dump,
+        dump_async,
+        expand,
+        expand_async,
+        run,
+        run_async,
+    )
+    from failfirst.api.results import Diagnosis, Expansion, Fixture, Run, TestResult
+else:
+    # Every command, and pytest in any project that has failfirst installed, imports this module.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'failfirst' has no attribute {name!r}")
+        from failfirst.api import calls, results
+
+        return getattr(results if name[0].isupper() else calls, name)
+
+    def __dir__() -> list[str]:
+        return __all__

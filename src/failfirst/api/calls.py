@@ -1,0 +1,149 @@
+"""The four calls. Each does what the command of its name does, and prints nothing."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from failfirst.api.blocking import blocking
+from failfirst.api.results import Diagnosis, Expansion, Fixture, Run
+from failfirst.authoring.rewrite import write_expansion
+from failfirst.conversation.fixture import encode_fixture
+from failfirst.errors import InputError, RunStopped
+from failfirst.experiments import diagnose as diagnosing
+from failfirst.experiments.expand import Expanding
+from failfirst.experiments.run import SuiteRun
+from failfirst.report.documents import diagnosis_json, expansion_json, run_json
+from failfirst.report.expansion import expansion_summary
+from failfirst.sources import dump as dumping
+from failfirst.sources.location import chosen_source
+from failfirst.suite.case import Overrides
+from failfirst.suite.discover import load_case, load_cases
+from failfirst.suite.project import find_project
+from failfirst.trials.history import HistoryTest
+from failfirst.trials.options import Options
+
+StrPath = str | os.PathLike[str]
+
+
+async def dump_async(
+    chat: StrPath | int,
+    start: str | int | None = None,
+    end: str | int | None = None,
+    *,
+    source: StrPath | None = None,
+    last: int | None = None,
+    thread: str | None = None,
+    package: bool = False,
+    output: StrPath | None = None,
+) -> Fixture:
+    """A window of a real chat, with its secrets redacted. With `output` it is also saved there."""
+    _check_positive(last=last)
+
+    def read() -> Fixture:
+        project = find_project(Path.cwd())
+        fixture = dumping.dump(
+            _text(chat) or "",
+            _text(start),
+            _text(end),
+            source=chosen_source(_text(source), project.source),
+            root=project.root,
+            last=last,
+            thread=thread,
+            package=package,
+        )
+        if output:
+            dumping.save_fixture(fixture, Path(output), project.root)
+        document = msgspec.json.decode(encode_fixture(fixture))
+        return msgspec.convert(document | {"warnings": fixture.warnings}, Fixture)
+
+    return await asyncio.to_thread(read)
+
+
+async def run_async(
+    *paths: StrPath,
+    tags: str | Sequence[str] = (),
+    model: str | None = None,
+    base_url: str | None = None,
+    rules: StrPath | None = None,
+    trials: int | None = None,
+    full: bool = False,
+    fresh: bool = False,
+    offline: bool = False,
+    max_cost: float | None = None,
+    concurrency: int = 8,
+    sandbox: Literal["bwrap", "none"] = "bwrap",
+) -> Run:
+    """Run the tests in those files and folders, or the project's, and give each a verdict."""
+    _check_positive(trials=trials)
+    if sandbox not in ("bwrap", "none"):
+        raise InputError(f"sandbox is 'bwrap' or 'none', not {sandbox!r}")
+    options = Options(
+        concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost, sandbox=sandbox
+    )
+
+    def load() -> SuiteRun:
+        wanted = [tags] if isinstance(tags, str) else tags
+        cases = load_cases(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
+        return SuiteRun(cases, options, trials, full)
+
+    result = await (await asyncio.to_thread(load)).run()
+    if result.stopped:
+        raise RunStopped(result.stopped)
+    return msgspec.convert(run_json(result) | {"exit_code": result.exit_code}, Run)
+
+
+async def diagnose_async(test: StrPath, *, rules: StrPath | None = None, judge: bool = False) -> Diagnosis:
+    """Is the test's window a pocket of good behaviour, and does the rule leak? Only `judge` calls a model."""
+    overrides = _overrides(None, None, rules)
+    history = await asyncio.to_thread(lambda: HistoryTest.load(load_case(Path(test), overrides)))
+    job = diagnosing.diagnose_with_judge(history, Options()) if judge else diagnosing.diagnose(history)
+    return msgspec.convert(diagnosis_json(await job), Diagnosis)
+
+
+async def expand_async(
+    test: StrPath,
+    *,
+    exact: bool = False,
+    write: bool = False,
+    model: str | None = None,
+    base_url: str | None = None,
+    rules: StrPath | None = None,
+    fresh: bool = False,
+    offline: bool = False,
+    max_cost: float | None = None,
+    concurrency: int = 8,
+) -> Expansion:
+    """Find the shortest history on which the test fails without its rule. `write` switches the test to it."""
+    options = Options(concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost)
+    overrides = _overrides(model, base_url, rules)
+    search = await asyncio.to_thread(
+        lambda: Expanding(load_case(Path(test), overrides), options, None, exact)
+    )
+    expansion = await search.run()
+    if write:
+        expansion = await asyncio.to_thread(write_expansion, search, expansion)
+    return msgspec.convert(expansion_json(expansion, expansion_summary(expansion)), Expansion)
+
+
+dump = blocking(dump_async)
+run = blocking(run_async)
+diagnose = blocking(diagnose_async)
+expand = blocking(expand_async)
+
+
+def _overrides(model: str | None, base_url: str | None, rules: StrPath | None) -> Overrides:
+    return Overrides(model, base_url, () if rules is None else [Path(rules)])
+
+
+def _text(value: StrPath | int | None) -> str | None:
+    return None if value is None else str(value) if isinstance(value, int) else os.fspath(value)
+
+
+def _check_positive(**numbers: int | None) -> None:
+    for name, number in numbers.items():
+        if number is not None and number < 1:
+            raise InputError(f"{name} must be 1 or more")

@@ -1,0 +1,123 @@
+"""YAML tests as pytest items. The first item's set-up runs all the selected ones side by side."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from failfirst.api.blocking import blocking
+from failfirst.errors import FailfirstError, InputError
+from failfirst.experiments.run import SuiteRun
+from failfirst.report.text import one_line
+from failfirst.report.verdicts import test_lines
+from failfirst.report.words import spent
+from failfirst.store.results import EXIT_CODES, Spend, TestResult
+from failfirst.suite.case import Case, Overrides
+from failfirst.suite.discover import load_case, looks_like_test
+from failfirst.suite.project import find_project
+from failfirst.trials.options import Options
+
+
+class Collection:
+    def __init__(self, config: pytest.Config) -> None:
+        option = config.option
+        self.overrides = Overrides(option.failfirst_model, option.failfirst_base_url)
+        try:
+            self._options = Options(
+                concurrency=option.failfirst_concurrency,
+                fresh=option.failfirst_fresh,
+                offline=option.failfirst_offline,
+                max_cost=option.failfirst_max_cost,
+                sandbox=option.failfirst_sandbox,
+            )
+        except InputError as error:
+            raise pytest.UsageError(str(error).replace("--", "--failfirst-")) from None
+        # A worker of pytest-xdist collects every test, and learns only one by one which are its own.
+        self._alone = hasattr(config, "workerinput")
+        if option.failfirst_max_cost is not None and getattr(option, "numprocesses", None):
+            raise pytest.UsageError("workers cannot share --failfirst-max-cost; leave out -n")
+        self._results: dict[YamlTest, TestResult | str] = {}
+        self._spend = Spend()
+        config.addinivalue_line("markers", "failfirst: a YAML test of failfirst")
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if not looks_like_test(file_path):
+            return None
+        named = parent.config.args_source is pytest.Config.ArgsSource.ARGS
+        if named or _is_in_tests(file_path):
+            return YamlTestFile.from_parent(parent, path=file_path, collection=self)
+        return None
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._spend != Spend():
+            terminalreporter.write_line(f"failfirst: {spent(self._spend)}")
+
+    def result(self, item: "YamlTest") -> TestResult | str:
+        """Its verdict, or why the run gave none. A rerun gets the same: retrying would make luck a proof."""
+        if item not in self._results:
+            selected = [each for each in item.session.items if isinstance(each, YamlTest)]
+            items = [item] if self._alone else selected
+            self._results.update(zip(items, self._run([each.case for each in items]), strict=True))
+        return self._results[item]
+
+    def _run(self, cases: list[Case]) -> Sequence[TestResult | str]:
+        try:
+            run = blocking(SuiteRun(cases, self._options).run)()
+        except FailfirstError as error:
+            return [one_line(str(error))] * len(cases)
+        self._spend += run.spend
+        return [one_line(run.stopped) if test.cause == "stopped" else test for test in run.tests]
+
+
+class YamlTestFile(pytest.File):
+    def __init__(self, *, collection: Collection, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.collection = collection
+
+    def collect(self) -> Iterator["YamlTest"]:
+        try:
+            case = load_case(self.path, self.collection.overrides)
+        except InputError as error:
+            raise self.CollectError(one_line(str(error))) from None
+        yield YamlTest.from_parent(self, name=one_line(case.name), case=case, collection=self.collection)
+
+
+class YamlTest(pytest.Item):
+    def __init__(self, *, case: Case, collection: Collection, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.case, self.collection = case, collection
+        self.add_marker("failfirst")
+        self.extra_keyword_matches.update(case.file.tags)
+
+    def setup(self) -> None:
+        """pytest calls it an error, and no failure, only when set-up raises."""
+        result = self.collection.result(self)
+        if isinstance(result, str):
+            pytest.fail(result, pytrace=False)
+        self._result = result
+        self.user_properties.append(("verdict", result.verdict))
+        if result.verdict == "error":
+            self._fail()
+
+    def runtest(self) -> None:
+        if EXIT_CODES[self._result.verdict]:
+            self._fail()
+        for warning in self._result.warnings:
+            warnings.warn_explicit(one_line(warning), UserWarning, str(self.path), 0)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
+
+    def _fail(self) -> NoReturn:
+        pytest.fail("\n".join(line.plain for line in test_lines(self._result)), pytrace=False)
+
+
+def _is_in_tests(path: Path) -> bool:
+    """Where a bare `failfirst run` looks. A repository's other YAML may well have a `rule` or a `task`."""
+    try:
+        folders = find_project(path.parent).test_paths
+    except InputError:
+        return True  # loading it says what is wrong
+    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
