@@ -1,11 +1,20 @@
 """Stored runs, as a user names them."""
 
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from failfirst.errors import InputError
 from failfirst.files import shown
-from failfirst.store.database import Store
+from failfirst.store.database import FOLDER, Store
 from failfirst.store.results import Run, TestResult
+
+
+def open_store(root: Path) -> Store:
+    """To read runs from. Where there is no store, none is made."""
+    if not (root / FOLDER).is_dir():
+        raise InputError(f"{shown(root)} holds no run yet; make one with `failfirst run`")
+    return Store(root)
 
 
 def find_run(store: Store, name: str) -> Run:

@@ -1,0 +1,73 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from failfirst.cli import shared
+
+_SIDES = "Twice for both sides; once to compare with the project's own."
+
+
+def command(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Two run numbers (default: the last two). With --rules or --model: tests.", metavar="[RUNS]"
+        ),
+    ] = None,
+    rules: Annotated[
+        list[Path] | None, typer.Option("--rules", "--agents-md", help=_SIDES, metavar="FILE")
+    ] = None,
+    models: Annotated[list[str] | None, typer.Option("--model", help=_SIDES, metavar="PROVIDER/NAME")] = None,
+    base_urls: Annotated[list[str] | None, typer.Option("--base-url", help=_SIDES, metavar="URL")] = None,
+    tags: shared.Tags = None,
+    keyword: shared.Keyword = None,
+    concurrency: shared.Concurrency = 8,
+    fresh: shared.Fresh = False,
+    offline: shared.Offline = False,
+    export: shared.Export = False,
+    max_cost: shared.MaxCost = None,
+    sandbox: shared.Sandbox = "bwrap",
+    scheduler: shared.Scheduler = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Compare two stored runs, two wordings of the rules, or two models, test by test."""
+    from failfirst.experiments.compare import Comparing, compare_runs
+    from failfirst.experiments.sides import label, live_sides, stored_sides
+    from failfirst.report.comparison import comparison_json, comparison_lines
+    from failfirst.report.documents import print_json
+    from failfirst.report.terminal import print_lines
+    from failfirst.report.verdicts import progress_lines
+    from failfirst.store.results import INTERRUPTED
+    from failfirst.suite.discover import load_cases
+    from failfirst.trials.options import Options
+
+    if not (rules or models or base_urls):
+        comparison = compare_runs(*stored_sides(names or ()))
+    else:
+        options = Options(
+            concurrency=concurrency,
+            fresh=fresh,
+            offline=offline,
+            export=export,
+            max_cost=max_cost,
+            sandbox=sandbox,
+            scheduler=scheduler,
+        )
+        before, after = live_sides(rules or (), models or (), base_urls or ())
+        paths = list(map(Path, names or ()))
+        sides = {
+            label(side, other): load_cases(paths, side, tags=tags or (), keyword=keyword)
+            for side, other in ((before, after), (after, before))
+        }
+        comparing = Comparing(sides, options)
+        shared.until_interrupted(comparing.run(), lambda: progress_lines(comparing.proofs))
+        if not comparing.result:
+            typer.echo("Interrupted. The samples are stored, so the same command goes on.", err=True)
+            raise typer.Exit(INTERRUPTED)
+        comparison = comparing.result
+    if as_json:
+        print_json(comparison_json(comparison))
+    else:
+        print_lines(comparison_lines(comparison))
+    raise typer.Exit(comparison.exit_code)

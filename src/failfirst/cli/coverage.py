@@ -1,0 +1,63 @@
+from typing import Annotated
+
+import typer
+
+from failfirst.cli import shared
+
+
+def command(
+    paths: shared.Paths = None,
+    fail_under: Annotated[
+        float | None,
+        typer.Option(min=0, max=100, help="Exit 1 if fewer rules are proven.", metavar="PERCENT"),
+    ] = None,
+    ablate: Annotated[
+        bool, typer.Option("--ablate", help="Under a test of several rules, remove each in turn.")
+    ] = False,
+    tags: shared.Tags = None,
+    keyword: shared.Keyword = None,
+    model: shared.Model = None,
+    base_url: shared.BaseUrl = None,
+    rules: shared.Rules = None,
+    concurrency: shared.Concurrency = 8,
+    fresh: shared.Fresh = False,
+    offline: shared.Offline = False,
+    export: shared.Export = False,
+    max_cost: shared.MaxCost = None,
+    sandbox: shared.Sandbox = "bwrap",
+    scheduler: shared.Scheduler = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Run the tests, and show which rules are proven, unproven or untested."""
+    from failfirst.experiments.survey import Survey
+    from failfirst.report.coverage import coverage_json, coverage_lines, removal_lines
+    from failfirst.report.documents import print_json
+    from failfirst.report.terminal import print_lines
+    from failfirst.report.verdicts import progress_lines
+    from failfirst.store.results import INTERRUPTED
+    from failfirst.suite.case import Overrides
+    from failfirst.suite.discover import load_cases
+    from failfirst.trials.options import Options
+
+    options = Options(
+        concurrency=concurrency,
+        fresh=fresh,
+        offline=offline,
+        export=export,
+        max_cost=max_cost,
+        sandbox=sandbox,
+        scheduler=scheduler,
+    )
+    cases = load_cases(paths or (), Overrides(model, base_url, rules or ()), tags=tags or (), keyword=keyword)
+    survey = Survey(cases, options, ablate)
+    shared.until_interrupted(
+        survey.run(), lambda: [*removal_lines(survey.removing), *progress_lines(survey.proofs)]
+    )
+    if not (coverage := survey.result):
+        raise typer.Exit(INTERRUPTED)
+    if as_json:
+        print_json(coverage_json(coverage))
+    else:
+        flags = shared.carried(rules, model=model, base_url=base_url, offline=offline)
+        print_lines(coverage_lines(coverage, flags, fail_under))
+    raise typer.Exit(coverage.exit_code(fail_under))

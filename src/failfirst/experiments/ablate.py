@@ -1,0 +1,86 @@
+"""Which of the rules that a test removes together carries it? Each is removed alone, then in groups."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from math import ceil, log2
+from typing import TypeVar
+
+from failfirst.experiments.prove import Proof
+from failfirst.store.results import TestResult
+from failfirst.suite.rules import Rule
+from failfirst.trials.lab import together
+from failfirst.trials.subject import load_subjects
+
+LARGEST_GROUP = 4
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Ablation:
+    name: str
+    alone: list[TestResult]  # one for each rule
+    group: TestResult | None  # of rules that cover for each other
+    comparisons: int
+
+    @property
+    def carriers(self) -> list[TestResult]:
+        return [result for result in self.alone if result.verdict == "proven"]
+
+    @property
+    def undecided(self) -> list[TestResult]:
+        return [result for result in self.alone if result.verdict != "proven" and not _holds_without(result)]
+
+
+async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> Ablation:
+    """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
+    case, sampler = whole.subject.case, whole.sampler
+    comparisons = len(rules) + most_questions(len(rules))
+    places = asyncio.Semaphore(sampler.lab.options.concurrency)
+    results: dict[frozenset[Rule], TestResult] = {}
+
+    async def without(removed: Sequence[Rule]) -> TestResult:
+        if (key := frozenset(removed)) not in results:
+            async with places:
+                [subject] = load_subjects([replace(case, removed=sorted(removed, key=rules.index))])
+                watched.append(proof := Proof(subject, sampler, comparisons=comparisons))
+                await proof.run()
+                results[key] = proof.result()
+                watched.remove(proof)
+        return results[key]
+
+    async def breaks(removed: Sequence[Rule]) -> bool:
+        return (await without(removed)).verdict == "proven"
+
+    alone = await together(without([rule]) for rule in rules)
+    spare = [rule for rule, result in zip(rules, alone, strict=True) if _holds_without(result)]
+    group = await smallest_group(spare, breaks)
+    sampler.export()
+    return Ablation(case.name, alone, results[frozenset(group)] if group else None, comparisons)
+
+
+async def smallest_group(spare: Sequence[T], breaks: Callable[[Sequence[T]], Awaitable[bool]]) -> list[T]:
+    """A few of `spare`, none of which breaks the test alone, that break it together; or none."""
+    if len(spare) < 2 or not await breaks(spare):
+        return []
+    group: list[T] = []
+    while spare and len(group) < LARGEST_GROUP:
+        holds, broken = 0, len(spare)  # the shortest start of `spare` that breaks it ends in a member
+        while broken - holds > 1:
+            middle = (holds + broken) // 2
+            holds, broken = (holds, middle) if await breaks([*spare[:middle], *group]) else (middle, broken)
+        spare, group = spare[: broken - 1], [spare[broken - 1], *group]
+        if len(group) > 1 and await breaks(group):
+            return group
+    return []
+
+
+def most_questions(rules: int) -> int:
+    """That `smallest_group` can ask."""
+    return 1 + min(rules, LARGEST_GROUP) * (ceil(log2(rules)) + 1)
+
+
+def _holds_without(result: TestResult) -> bool:
+    # A rule that stands twice leaks into its own control, which is one way to cover for it.
+    return result.verdict == "vacuous" or result.cause == "leak"

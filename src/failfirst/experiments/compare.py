@@ -1,0 +1,164 @@
+"""`compare`: test by test, does the second side pass more often than the first, or less?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from failfirst.errors import RunStopped
+from failfirst.experiments.evidence import ENOUGH, advantage
+from failfirst.experiments.prove import STREAM, Proof
+from failfirst.experiments.run import SuiteRun
+from failfirst.experiments.verdict import errors_failed, errors_passed
+from failfirst.store.outcomes import FINAL_ERRORS, Outcome
+from failfirst.store.results import Run, Spend, Tally, TestResult
+from failfirst.suite.case import Arm, Case
+from failfirst.trials.lab import open_lab, together
+from failfirst.trials.options import Options
+from failfirst.trials.sampler import Draw
+
+Change = Literal["better", "worse", "no evidence", "error", "only before", "only after"]
+
+_ROUND = 10
+_WORTH_MORE = 0.15  # pass rates that look closer than this would not be told apart by the trials left
+
+
+@dataclass(frozen=True)
+class Pair:
+    before: TestResult | None
+    after: TestResult | None
+
+    @property
+    def test(self) -> TestResult:
+        test = self.after or self.before
+        assert test
+        return test
+
+    @property
+    def change(self) -> Change:
+        """Of the arm that has to hold."""
+        if not (self.before and self.after):
+            return "only before" if self.before else "only after"
+        if "error" in (self.before.verdict, self.after.verdict):
+            return "error"
+        return change(Tally.of(self.before.tested), Tally.of(self.after.tested), self.after.pass_rate[1])
+
+    @property
+    def need(self) -> Literal["gone", "new"] | None:
+        """Whether the test has stopped showing a need for its rule, or begun to, beyond chance."""
+        if not (self.before and self.after) or self.before.verdict == "error":
+            return None
+        control = change(self.before.without_rule, self.after.without_rule, self.after.pass_rate[1])
+        if control == "better" and self.after.verdict == "vacuous":
+            return "gone"
+        return "new" if control == "worse" and self.after.verdict == "proven" else None
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.before and self.after and _history(self.before) != _history(self.after):
+            return ["the test's history is not the same on both sides, which may explain a change"]
+        return []
+
+
+@dataclass(frozen=True)
+class Comparison:
+    labels: tuple[str, str]
+    pairs: list[Pair]
+    spend: Spend
+
+    @property
+    def exit_code(self) -> int:
+        changes = {pair.change for pair in self.pairs}
+        return 3 if "error" in changes else int("worse" in changes)
+
+
+def change(before: Tally, after: Tally, high: float) -> Change:
+    """The evidence that `proven` asks of two arms, with every error counted against the claim."""
+    if advantage(errors_failed(after), errors_passed(before), high) >= ENOUGH:
+        return "better"
+    worse = advantage(errors_failed(before), errors_passed(after), high) >= ENOUGH
+    return "worse" if worse else "no evidence"
+
+
+def compare_runs(before: Run, after: Run) -> Comparison:
+    sides = [{test.path: test for test in run.tests} for run in (before, after)]
+    pairs = [Pair(sides[0].get(path), sides[1].get(path)) for path in sides[0] | sides[1]]
+    return Comparison((f"run {before.id}", f"run {after.id}"), pairs, Spend())
+
+
+class Comparing:
+    """Runs the same tests under two settings. `proofs` can be watched meanwhile."""
+
+    def __init__(self, sides: Mapping[str, Sequence[Case]], options: Options) -> None:
+        before, after = sides
+        self._labels, self._options = (before, after), options
+        self._suites = [SuiteRun(cases, options) for cases in sides.values()]
+        self.result: Comparison | None = None
+
+    @property
+    def proofs(self) -> list[Proof]:
+        return [proof for suite in self._suites for proof in suite.proofs]
+
+    async def run(self) -> Comparison:
+        async with open_lab(self._options) as lab:
+            sides = []
+            for suite in self._suites:
+                if (run := await suite.run_in(lab)).stopped:
+                    raise RunStopped(run.stopped)
+                sides.append([_Side(*each) for each in zip(suite.proofs, run.tests, strict=True)])
+            pairs = await together(_settled(*both) for both in zip(*sides, strict=True))
+        spend = sum((proof.sampler.spend for proof in self.proofs), Spend())
+        self.result = Comparison(self._labels, pairs, spend)
+        return self.result
+
+
+@dataclass
+class _Side:
+    proof: Proof
+    result: TestResult
+
+    async def draw_up_to(self, arm: Arm, total: int) -> bool:
+        """Whether it can still draw."""
+        subject, sampler = self.proof.subject, self.proof.sampler
+        outcomes: list[Outcome] = list(self.result.arms[arm])
+        numbers = range(len(outcomes), total)
+        for outcome in await together(subject.trial(sampler, arm, Draw(STREAM, n)) for n in numbers):
+            if outcome.error_kind in FINAL_ERRORS:
+                break
+            outcomes.append(outcome)
+        self.result = replace(self.result, arms=self.result.arms | {arm: outcomes})
+        return len(outcomes) >= total
+
+
+async def _settled(before: _Side, after: _Side) -> Pair:
+    """A verdict can rest on two trials of an arm, which is too few to compare it. So more are drawn."""
+    verdicts = {before.result.verdict, after.result.verdict}
+    for arm in (arm for arm in after.result.arms if arm in before.result.arms and "error" not in verdicts):
+        is_control = arm != list(after.result.arms)[-1]
+        if (is_control and len(verdicts) == 1) or before.proof.subject.key(arm) == after.proof.subject.key(
+            arm
+        ):
+            continue
+        most = after.proof.subject.case.file.max_trials
+        for total in (*range(_ROUND, most, _ROUND), most):
+            first, second = (Tally.of(side.result.arms[arm]) for side in (before, after))
+            if not _worth_more(first, second, after.result.pass_rate[1]):
+                break
+            if not all(await together(side.draw_up_to(arm, total) for side in (before, after))):
+                break
+    for side in (before, after):
+        side.proof.subject.release()
+        side.proof.sampler.export()
+    return Pair(before.result, after.result)
+
+
+def _worth_more(before: Tally, after: Tally, high: float) -> bool:
+    if change(before, after, high) != "no evidence" or not (before.valid and after.valid):
+        return False
+    gap = abs(before.passed / before.valid - after.passed / after.valid)
+    return min(before.drawn, after.drawn) < _ROUND or gap >= _WORTH_MORE
+
+
+def _history(test: TestResult) -> str | None:
+    return test.window.history if test.window else None

@@ -1,0 +1,153 @@
+"""Coverage in the terminal and as JSON."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from failfirst.experiments.ablate import Ablation
+from failfirst.experiments.coverage import RuleCoverage, Status, proven_share
+from failfirst.experiments.prove import Proof
+from failfirst.experiments.survey import Coverage
+from failfirst.files import shown
+from failfirst.report import words
+from failfirst.report.documents import Document, spend_json
+from failfirst.report.terminal import COLOURS, next_line
+from failfirst.report.text import counted, one_line
+from failfirst.store.results import TestResult
+
+MEANINGS: dict[Status, str] = {
+    "proven": "a test fails without it and holds with it",
+    "failed": "a test fails even with it",
+    "vacuous": "no test shows a need for it",
+    "redundant": "it and another rule cover for each other",
+    "together": "proven only together with other rules",
+    "inconclusive": "its tests ended without enough evidence",
+    "error": "its tests could not be run",
+    "untested": "no test names it",
+}
+_COLOURS = COLOURS | {"redundant": "cyan", "together": "cyan", "untested": "dim"}
+_TITLE_WIDTH = 48
+
+
+def coverage_lines(coverage: Coverage, flags: Sequence[str], fail_under: float | None) -> Iterator[Text]:
+    for path, group in groupby(coverage.rules, lambda rule: rule.source.path):
+        rules = list(group)
+        width = max(len(_title(rule)) for rule in rules)
+        yield Text(one_line(shown(path)), "bold")
+        yield Text(f" line  {'rule':<{width}}  {'status':<12}  tokens  tests", "dim")
+        yield from (_rule_line(rule, width) for rule in rules)
+        yield Text()
+    statuses = Counter(rule.status for rule in coverage.rules if rule.counted)
+    for status in (status for status in MEANINGS if statuses[status]):
+        yield Text.assemble((f"{statuses[status]:>5}  {status:<14}", _COLOURS[status]), MEANINGS[status])
+    yield Text()
+    for ablation in coverage.ablations:
+        yield Text(f"{one_line(ablation.name)}: {one_line(' '.join(ablation_sentences(ablation)))}")
+    for test in coverage.unplaced:
+        yield Text(f"{one_line(test.name)} is {test.verdict} for all rules at once, so it counts for none.")
+    for name, error in {test.name: test.error for test in coverage.errors}.items():
+        yield Text(f"{one_line(name)}: no verdict: {one_line(error)}", COLOURS["error"])
+    proven, total = proven_share(coverage.rules)
+    share = f"{proven} of {counted(total, 'rule')} proven ({int(coverage.percent)}%)"
+    under = f", under the {fail_under:g}% asked for" if coverage.percent < (fail_under or 0) else ""
+    yield Text(
+        f"{share}{under}{'; interrupted' * coverage.run.interrupted}.", "bold red" if under else "bold"
+    )
+    yield Text("Tokens are estimates, and every call pays for them.", "dim")
+    yield Text(words.spent(coverage.spend), "dim")
+    yield from next_line(_next_step(coverage, flags), "")
+
+
+def removal_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
+    for proof in proofs:
+        case, tally = proof.subject.case, proof.progress["without_rule"]
+        removed = one_line(" + ".join(rule.title for rule in case.removed or ()), _TITLE_WIDTH)
+        yield Text(f"{one_line(case.name, 28)} without {removed}: {words.counts(tally)}")
+
+
+def ablation_sentences(ablation: Ablation) -> Iterator[str]:
+    for result in ablation.carriers:
+        yield f"{_named(result)} carries it (without it, {words.counts(result.without_rule)})."
+    if group := ablation.group:
+        without = words.counts(group.without_rule)
+        yield f"{_named(group)} cover for each other: any one can go, but without them all {without}."
+    if not (ablation.carriers or group):
+        yield "No one rule, and no small group of them, was shown to carry it."
+    if ablation.undecided:
+        yield f"The evidence ran short for {counted(len(ablation.undecided), 'rule')}."
+    yield f"Corrected for {ablation.comparisons} comparisons."
+
+
+def coverage_json(coverage: Coverage) -> Document:
+    proven, total = proven_share(coverage.rules)
+    return {
+        "rules": [
+            {
+                **{key: getattr(rule, key) for key in ("rule", "file", "line", "last_line", "status")},
+                "tests": rule.tests,
+                "tokens": rule.tokens,
+                "kind": rule.source.kind,
+                "under": rule.source.under,
+                "counted": rule.counted,
+            }
+            for rule in coverage.rules
+        ],
+        "proven": proven,
+        "total": total,
+        "percent": round(coverage.percent, 2),
+        "tests": [{"name": test.name, "verdict": test.verdict} for test in coverage.run.tests],
+        "ablations": [
+            {
+                "test": ablation.name,
+                "carried_by": [title for result in ablation.carriers for title in _titles(result)],
+                "cover_for_each_other": _titles(ablation.group) if ablation.group else [],
+                "undecided": [title for result in ablation.undecided for title in _titles(result)],
+                "comparisons": ablation.comparisons,
+            }
+            for ablation in coverage.ablations
+        ],
+        "run": coverage.run.id,
+        "interrupted": coverage.run.interrupted,
+        **spend_json(coverage.spend),
+    }
+
+
+def _rule_line(rule: RuleCoverage, width: int) -> Text:
+    status = rule.status if rule.counted or rule.tests else ""
+    return Text.assemble(
+        (f"{rule.line:>5}  ", "dim"),
+        f"{_title(rule):<{width}}  ",
+        (f"{status:<12}", _COLOURS.get(status, "")),
+        (f"  {rule.tokens:>6,}", "" if rule.counted else "dim"),
+        f"  {one_line(', '.join(rule.tests))}".rstrip(),
+    )
+
+
+def _title(rule: RuleCoverage) -> str:
+    indent = "  " * len(rule.source.under) + "- " * (rule.source.kind == "bullet")
+    return indent + one_line(rule.rule, _TITLE_WIDTH - len(indent))
+
+
+def _titles(result: TestResult) -> list[str]:
+    return [rule.title for rule in result.rules or ()]
+
+
+def _named(result: TestResult) -> str:
+    return " and ".join(f'"{one_line(r.title, _TITLE_WIDTH)}" (line {r.line})' for r in result.rules or ())
+
+
+def _next_step(coverage: Coverage, flags: Sequence[str]) -> str:
+    tests = coverage.run.tests
+    joint = any(test.verdict == "proven" for test in coverage.unplaced) or any(
+        test.verdict == "proven" and len(test.rules or ()) > 1 for test in tests
+    )
+    if joint and not coverage.ablations:
+        return f"find the rule that carries it: {shlex.join(['failfirst', 'coverage', *flags, '--ablate'])}"
+    if wanting := [test for test in tests if test.verdict not in ("proven", "passed")]:
+        return f"see why: {shlex.join(['failfirst', 'run', words.location(wanting[0]), *flags])}"
+    if any(rule.counted and rule.status == "untested" for rule in coverage.rules):
+        return "find where an untested rule was broken: failfirst chats --grep TEXT"
+    return ""
