@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Protocol
 
+from failfirst.errors import InputError
 from failfirst.models.call import Call
 from failfirst.models.client import Client
 from failfirst.store.outcomes import Outcome, Reply
@@ -26,7 +28,17 @@ class Executor(Protocol):
 
 
 def open_executor(options: Options) -> AbstractAsyncContextManager[Executor]:
-    return here(options)
+    if options.scheduler is None:
+        return here(options)
+    if not re.fullmatch(r"local|(tcp|tls)://[^\s/@]+:\d{1,5}", options.scheduler):
+        raise InputError(f"--scheduler {options.scheduler}: give `local`, or an address like tcp://HOST:8786")
+    try:
+        from failfirst.trials.cluster.dispatch import on_cluster
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"--scheduler needs Dask, and {error.name} is missing; install failfirst with its `dask` extra"
+        ) from None
+    return on_cluster(options)
 
 
 @asynccontextmanager

@@ -1,0 +1,84 @@
+"""What runs on a worker: one local executor for each caller, for as long as that caller holds its lease.
+
+A lease is a piece of data that the caller put on the worker. Dask deletes it when the caller lets go, ends or
+is killed, and the station then stops its trials and clears its folders.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import CancelledError
+from contextlib import AsyncExitStack
+from typing import Any
+
+import distributed
+from msgspec.structs import replace
+
+from failfirst.errors import FailfirstError
+from failfirst.models.call import Call
+from failfirst.models.request import Endpoint, Request
+from failfirst.store.outcomes import Outcome, Reply, TrialError
+from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
+from failfirst.trials.executor import Executor, here
+from failfirst.trials.options import Options
+
+# Errors are returned, since Dask logs the arguments of a task that raises. None: the work was broken off.
+Answer = Reply | Outcome | TrialError | FailfirstError | None
+Work = Callable[[Executor], Awaitable[Reply | Outcome]]
+
+_GLANCE = 0.25  # seconds between looks at the lease
+_stations: dict[str, "_Station"] = {}
+
+
+def send(lease: str, history: Request, endpoint: Endpoint, rest: Request) -> Answer:
+    distributed.secede()  # waiting for a model needs none of the worker's places
+    call = Call(endpoint, replace(rest, messages=history.messages, tools=history.tools))
+    return _serve(lease, lambda executor: executor.send(call))
+
+
+def attempt(lease: str, fixture: EnvironmentFixture, job: EnvironmentJob) -> Answer:
+    return _serve(lease, lambda executor: executor.attempt(fixture, job))
+
+
+def _serve(lease: str, work: Work) -> Answer:
+    worker: Any = distributed.get_worker()
+
+    async def on_loop() -> Answer:
+        if lease not in worker.data:
+            return None
+        if lease not in _stations:
+            _stations[lease] = _Station(worker, lease)
+        return await _stations[lease].do(work)
+
+    try:
+        answer = asyncio.run_coroutine_threadsafe(on_loop(), worker.loop.asyncio_loop).result()
+    except CancelledError:
+        return None
+    except (TrialError, FailfirstError) as error:
+        answer = error.with_traceback(None)
+    # What shuts a worker down may have killed the agent first, and that is not the agent's failure.
+    return None if worker.status in (distributed.Status.closing, distributed.Status.closed) else answer
+
+
+class _Station:
+    def __init__(self, worker: Any, lease: str) -> None:
+        self._stack = AsyncExitStack()
+        options: Options = worker.data[lease]
+        self._executor = asyncio.create_task(self._stack.enter_async_context(here(options)))
+        self._running: set[asyncio.Task[Any]] = set()
+        self._keeper = asyncio.create_task(self._keep(worker, lease))
+
+    async def do(self, work: Work) -> Reply | Outcome:
+        task = asyncio.current_task()
+        assert task
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await work(await self._executor)
+
+    async def _keep(self, worker: Any, lease: str) -> None:
+        async with self._stack:
+            while lease in worker.data:
+                await asyncio.sleep(_GLANCE)
+            del _stations[lease]
+            for task in self._running:
+                task.cancel()
+            await asyncio.gather(*self._running, return_exceptions=True)
