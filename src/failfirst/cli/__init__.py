@@ -1,8 +1,10 @@
 """The command line: one thin file per command, which imports what is heavy only when it runs."""
 
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
@@ -30,9 +32,7 @@ COMMANDS = (
 
 def main() -> None:
     app = _app(COMMANDS)
-    app.callback(help="Prove that a rule in an agent's instructions changes what the agent does.")(
-        lambda: None
-    )
+    app.callback()(_top)
     _call(app)
 
 
@@ -40,16 +40,35 @@ def dump_fixture_main() -> None:
     _call(_app(("dump-fixture",)))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"failfirst {version('failfirst')}")
+        raise typer.Exit
+
+
+def _top(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Prove that a rule in an agent's instructions changes what the agent does."""
+
+
 def _app(names: tuple[str, ...]) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for name in names:
         module = f"{__name__}.{name.replace('-', '_')}"
         if find_spec(module):
-            app.command(name)(import_module(module).command)
+            command = import_module(module).command
+            app.command(name, short_help=command.__doc__)(command)  # or the list of commands cuts it short
     return app
 
 
 def _call(app: typer.Typer) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale that lacks a character must not cost the verdict
+        sys.stdout.reconfigure(errors="replace")
     try:
         app()
     except FailfirstError as error:

@@ -146,6 +146,20 @@ class CaseLoader:
         return removed, ("without_rule", "with_rule") if self.overrides.control else ("with_rule",)
 
 
+def project_models(project: Project, overrides: Overrides) -> dict[str, ModelSettings]:
+    """Each distinct model that failfirst.yaml sets, by what it serves as."""
+    top = project.file
+    users = {"": [top]} | {f" of {name}": [top, agent] for name, agent in top.agents.items()}
+    models: dict[str, ModelSettings] = {}
+    for whose, layers in users.items():
+        model = _merged_model(layers, overrides)
+        judge = _judge(layers, model) if any(layer.judge for layer in layers) else model
+        for role, settings in (("model", model), ("judge", judge)):
+            if settings.model and dict(settings) not in map(dict, models.values()):
+                models[role + whose] = settings
+    return models or {"model": ModelSettings()}
+
+
 class _Layer(NamedTuple):
     settings: Settings
     folders: list[Path]  # that its paths start from

@@ -38,7 +38,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"choose from {', '.join(choices[:30])}" if choices else "there are none"
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -52,6 +52,6 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
-Many = Annotated[list[T], BeforeValidator(_listed)]  # a single item may stand without its list
+Many = Annotated[list[T], BeforeValidator(listed)]  # a single item may stand without its list
 Words = Annotated[str, Field(min_length=1)]
 Pattern = Annotated[Words, AfterValidator(_compiles)]

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from failfirst.cli import shared
+
+
+def command(
+    model: shared.Model = None,
+    base_url: shared.BaseUrl = None,
+    source: Annotated[str | None, typer.Option(help="A database, a transcript or a folder of them.")] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Call no model.")] = False,
+) -> None:
+    """Try the model with one small call, the source and the sandbox."""
+    import asyncio
+
+    from failfirst.experiments.doctor import examine
+    from failfirst.report.doctor import finding_lines
+    from failfirst.report.terminal import print_lines
+    from failfirst.sources.location import chosen_source
+    from failfirst.suite.case import Overrides
+    from failfirst.suite.project import find_project
+
+    project = find_project(Path.cwd())
+    origin = chosen_source(source, project.source)
+    findings = asyncio.run(examine(project, Overrides(model, base_url), origin, offline))
+    print_lines(finding_lines(findings))
+    raise typer.Exit(int(any(finding.status == "problem" for finding in findings)))

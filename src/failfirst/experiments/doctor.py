@@ -1,0 +1,107 @@
+"""`doctor`: tries the model, the source and the sandbox, each on its own, and stores nothing."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from failfirst.conversation.messages import Message, Text, Tool
+from failfirst.errors import FailfirstError, InputError
+from failfirst.models.audit import audit
+from failfirst.models.call import Call
+from failfirst.models.client import Client
+from failfirst.models.providers import key_variable, read_key, resolve_endpoint
+from failfirst.models.request import Endpoint, Request
+from failfirst.sandbox.availability import sandbox_problem
+from failfirst.sources.catalog import list_chats
+from failfirst.sources.dump import dump
+from failfirst.sources.location import Source
+from failfirst.store.outcomes import TrialError
+from failfirst.suite.case import Overrides, project_models
+from failfirst.suite.discover import find_tests
+from failfirst.suite.project import PROJECT_FILE, ModelSettings, Project
+from failfirst.suite.testfile import TestFile
+from failfirst.suite.yamlfile import YamlFile
+
+PATIENCE = 120  # seconds for a model, which a local server may first have to load
+
+_TOOL = Tool(
+    "report_status",
+    {"type": "object", "properties": {"status": {"type": "string"}}, "required": ["status"]},
+    "Reports your status to the user, who can see it in no other way.",
+)
+_ASKING = [Message("1", "user", [Text('Call the tool report_status with the status "ready".')])]
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    status: Literal["ok", "note", "problem"]  # a note stops no test of this project
+    text: str
+
+
+async def examine(project: Project, overrides: Overrides, source: Source, offline: bool) -> list[Finding]:
+    models = (
+        _model(part, settings, offline) for part, settings in project_models(project, overrides).items()
+    )
+    return await asyncio.gather(*models, asyncio.to_thread(_source, project, source), _sandbox(project))
+
+
+async def _model(part: str, settings: ModelSettings, offline: bool) -> Finding:
+    if not settings.model:
+        fix = f"put `model: PROVIDER/NAME` in {PROJECT_FILE} (`failfirst init` writes one), or pass --model"
+        return Finding(part, "problem", f"none is set; {fix}")
+    try:
+        endpoint = resolve_endpoint(settings.model, settings.base_url, settings.api_key_env, settings.params)
+        key = f"key from {key_variable(endpoint)}" if read_key(endpoint) else "sent no key"
+        if offline:
+            return Finding(part, "note", f"{endpoint} ({key}) was not called; leave out --offline to try it")
+        async with asyncio.timeout(PATIENCE):
+            return await _call(part, endpoint, key)
+    except (FailfirstError, TrialError) as error:
+        return Finding(part, "problem", str(error))
+    except TimeoutError:
+        return Finding(
+            part, "problem", f"{endpoint} gave no answer in {PATIENCE} s; check its server and quota"
+        )
+
+
+async def _call(part: str, endpoint: Endpoint, key: str) -> Finding:
+    call = Call(endpoint, Request("", _ASKING, [_TOOL]))
+    answers = f"{endpoint} ({key}) answers"
+    async with Client(1) as client:
+        reply = await client.send(call)
+        if any(use.name == _TOOL.name for use in reply.calls):
+            return Finding(part, "ok", f"{answers} and calls a tool")
+        unchecked = await audit(call, [reply], client.send)
+    if reply.stop == "cut_off":
+        return Finding(part, "problem", f"{answers}, but was cut off; raise params.max_tokens")
+    fix = unchecked[0] if unchecked else "try another model if your tests assert on calls"
+    return Finding(part, "note", f"{answers}, but did not call the tool that it was asked to; {fix}")
+
+
+def _source(project: Project, source: Source) -> Finding:
+    try:
+        newest = next(list_chats(source, project.root), None)
+        if newest is None:
+            return Finding("source", "problem", f"it holds no chat; check `source:` in {PROJECT_FILE}")
+        chat = dump("last", source=source, root=project.root, last=1)
+    except InputError as error:
+        return Finding("source", "note" if source is None else "problem", str(error))
+    return Finding("source", "ok", f"its newest chat can be read ({newest.kind}, {chat.source['chat']})")
+
+
+async def _sandbox(project: Project) -> Finding:
+    if not (problem := await sandbox_problem()):
+        return Finding("sandbox", "ok", "bubblewrap runs")
+    if _has_environments(project):
+        return Finding("sandbox", "problem", problem)
+    return Finding("sandbox", "note", f"only environment tests need it, and there are none: {problem}")
+
+
+def _has_environments(project: Project) -> bool:
+    for path in find_tests([path for path in project.test_paths if path.exists()]):
+        with suppress(InputError):  # which `check` reports
+            if YamlFile(path, TestFile).value.environment:
+                return True
+    return False

@@ -1,0 +1,36 @@
+"""The JSON Schemas of a test file and of failfirst.yaml, for editors."""
+
+from typing import Any, Literal
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from failfirst.suite.project import ProjectFile
+from failfirst.suite.strict import listed
+from failfirst.suite.testfile import TestFile
+
+
+class _AsRead(GenerateJsonSchema):
+    """An editor must not mark what the loader takes."""
+
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        described = super().function_before_schema(schema)
+        if schema["function"]["function"] is listed:
+            return {"anyOf": [described, described["items"], {"type": "null"}]}
+        return described
+
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+        # Not `oneOf`: an argument's {matches: ..} is also "any value".
+        return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def json_schema(kind: Literal["test", "project"]) -> dict[str, Any]:
+    schema = (TestFile if kind == "test" else ProjectFile).model_json_schema(schema_generator=_AsRead)
+    if kind == "test":
+        schema |= {"title": "A failfirst test", "required": ["assertions"]}
+    else:
+        schema |= {"title": "failfirst.yaml", "type": ["object", "null"]}  # it may hold only comments
+    return {"$schema": _AsRead.schema_dialect, **schema}
