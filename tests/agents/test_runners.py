@@ -85,7 +85,7 @@ async def test_the_rule_arrives_in_one_arm_only(tmp_path, cli, runner, model):
     dumped = cli("dump-fixture", "failed.jsonl", "--no-redact")
     fixture, last = json.loads(dumped.stdout), standin.requests[-1]
     assert "warning" not in dumped.stderr
-    assert len(fixture["messages"]) == len(last.messages) + 1
+    assert len(fixture["messages"]) == sum(bool(message.content) for message in last.messages) + 1
     assert " ".join(last.system.split()).endswith(" ".join(fixture["system"].split()))
     assert without_rule.replies[0].calls[0].name in [tool["name"] for tool in fixture["tools"]]
 

@@ -128,7 +128,8 @@ async def test_a_codex_fork_is_read_across_its_compressed_pages(installed, tmp_p
     script = f"""export CODEX_API_KEY={KEY}
     run="codex -c openai_base_url=$URL/openai -c analytics.enabled=false --disable plugins --disable apps"
     run="$run exec -m gpt-5.5 --skip-git-repo-check"
-    id=$($run --json '{FIRST}' | grep -o -m1 '[0-9a-f-]\\{{36\\}}')
+    $run --json '{FIRST}' > ~/events
+    id=$(grep -o -m1 '[0-9a-f-]\\{{36\\}}' ~/events)
     $run fork $id '{SECOND}'
     find ~/.codex/sessions -type f -exec touch -d '30 days ago' {{}} +
     $run --enable local_thread_store_compression -s danger-full-access --ephemeral Wait."""

@@ -173,7 +173,7 @@ def _gemini(body):
 
 
 def _ollama(body):
-    need(body.get("stream") is False, "the stand-in does not stream this protocol")
+    need(isinstance(body.get("stream"), bool), "the stand-in wants to be told whether to stream")
     for message in body["messages"]:
         need(
             isinstance(message.get("content", ""), str), "cannot unmarshal array into content of type string"

@@ -4,6 +4,8 @@ import json
 
 
 def stream(protocol, answer):
+    if protocol == "ollama":
+        return "".join(f"{json.dumps(chunk)}\n" for chunk in _ollama(answer)).encode()
     if protocol == "chat":
         lines = [f"data: {json.dumps(chunk)}" for chunk in _chat(answer)] + ["data: [DONE]"]
     elif protocol == "google":
@@ -79,6 +81,14 @@ def _google(answer):
     for part in parts[:-1]:
         yield {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
     yield answer | {"candidates": [candidate | {"content": {"role": "model", "parts": parts[-1:]}}]}
+
+
+def _ollama(answer):
+    message, nothing = answer["message"], {"role": "assistant", "content": ""}
+    pieces = [{name: half} for name in ("thinking", "content") for half in _halves(message.get(name, ""))]
+    for piece in pieces + [{"tool_calls": [call]} for call in message.get("tool_calls", [])]:
+        yield {"model": answer["model"], "message": nothing | piece, "done": False}
+    yield answer | {"message": nothing}
 
 
 def _chat(answer):

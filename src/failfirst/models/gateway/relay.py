@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+import msgspec
 import zstandard
 from aiohttp import web
 from yarl import URL
@@ -179,6 +180,8 @@ class _Passing:
         return response
 
     def _end(self, stream: Stream) -> None:
+        if self._errand.key and not self._settled:  # its events may have spelled the key in pieces
+            stream.document |= parse_json(self._without_key(msgspec.json.encode(stream.document)))
         early = not (stream.whole or stream.document.get("error"))
         self.settle(Transient("broken", "the stream ended before the reply did") if early else None)
 

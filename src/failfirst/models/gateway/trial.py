@@ -15,12 +15,14 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from failfirst.errors import FailfirstError, RunStopped
+from failfirst.files import MIB
 from failfirst.models.audit import check_count
 from failfirst.models.call import Call
 from failfirst.models.client import TRIES
 from failfirst.models.faults import Answer, Transient, diagnose, given_up
 from failfirst.models.gateway.limits import pinned, reaches_out
 from failfirst.models.gateway.relay import (
+    MAX_REQUEST_BYTES,
     Errand,
     Result,
     body_of,
@@ -71,7 +73,8 @@ class Gateway:
         self._exchanges: list[_Exchange] = []
         self._steps: Counter[str] = Counter()
         self._streak: Counter[str] = Counter()  # faults since the last reply, by kind
-        self._refused = ""
+        self._refused = ""  # why a request was not passed on, unless a later one was
+        self._astray = ""  # the same, for one to another path
         self._open = True
         self._waiting, self._since, self._waited = 0, 0.0, 0.0
 
@@ -96,7 +99,7 @@ class Gateway:
 
     @property
     def used(self) -> bool:
-        return bool(self._exchanges or self._refused)
+        return bool(self._exchanges or self._refused or self._astray)
 
     def recording(self) -> str:
         return b"".join(self._lines).decode()
@@ -105,16 +108,20 @@ class Gateway:
         """What the agent left running gets no more replies."""
         self._open = False
 
-    def check(self) -> None:
-        """Raises if the agent's end was not its own doing."""
+    def check(self, ended: bool = True) -> None:
+        """Raises if the agent's end, or its not coming to one, was not its own doing."""
         if self.stopped:
             raise self.stopped
-        if not (main := self._main()):
-            raise TrialError("rejected", f"the gateway refused the agent: {self._refused}")
-        for last in {e.thread: e for e in self._exchanges if e.has_tools or e in main}.values():
+        main = self._main()
+        settled = [e for e in self._exchanges if (e.reply or e.fault) and (e.has_tools or e in main)]
+        for last in {exchange.thread: exchange for exchange in settled}.values():
             if last.fault and not (last.cut and last.thread):
                 raise self._final(last.fault)
-        if not (reply := main[-1].reply):
+        reply = next((e.reply for e in reversed(main) if e.reply or ended), None)
+        # After its last word an agent may post statistics, which it does not need passed on.
+        if cause := self._refused or ((not reply or reply.calls) and self._astray):
+            raise TrialError("rejected", f"the gateway refused the agent: {cause}")
+        if not reply:
             raise TrialError("transport", f"the agent gave up waiting for {self._endpoint}")
         # Some models end their turn with nothing after a tool's result. That is an end, not a fault.
         if reply.stop != "complete" and not (reply.stop == "empty" and any(r.calls for r in self.replies)):
@@ -132,7 +139,7 @@ class Gateway:
             asks or path == self._wire.PATH + _COUNTERS.get(self._protocol, "")
         ):
             if request.method == "POST":
-                self._refused = f"{self._endpoint} answers at {self._wire.PATH}, not at {request.path[:80]!a}"
+                self._astray = f"{self._endpoint} answers at {self._wire.PATH}, not at {request.path[:80]!a}"
             return refusal(404, f"only POST {self._wire.PATH} is passed on")
         try:
             body = pinned(body_of(await request.read(), request.headers), self._endpoint.name)
@@ -141,6 +148,9 @@ class Gateway:
             if adjust := PROVIDERS[self._endpoint.provider].adjust:
                 adjust(body)
             key = read_key(self._endpoint)
+        except web.HTTPRequestEntityTooLarge:
+            self._refused = f"its request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB"
+            return refusal(413, self._refused)
         except MALFORMED as error:
             self._refused = str(error)
             return refusal(400, self._refused)
@@ -169,6 +179,7 @@ class Gateway:
             self._recorder.secrets.add(key)
         number = self._recorder.request(self._protocol, body, Caller("trial", thread))
         self._exchanges.append(_Exchange(number, thread, offers_tools(body)))
+        self._refused = self._astray = ""
         self._since = self._since if self._waiting else time.monotonic()
         self._waiting += 1
         return self._exchanges[-1]
@@ -183,6 +194,8 @@ class Gateway:
             exchange.fault = diagnose(
                 self._endpoint, Answer(answer.status, answer.headers, data, answer.document), key
             )
+        elif result.hung_up and not self._open:  # the agent was stopped
+            return
         else:
             exchange.fault, exchange.cut = fault, result.hung_up
         if exchange.fault is None:

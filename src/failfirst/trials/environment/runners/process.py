@@ -52,22 +52,23 @@ class Process:
         deadline = time.monotonic() + job.timeout  # a slow server is not the agent, so its time is added
         while (done := await box.wait(pid, _GLANCE)).code is None:
             if gateway.stopped or gateway.overran or time.monotonic() > deadline + gateway.waited:
-                await box.kill(pid)
                 break
         gateway.close()
+        if done.code is None:
+            await box.kill(pid)
         if gateway.stopped:
             raise gateway.stopped
         if gateway.overran:
+            gateway.check(ended=False)
             return out_of_steps(job)
         if done.code is None and gateway.delayed:
             cause = gateway.delayed.message
             raise TrialError("transport", f"the agent ran out of time after {job.endpoint} failed: {cause}")
-        if not gateway.used:
-            if job.checks_replies or not job.command or done.code:
-                name = job.command or job.runner
-                raise TrialError("environment", f"no request of `{name}` reached the gateway: {done.summary}")
-        elif done.code is not None:
-            gateway.check()
+        if gateway.used:
+            gateway.check(ended=done.code is not None)
+        elif job.checks_replies or not job.command or done.code:
+            name = job.command or job.runner
+            raise TrialError("environment", f"no request of `{name}` reached the gateway: {done.summary}")
         return out_of_time(job) if done.code is None else done
 
 
