@@ -1,0 +1,104 @@
+"""The page. It has no script, and its policy lets it load nothing but its own style sheet."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from failfirst.report import words
+from failfirst.report.coverage import MEANINGS
+from failfirst.report.expansion import expansion_summary
+from failfirst.report.html.arms import ArmView, arm_views
+from failfirst.report.html.histories import Histories, Stretch
+from failfirst.report.html.parts import clip, diff_runs, parts
+from failfirst.report.html.plot import Point, plot_points
+from failfirst.report.html.rules import rule_sheets
+from failfirst.report.html.strip import Strip, tool_strip
+from failfirst.report.text import counted, one_line, printable
+from failfirst.store.database import Store
+from failfirst.store.results import Expansion, Run, Spend, TestResult, Verdict
+
+WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "vacuous", "inconclusive", "proven", "passed")
+ROOM = 4_000_000  # characters of all trials
+
+
+@dataclass(frozen=True)
+class Card:
+    """All that is shown of one test."""
+
+    number: int
+    test: TestResult
+    arms: dict[str, ArmView]
+    stretch: Stretch | None
+    strip: Strip | None
+    search: Expansion | None
+    points: list[Point]
+
+
+def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = None) -> str:
+    """`run` is the one that the tests are from, if they are all from one."""
+    tests = sorted(tests, key=lambda test: WORST_FIRST.index(test.verdict))
+    histories = Histories(store, tests)
+    room = ROOM // max(1, sum(len(test.arms) for test in tests))
+    cards = []
+    for number, test in enumerate(tests):
+        stretch = histories.stretches.get(number)
+        strip = tool_strip(test.window, test.diagnosis, stretch) if test.window else None
+        search = store.search(test.path) if test.window else None
+        points = plot_points(search) if search else []
+        cards.append(Card(number, test, arm_views(test, room), stretch, strip, search, points))
+    sheets, passage_limit = rule_sheets(store, tests)
+    style = files(__package__).joinpath("templates", "style.css").read_text("utf-8")
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            project=store.folder.parent.name,
+            run=run,
+            started=run and datetime.fromtimestamp(run.started, UTC),
+            now=datetime.now(UTC),
+            verdicts=Counter(test.verdict for test in tests),
+            spend=sum((test.spend for test in tests), Spend()),
+            cards=cards,
+            histories=histories,
+            sheets=sheets,
+            passage_limit=passage_limit,
+            style=Markup(style),
+            style_hash=Markup(base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()),
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        # Every value passes here on its way out. Markup is what a macro has already put through it.
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {
+        "words": words,
+        "meanings": MEANINGS,
+        "expansion_summary": expansion_summary,
+        "counted": counted,
+        "clip": clip,
+        "diff_runs": diff_runs,
+        "parts": parts,
+    }
+    environment.filters |= {
+        "line": lambda text, width=300: one_line(text, width),
+        "number": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "place": "{:.1%}".format,
+        "time": "{:%Y-%m-%d %H:%M} UTC".format,
+    }
+    return environment

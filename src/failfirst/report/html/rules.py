@@ -1,0 +1,79 @@
+"""Each rules file as its tests had it, cut into stretches of one status."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from failfirst.errors import InputError
+from failfirst.experiments.coverage import RuleCoverage, Status, proven_share, rule_coverage
+from failfirst.files import read_text
+from failfirst.report.html.parts import fair_share
+from failfirst.store.database import Store
+from failfirst.store.results import TestResult
+from failfirst.suite.rules import RuleFile
+
+ROOM = 2_000_000  # characters of all files
+
+
+class Passage(NamedTuple):
+    line: int
+    text: str
+    rule: RuleCoverage | None  # the innermost one
+
+    @property
+    def opens_rule(self) -> bool:
+        return bool(self.rule and self.rule.line == self.line)
+
+
+@dataclass(frozen=True)
+class RuleSheet:
+    name: str
+    ran: int  # tests that had this text
+    tests: dict[str, int]  # their numbers, by name
+    passages: list[Passage]
+    statuses: Counter[Status]
+    proven: tuple[int, int]
+    changed: bool  # today's file is not this text
+
+
+def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleSheet], int]:
+    """One for each wording of each file, and the limit on a passage. A verdict colours no other wording."""
+    root = store.folder.parent
+    wordings: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for number, test in enumerate(tests):
+        for wording in test.rule_files.items():
+            wordings[wording].append(number)
+    sheets = []
+    for (name, digest), numbers in wordings.items():
+        if not (text := store.document(digest, str) or "").strip():
+            continue
+        file = RuleFile(root / name, text)
+        # A test of several whole files says nothing of one of them.
+        own = [tests[n] for n in numbers if tests[n].rules is not None or len(tests[n].rule_files) == 1]
+        rules = rule_coverage([file], own, root)
+        statuses = Counter(rule.status for rule in rules if rule.counted)
+        names = {tests[number].name: number for number in numbers}
+        passages = list(_passages(file, rules))
+        share = proven_share(rules)
+        sheets.append(RuleSheet(name, len(numbers), names, passages, statuses, share, _changed(file)))
+    sizes = [len(passage.text) for sheet in sheets for passage in sheet.passages]
+    return sorted(sheets, key=lambda sheet: (sheet.changed, sheet.name)), fair_share(sizes, ROOM)
+
+
+def _passages(file: RuleFile, rules: list[RuleCoverage]) -> Iterator[Passage]:
+    owners: list[RuleCoverage | None] = [None] * len(file.lines)
+    for rule in rules:  # each comes before those that it contains
+        if rule.counted or rule.tests:
+            owners[rule.line - 1 : rule.last_line] = [rule] * (rule.last_line - rule.line + 1)
+    for owner, group in groupby(range(len(file.lines)), owners.__getitem__):
+        if filled := [number for number in group if file.lines[number].strip()]:
+            yield Passage(filled[0] + 1, "\n".join(file.lines[filled[0] : filled[-1] + 1]), owner)
+
+
+def _changed(file: RuleFile) -> bool:
+    try:
+        return read_text(file.path) != file.text
+    except InputError:
+        return True
