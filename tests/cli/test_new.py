@@ -110,6 +110,22 @@ def test_a_refusal_is_one_line_and_leaves_nothing(new, args, words):
     assert words in done.stderr
 
 
+def test_with_an_expected_tool_the_wrong_one_is_forbidden_on_any_file(new):
+    new("--at", "u7", "--name", "t", "--expect", "spawn_agent")
+    assert list(map(str, load_case(Path("evals/t.yaml")).file.assertions.tools_not_called)) == ["read"]
+
+
+def test_a_tool_that_the_chat_never_calls_is_taken_from_another_chat(new):
+    asks = claude_line("v1", None, "user", "go", sessionId="s2")
+    plans = claude_line("v2", "v1", "assistant", [use("c1", "plan", steps=["a"])], sessionId="s2")
+    write_lines(Path("logs/other.jsonl"), [asks, plans])
+    assert "`plan` is not offered" in new("--at", "u6", "--expect", "plan").stderr
+    done = new("--at", "u6", "--name", "t", "--expect", "plan", "--source", "logs")
+    assert "this chat never calls `plan`; its schema is from chat" in done.stdout
+    tools = {tool.name: tool for tool in load_fixture(Path("evals/fixtures/t.json")).inferred_tools}
+    assert tools["plan"].input_schema["required"] == ["steps"]
+
+
 def test_nothing_is_overwritten(new):
     new("--at", "u6", "--rule", "Git")
     Path("evals/git.yaml").unlink()

@@ -35,6 +35,8 @@ def draft_misdeeds(calls: Sequence[ToolUse], expected: Sequence[str]) -> list[Mi
     for call in [call for call in made if call.name not in expected] or made:
         entries: list[Any] = [{"name": call.name, "args": args} for args in _arguments(call)]
         entries = [entry for entry in entries if matches(CallPattern.model_validate(entry), call)]
+        if expected and call.name not in expected:  # the tool was the wrong one, whichever file it is used on
+            entries = [entry for entry in entries if not all(map(_PATH.fullmatch, entry["args"]))]
         for entry in entries or [call.name] * (bool(call.name) and call.name not in expected):
             drafts.setdefault(repr(entry), Misdeed(entry, describe_call(call)))
     return list(drafts.values())[:MAX_DRAFTS]

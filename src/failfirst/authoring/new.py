@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
+from failfirst.authoring.borrowed import with_borrowed_tools
 from failfirst.authoring.draft import Draft
 from failfirst.authoring.incident import Incident, find_incident, read_through_reply
 from failfirst.checks.replies import forbidden, missing
@@ -57,6 +58,9 @@ def new_test(wanted: Wanted, project: Project, source: Source) -> NewTest:
     incident = _incident(wanted, project, source)
     name, path, fixture_path = _paths(wanted, project, incident)
     settings = (project.file, *filter(None, [project.file.agents.get(wanted.agent or "")]))
+    if not any(layer.tools for layer in settings):
+        offered = with_borrowed_tools(incident.fixture, wanted.expected, source, project.root)
+        incident = replace(incident, fixture=offered)
     has_rules = project.default_rules or any(layer.rules for layer in settings)
     rules = wanted.rules or ([] if has_rules else ["none"])
     draft = Draft(incident, name, f"fixtures/{fixture_path.name}", rules, wanted.expected, wanted.agent)

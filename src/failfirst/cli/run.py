@@ -63,7 +63,7 @@ def command(
     shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.proofs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
-    flags = shared.carried(model=model, base_url=base_url, offline=offline, full=full)
+    flags = shared.carried(rules, model=model, base_url=base_url, offline=offline, full=full)
     if as_json:
         documents.print_json(documents.run_json(run, flags))
     elif not run.stopped or any(any(test.arms.values()) for test in run.tests):

@@ -53,6 +53,8 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
 
     def command(name: str, *more: str, drop: str = "") -> str:
         kept = [flag for flag in flags if flag != drop and (flag != "--full" or name == "run")]
+        if test.verdict == "failed":  # what comes next is another wording
+            kept = [flag for flag in kept if not flag.startswith("--rules=")]
         return shlex.join(["failfirst", name, location(test), *kept, *more])
 
     drawn = max(map(len, test.arms.values()), default=0)

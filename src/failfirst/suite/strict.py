@@ -33,7 +33,7 @@ def key_error(key: str, message: str) -> PydanticCustomError:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     choices = list(known)
-    if nearest := get_close_matches(word, choices, n=1, cutoff=0.5):
+    if nearest := get_close_matches(word, choices, n=1, cutoff=0.55):
         return f"did you mean `{nearest[0]}`?"
     return f"choose from {', '.join(choices[:30])}" if choices else "there are none"
 

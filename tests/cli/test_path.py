@@ -1,0 +1,37 @@
+"""From a failure to a proven rule, by typing what each command says to type next."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from tests.support.projects import RIGHT, RULE, RULES, WRONG, chat, exchange
+from tests.support.standin import StandIn
+
+
+def test_each_command_leads_to_the_next(cli):
+    def follow(done, **filled):
+        words = shlex.split(re.findall(r"(?im)^ *next: .*failfirst (.*)", done.stdout + done.stderr)[-1])
+        return cli(*(filled.get(word.removesuffix(".md"), word) for word in words))
+
+    def agent(request):
+        remembers_an_edit = '"edit"' in json.dumps(request.body["messages"])
+        return WRONG if remembers_an_edit and RULE not in request.system else RIGHT
+
+    past = chat(["read", "read", "edit", "spawn_agent", "spawn_agent", "spawn_agent"])
+    Path("log.json").write_text(json.dumps([*past, *exchange(9, "edit")[1:]]))
+    Path("AGENTS.md").write_text(RULES.replace(RULE, "Prefer subagents."))
+    Path("weak.md").write_text(RULES.replace(RULE, "Do prefer subagents."))
+    Path("strong.md").write_text(RULES)
+    with StandIn(agent) as server:
+        listed = follow(cli("init", "--source=log.json", "--model=chat/m", "--base-url", server.base_url()))
+        bad = re.findall(r"\[(\w+)\] assistant\n *-> edit", follow(listed).stdout)[-1]
+        vacuous = follow(
+            cli("new", "last", "--at", bad, "--rule=Delegation", "--expect=spawn_agent", "--last=5")
+        )
+        assert vacuous.stdout.startswith("VACUOUS")
+        failed = follow(follow(vacuous))
+        assert "The failure reproduces" in failed.stdout
+        proven = follow(follow(failed, COPY="weak.md"), COPY="strong.md")
+        assert proven.stdout.startswith("PROVEN")
+        assert follow(proven).stdout.startswith(f"PROVEN  delegation  rule: Delegation; {len(past)} messages")
