@@ -54,7 +54,7 @@ def install(folder):
 
 @contextmanager
 def recording(folder, standin, *options):
-    """`failfirst record` there, with the stand-in as every server. It has `url`, `port` and `banner`."""
+    """`failfirst record` there, with the stand-in as every server. It has `url`, and later `farewell`."""
     servers = [f"--{name}={standin.base_url(name)}" for name in ("anthropic", "openai")]
     command = [
         Path(sys.executable).with_name("failfirst"),
@@ -82,7 +82,7 @@ def recording(folder, standin, *options):
             yield proxy
         finally:
             proxy.send_signal(signal.SIGINT)
-            proxy.wait(20)
+            proxy.farewell, _ = proxy.communicate(timeout=20)
 
 
 async def run_inside(installed, folder, port, script):

@@ -51,12 +51,10 @@ def split_system(system: str, known: Sequence[str]) -> list[str]:
 
     `known` are rules files, which a harness of the user's own may have pasted in with no wrapper.
     """
-    parts = [system]
+    parts = [piece for part in _around_wrappers(system) for piece in _UNCLOSED.split(part)]
     for text in filter(None, map(str.strip, known)):
-        parts = [piece for part in parts for piece in part.split(text)]
-    wrapped = _around_wrappers(system)
-    if len(wrapped) > 1 or len(wrapped := _UNCLOSED.split(system)) > 1:
-        parts = wrapped
+        for copy in dict.fromkeys((text, text.replace("\n", "\r\n"))):
+            parts = [piece for part in parts for piece in part.split(copy)]
     return [parts[0], "".join(parts[1:])] if len(parts) > 1 else parts
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Message
+from failfirst.conversation.messages import Conversation, Message
 from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.sources.history import History, Span, Thread
@@ -21,11 +21,13 @@ KIND = "recording"
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    return str(record.get("format")).startswith(FORMAT.partition("/")[0] + "/")
+    """By its first line or, where that is torn, by its second."""
+    named = str(record.get("format")).startswith(FORMAT.partition("/")[0] + "/")
+    return named or list(record) == ["part", "after", "value"]
 
 
 def is_recording(path: Path) -> bool:
-    return any(map(recognises, first_records(path, 1)))
+    return recognises(next(first_records(path, 10), {}))
 
 
 def stores(folder: Path) -> Iterator[Path]:
@@ -66,7 +68,12 @@ def _history(recording: Recording, chat: Chat, parent: History | None, span: Spa
         exchange = next((e for e in branch if end and len(messages) + e.length >= end), branch[-1])
         if others := sum(bool(each.reply) for each in set(context) - set(branch)):
             recording.warn(exchange, f"{others} side call(s) or rewound request(s) are left out")
+        asked = len(messages) + exchange.length
         _extend(history, messages, recording, exchange)
+        ending = messages[:asked][end - 1 : end] if end else []
+        if exchange.parent and ending and ending[0].role == "assistant":
+            # The next request numbers that reply as `show` does, but the one before brought it about.
+            _describe(history, _request(recording, exchange.parent))
     if parent:  # a fork starts with a copy of what its parent had
         known = [message.content for message in parent.messages]
         history.inherited = next((n for n, m in enumerate(messages) if m.content not in known), 0)
@@ -89,5 +96,13 @@ def _extend(history: History, messages: list[Message], recording: Recording, exc
     start = len(messages)
     for position, message in enumerate(new):
         messages.append(replace(message, id=str(start + position + 1), compaction=start > 0 and not position))
+    _describe(history, request)
+
+
+def _request(recording: Recording, exchange: Exchange) -> Conversation:
+    return request_conversation(exchange.protocol, recording.body(exchange), lambda _: None)
+
+
+def _describe(history: History, request: Conversation) -> None:
     if request.tools or not history.tools:  # a request for a summary has a prompt of its own, and no tools
         history.system, history.tools, history.model = request.system, request.tools, request.model

@@ -100,6 +100,7 @@ class Recording:
                 self._answer(exchange, number, line.problem)
             else:
                 log.warn(number, "left out, since it belongs to no request")
+        self.id = self.id or path.name
 
     def warn(self, exchange: Exchange, text: str) -> None:
         self._log.warn(exchange.line, text)
