@@ -2,15 +2,16 @@
 
 import asyncio
 import logging
-import math
 import os
+import signal
+import sys
 import tempfile
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from subprocess import PIPE
 from typing import Any
 
-import dask.config
 import distributed
 from distributed.versions import VersionMismatchWarning
 
@@ -18,20 +19,14 @@ from failfirst.errors import RunStopped
 from failfirst.trials.options import Options
 
 TIMEOUT = 15.0  # seconds for an answer that takes no work
-_LOOPBACK = "127.0.0.1"
-_SILENT = logging.CRITICAL + 1
-_LOCAL_SETTINGS: dict[str, Any] = {
-    "distributed.scheduler.http.routes": [],
-    "distributed.worker.http.routes": [],
-    "distributed.worker.profile.enabled": False,
-}
+_START_TIMEOUT = 120
 
 
 @asynccontextmanager
 async def connect(options: Options) -> AsyncIterator[Any]:
     """Gives a Dask client."""
     # Dask tells of every lost connection with a traceback. Here each is a retry or one line.
-    logging.getLogger("distributed").setLevel(_SILENT)
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", category=VersionMismatchWarning)
     async with AsyncExitStack() as stack:
         address = options.scheduler
@@ -56,19 +51,26 @@ async def _close(client: Any) -> None:
 
 @asynccontextmanager
 async def _local_cluster(concurrency: int) -> AsyncIterator[str]:
-    workers = min(os.cpu_count() or 1, concurrency)
-    with (
-        tempfile.TemporaryDirectory(prefix="failfirst-dask-") as folder,
-        dask.config.set({**_LOCAL_SETTINGS, "temporary-directory": folder}),
-    ):
-        async with distributed.LocalCluster(
-            n_workers=workers,
-            threads_per_worker=math.ceil(concurrency / workers),
-            memory_limit=0,
-            host=_LOOPBACK,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},  # else port 8787
-            silence_logs=_SILENT,
-            asynchronous=True,
-        ) as cluster:
-            yield cluster.scheduler_address
+    # In a session of its own, so that Ctrl-C reaches only the caller. It also ends if the caller is killed.
+    command = [sys.executable, "-P", "-m", f"{__package__}.local", str(concurrency)]
+    with tempfile.TemporaryFile() as log:
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=PIPE, stdout=PIPE, stderr=log, start_new_session=True
+        )
+        assert process.stdin and process.stdout
+        try:
+            address = b""
+            with suppress(TimeoutError):
+                address = await asyncio.wait_for(process.stdout.readline(), _START_TIMEOUT)
+            if not address:
+                log.seek(0)
+                cause = log.read().decode(errors="replace").strip().rpartition("\n")[2] or "it took too long"
+                raise RunStopped(f"--scheduler local: the cluster did not start: {cause}")
+            yield address.decode().strip()
+        finally:
+            process.stdin.close()
+            try:
+                await asyncio.wait_for(process.wait(), TIMEOUT)
+            except TimeoutError:
+                os.killpg(process.pid, signal.SIGKILL)
+                await process.wait()
