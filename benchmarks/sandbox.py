@@ -1,16 +1,12 @@
-"""A trial's own overhead: create the sandbox, run one command, assert, tear down.
-
-Run it as `python benchmarks/sandbox.py`. It exits with 1 if the median misses the target.
-"""
+"""A trial's own overhead: create the sandbox, run one command, assert, tear down."""
 
 import asyncio
-import os
 import statistics
-import sys
-import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.measure import Bench, Row
 from failfirst.suite.discover import load_case
 from failfirst.trials.environment.job import environment_fixture, environment_job
 from failfirst.trials.environment.workshop import Workshop
@@ -50,10 +46,6 @@ async def measure(folder: Path) -> list[float]:
     return sorted(times)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        times = asyncio.run(measure(Path(scratch)))
-    median = statistics.median(times)
-    print(f"{TRIALS} trials in turn, {FILES} files; {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-    print(f"median {median:.0f} ms, fastest {times[0]:.0f}, slowest {times[-1]:.0f}; target {TARGET_MS}")
-    sys.exit(median > TARGET_MS)
+def sandbox(bench: Bench) -> Iterator[Row]:
+    median = statistics.median(asyncio.run(measure(bench.folder("sandbox"))))
+    yield Row("A sandbox trial's own overhead", f"{median:.0f} ms", f"{TARGET_MS} ms", median <= TARGET_MS)
