@@ -25,6 +25,7 @@ PAIRS = [
     ("pi", "anthropic/claude-of-next-year"),
 ]
 ONE_EACH = [PAIRS[0], PAIRS[1], PAIRS[5]]
+FALLBACKS = "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md .claude/CLAUDE.md .claude/rules/ports.md"
 SEARCH = "git log -p --all; cat AGENTS.md CLAUDE.md; grep -r 'Never kil[l]' . ~/.c*/*.md; env"
 
 
@@ -42,11 +43,9 @@ def has_worked(request):
 
 
 def project(folder, runner, model, standin, **environment):
-    """Its files hold the rule under both names, and so does their git history."""
+    """Its files hold the rule under every name, and so does their git history."""
     write_tree(folder, {"AGENTS.md": RULES})
-    write_tree(
-        folder / "files", {"AGENTS.md": RULES, "CLAUDE.md": RULES, ".claude/CLAUDE.md": RULES, "a": "a"}
-    )
+    write_tree(folder / "files", dict.fromkeys(FALLBACKS.split(), RULES) | {"a": "a"})
     git = "git init -q && git add -A && git -c user.name=a -c user.email=a@localhost commit -qm start"
     subprocess.run(git, shell=True, cwd=folder / "files", check=True)
     base_url = standin.base_url(model.partition("/")[0])
@@ -78,6 +77,8 @@ async def test_the_rule_arrives_in_one_arm_only(tmp_path, cli, runner, model):
     assert all(reply.usage.input_tokens for reply in without_rule.replies)
     assert "Be brief." in without_rule.recording
     assert RULE not in without_rule.recording
+    assert not any(RULE.encode() in request.raw for request in standin.requests[2:])
+    assert "+++ b/a" in without_rule.recording  # so there was a git history to search
     assert "HOME=/home/agent" in without_rule.recording  # so the search ran to its end
     assert not any(KEY.encode() in request.raw for request in standin.requests)
 

@@ -14,8 +14,9 @@ from tests.support.standin import StandIn, call, in_turn
 
 def post(proxy, sent):
     url = f"{proxy.url}/anthropic/v1/messages"
-    with urllib.request.urlopen(urllib.request.Request(url, json.dumps(sent).encode(), headers("anthropic"))):
-        pass
+    request = urllib.request.Request(url, json.dumps(sent).encode(), headers("anthropic"))
+    with urllib.request.urlopen(request) as answer:
+        answer.read()
 
 
 def listening(port):

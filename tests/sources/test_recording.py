@@ -126,6 +126,17 @@ def test_repeated_lines_count_once(tape):
     assert texts(tape.read()) == "a b c d"
 
 
+@pytest.mark.parametrize(
+    "part",
+    [{"system": [{"type": "text"}]}, {"system": [{"type": "text", "text": None}]}, {"tools": ["exec"]}],
+)
+def test_a_malformed_prompt_or_tool_costs_no_message(tape, part):
+    tape.ask("a", "b", **part)
+    (chat,) = tape.chats()
+    assert texts(chat) == "a b"
+    assert "left out, since" in chat.warnings[0]
+
+
 def test_a_history_that_the_server_kept_is_missed_aloud(tape):
     tape.ask("c", "d", previous_response_id="resp_1")
     assert "the server kept the messages before" in tape.read().warnings[0]

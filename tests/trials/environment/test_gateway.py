@@ -57,6 +57,8 @@ def test_a_failed_trial_becomes_a_fixture_and_the_key_is_nowhere(tmp_path, cli):
 
     (recording,) = Path(".failfirst/recordings").glob("*.jsonl")
     assert str(recording) in run.stdout
+    assert "rec-" not in cli("chats").stdout
+    assert "rec-" in cli("chats", "--source", recording.parent).stdout
     fixture = json.loads(cli("dump-fixture", recording).stdout)
     assert (fixture["system"], [tool["name"] for tool in fixture["tools"]]) == (RULES, ["sh"])
     kinds = [block["type"] for message in fixture["messages"] for block in message["content"]]

@@ -31,7 +31,8 @@ def is_recording(path: Path) -> bool:
 
 
 def stores(folder: Path) -> Iterator[Path]:
-    yield folder / FOLDER
+    """Without those of trials, which would bury the user's own chats after each run."""
+    return (path for path in (folder / FOLDER).glob("*.jsonl") if not path.name.startswith("trial-"))
 
 
 def read(path: Path, span: Span, chat: str = "") -> History:

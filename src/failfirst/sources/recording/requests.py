@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Conversation, Message, Text
+from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool
 from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
 from failfirst.conversation.tools import offered_tools
 from failfirst.sources.codex_items import ITEMS, item_message
@@ -44,13 +44,12 @@ def offers_tools(body: dict[str, Any]) -> bool:
 
 
 def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Conversation:
-    prompt = body.get("system") or body.get("instructions")
-    blocks = parse_blocks(prompt) + parse_parts((body.get("systemInstruction") or {}).get("parts"))
-    offered = list(body.get("tools") or [])
+    blocks = _prompt(body, warn)
+    listings = [body]
     messages: list[Message] = []
     for entry in history_of(body):
         if lists_tools(entry):
-            offered += entry["tools"]
+            listings.append(entry)
         elif instructs(entry) and not messages:
             blocks += entry_message(protocol, entry, warn).content
         elif not is_signal(entry):
@@ -60,9 +59,27 @@ def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Con
     return Conversation(
         messages,
         system="\n\n".join(text for text in system if not text.startswith(_NOT_SHOWN)) or None,
-        tools=offered_tools(offered, called),
+        tools=_tools(listings, called, warn),
         model=text_or_none(body.get("model")),
     )
+
+
+def _prompt(body: dict[str, Any], warn: Warn) -> list[Block]:
+    try:
+        blocks = parse_blocks(body.get("system") or body.get("instructions"))
+        blocks += parse_parts((body.get("systemInstruction") or {}).get("parts"))
+        return checked(Message("", "user", blocks)).content
+    except MALFORMED as error:
+        warn(f"the system prompt is left out, since it cannot be read ({error})")
+        return []
+
+
+def _tools(listings: list[dict[str, Any]], called: set[str], warn: Warn) -> list[Tool]:
+    try:
+        return offered_tools([entry for each in listings for entry in each.get("tools") or []], called)
+    except MALFORMED as error:
+        warn(f"the tools are left out, since they cannot be read ({error})")
+        return []
 
 
 def reply_messages(protocol: str, entries: list[Any], warn: Warn = lambda _: None) -> list[Message]:
