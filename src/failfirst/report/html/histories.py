@@ -31,6 +31,11 @@ class History:
     def _positions(self) -> dict[str, int]:
         return {message.id: position for position, message in enumerate(self.messages)}
 
+    @cached_property
+    def tools(self) -> list[list[str]]:
+        """Those that each message calls. Many windows may ask."""
+        return [[call.name for call in message.calls] for message in self.messages]
+
     @property
     def tests(self) -> list[int]:
         return sorted(test for tests in self.opens.values() for test in tests)

@@ -34,6 +34,7 @@ class Card:
 
     number: int
     test: TestResult
+    changed: list[str]  # its rules files that are no longer as it had them
     arms: dict[str, ArmView]
     stretch: Stretch | None
     strip: Strip | None
@@ -45,6 +46,7 @@ def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = Non
     """`run` is the one that the tests are from, if they are all from one."""
     tests = sorted(tests, key=lambda test: WORST_FIRST.index(test.verdict))
     histories = Histories(store, tests)
+    sheets, passage_limit = rule_sheets(store, tests)
     room = ROOM // max(1, sum(len(test.arms) for test in tests))
     cards = []
     for number, test in enumerate(tests):
@@ -52,8 +54,8 @@ def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = Non
         strip = tool_strip(test.window, test.diagnosis, stretch) if test.window else None
         search = store.search(test.path) if test.window else None
         points = plot_points(search) if search else []
-        cards.append(Card(number, test, arm_views(test, room), stretch, strip, search, points))
-    sheets, passage_limit = rule_sheets(store, tests)
+        changed = [sheet.name for sheet in sheets if sheet.changed and number in sheet.ran]
+        cards.append(Card(number, test, changed, arm_views(test, room), stretch, strip, search, points))
     style = files(__package__).joinpath("templates", "style.css").read_text("utf-8")
     return (
         _environment()

@@ -30,8 +30,8 @@ class Passage(NamedTuple):
 @dataclass(frozen=True)
 class RuleSheet:
     name: str
-    ran: int  # tests that had this text
-    tests: dict[str, int]  # their numbers, by name
+    ran: list[int]  # the numbers of the tests that had this text
+    tests: dict[str, int]  # the same, by name
     passages: list[Passage]
     statuses: Counter[Status]
     proven: tuple[int, int]
@@ -57,7 +57,7 @@ def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleShe
         names = {tests[number].name: number for number in numbers}
         passages = list(_passages(file, rules))
         share = proven_share(rules)
-        sheets.append(RuleSheet(name, len(numbers), names, passages, statuses, share, _changed(file)))
+        sheets.append(RuleSheet(name, numbers, names, passages, statuses, share, _changed(file)))
     sizes = [len(passage.text) for sheet in sheets for passage in sheet.passages]
     return sorted(sheets, key=lambda sheet: (sheet.changed, sheet.name)), fair_share(sizes, ROOM)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from failfirst.conversation.messages import Message, reply_spans
-from failfirst.report.html.histories import Stretch
+from failfirst.conversation.messages import reply_spans
+from failfirst.report.html.histories import History, Stretch
 from failfirst.store.results import Diagnosis, Mark, Window
 
 _COLUMNS = 48
@@ -37,7 +37,7 @@ def tool_strip(window: Window, diagnosis: Diagnosis | None, stretch: Stretch | N
     if diagnosis:
         marks = diagnosis.marks
     elif stretch and stretch.history:
-        marks = _marks(stretch.history.messages[stretch.start : stretch.stop])
+        marks = _marks(stretch.history, stretch.start, stretch.stop)
     else:
         return None
     if not marks:
@@ -54,10 +54,11 @@ def tool_strip(window: Window, diagnosis: Diagnosis | None, stretch: Stretch | N
     return Strip(panels, {key: name for key, name in names.items() if any(key in p.paths for p in panels)})
 
 
-def _marks(messages: Sequence[Message]) -> list[Mark]:
+def _marks(history: History, start: int, stop: int) -> list[Mark]:
+    tools = history.tools[start:stop]
     return [
-        Mark("", len(messages) - span.start, [c.name for n in span for c in messages[n].calls], "other")
-        for span in reply_spans(messages)
+        Mark("", len(tools) - span.start, [tool for n in span for tool in tools[n]], "other")
+        for span in reply_spans(history.messages[start:stop])
     ]
 
 
@@ -67,7 +68,7 @@ def _panel(marks: Sequence[Mark], messages: int, in_window: bool, colours: dict[
     paths: dict[str, str] = defaultdict(str)
     for x, column in enumerate(columns):
         shares = Counter(colours.get(tool, "rare") for mark in column for tool in mark.tools)
-        shares += Counter("text" for mark in column if not mark.tools)
+        shares = shares or Counter(["text"])
         top = above = 0
         for colour, count in sorted(shares.items()):
             above += count
