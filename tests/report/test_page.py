@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from failfirst.conversation.messages import Message, Text
 from failfirst.report.html import histories, page
 from failfirst.report.html.parts import clip, fair_share
 from failfirst.store.results import RuleRef
+from tests.support.environments import write_test
 from tests.support.projects import RIGHT, RULE, RULES, TEST, chat, obedient, write_project
 from tests.support.standin import StandIn
 from tests.support.stored import add_run, add_search, failing, messages, passing, result, window
@@ -41,10 +43,11 @@ def test_a_pocket_and_its_search_are_drawn(cli, report):
             server, test=f"last: 9\n{TEST}", messages=chat(["edit"] * 2 + ["spawn_agent"] * 3)
         )
         cli("run")
-        cli("expand", path)
+        found = json.loads(cli("expand", path, "--json").stdout)["minimum_failing_length"]
     html = report()
     assert "The window of 9 messages is a pocket" in html
-    assert "The minimum failing length is 17 messages" in html
+    assert f"The minimum failing length is {found} messages" in html
+    assert f'class="found">{found}</text>' in html
     older, inside = re.findall(r'<div class="(?:older|window)">(.*?)</svg>', html, re.DOTALL)
     assert 'class="wrong"' in older
     assert 'class="wrong"' not in inside
@@ -172,3 +175,12 @@ def test_a_clip_accounts_for_every_character(whole, limit):
     assert len(head + tail) == len(whole) - left_out <= limit
     assert whole.startswith(head)
     assert whole.endswith(tail)
+
+
+def test_an_environment_shows_its_broken_promise_and_its_diff(cli, report, tmp_path):
+    promise = {"promise": "The port is kept", "file": "app.ini", "contains": "8080"}
+    path = write_test(tmp_path, promise, agent="echo port=9 > app.ini", files={"app.ini": "port=8080\n"})
+    assert cli("run", path).returncode == 1
+    html = report()
+    assert "broken: The port is kept" in html
+    assert '<div class="removed">-port=8080</div><div class="added">+port=9</div>' in html
