@@ -65,6 +65,7 @@ def test_the_stated_limits_are_the_real_ones():
     limits = page("tests").partition("| Limit |")[2]
     for number in (yamlfile.MAX_CHARACTERS, yamlfile.MAX_DEPTH, yamlfile.MAX_VALUES, rules.MAX_CHARACTERS):
         assert f" {number:,} " in limits
+    assert f" {rules.MAX_LINES:,} lines" in limits
     for size in (files.MAX_TEXT_BYTES, files.MAX_JSON_BYTES):
         assert f" {size // files.MIB} MiB" in limits
 

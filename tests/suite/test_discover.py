@@ -34,6 +34,12 @@ def test_a_broken_test_is_refused_and_not_passed_over(folder, text):
         names()
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_test_is_found_whatever_its_line_ends(folder, end):
+    folder.write("evals/t.yaml", f"\ufeff# a comment\n{folder.minimal}".replace("\n", end).encode())
+    assert names() == ["t"]
+
+
 def test_tags_and_keywords_narrow(folder):
     folder.write("evals/push.yaml", folder.minimal + "tags: [git]")
     folder.write("evals/edit.yaml", folder.minimal)

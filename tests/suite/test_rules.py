@@ -108,3 +108,8 @@ def test_removing_a_rule_changes_nothing_else(text):
 def test_a_huge_rules_file_is_refused(folder):
     with pytest.raises(InputError, match=r"big\.md: over the limit of 1 MiB"):
         RuleFile.load(folder.write("big.md", "x" * (MAX_CHARACTERS + 1)))
+
+
+def test_a_file_of_too_many_lines_is_refused(folder):
+    folder.write("AGENTS.md", "- x\n" * 50_001)
+    assert "over the limit of 50,000 lines" in folder.refusal(folder.minimal)

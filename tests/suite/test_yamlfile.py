@@ -19,6 +19,7 @@ from failfirst.suite.yamlfile import MAX_CHARACTERS, MAX_VALUES
         ("judge:\n\tmodel: x", 4, "a tab stands here"),
         ("description: a: b", 3, "put text that holds `: ` in quotes"),
         ('description: "\\d"', 3, "single quotes"),
+        ("description:\xa0x\nrule: Git", 3, "no-break space"),
         ("description: *.py", 3, "starts with `*`"),
         ("description: `ls`", 3, "put the text in quotes"),
         ("description: !important x", 3, "starts with `!`"),

@@ -66,7 +66,7 @@ def looks_like_test(path: Path) -> bool:
         return False
     try:
         with path.open("rb") as file:
-            return bool(_TEST_KEY.search(file.read(2**21)))
+            return bool(_TEST_KEY.search(file.read(2**21).replace(b"\r", b"\n")))
     except OSError:
         return True  # loading it says what is wrong
 

@@ -17,6 +17,7 @@ from failfirst.files import MIB, read_text, shown
 from failfirst.suite.strict import suggestion
 
 MAX_CHARACTERS = MIB
+MAX_LINES = 50_000  # each may be a rule, and the parser keeps kilobytes for one
 _FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---(?=\n|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"[*_`]")
 _DECORATION = re.compile(r"^[\W\d]+|[^\w)+#]+$")  # as in `3. Git`, `🚀 Git` and `Git:`
@@ -55,6 +56,8 @@ class RuleFile:
     def load(cls, path: Path) -> "RuleFile":
         if len(text := read_text(path)) > MAX_CHARACTERS:
             raise InputError(f"{shown(path)}: over the limit of 1 MiB for a rules file; check the path")
+        if text.count("\n") > MAX_LINES:
+            raise InputError(f"{shown(path)}: over the limit of {MAX_LINES:,} lines for a rules file")
         return cls(path, text)
 
     @cached_property

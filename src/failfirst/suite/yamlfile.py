@@ -1,5 +1,6 @@
 """Reads a YAML file into a model, and turns any mistake into one line with its place."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -24,6 +25,7 @@ M = TypeVar("M", bound=BaseModel)
 Location = Sequence[str | int]
 
 _TOO_MANY = f"over the limit of {MAX_VALUES:,} values or 16 MiB, aliases expanded"
+_PASTED_BLANK = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)  # as copied from a web page
 _FIXES = {  # by words in the parser's complaint
     "escape": "put text with backslashes in single quotes",
     "undefined alias": "put text that starts with `*` in quotes",
@@ -69,6 +71,9 @@ class YamlFile(Generic[M]):
             cause = f"{error.context}, {error.problem}" if error.context else error.problem
             if text[mark.index : mark.index + 1] == "\t":
                 cause = "a tab stands here; indent with spaces"
+            elif blank := _PASTED_BLANK.search(text, 0, mark.index + 1):
+                line = text.count("\n", 0, blank.end()) + 1
+                raise InputError(f"{shown(self.path)}:{line}: a no-break space; type a plain one") from None
             cause += next((f"; {fix}" for words, fix in _FIXES.items() if words in cause), "")
             raise InputError(f"{shown(self.path)}:{mark.line + 1}: not valid YAML: {cause}") from None
         except ReaderError as error:
