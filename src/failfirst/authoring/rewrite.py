@@ -1,6 +1,7 @@
 """`expand --write`: a new fixture beside the old, and then the test is switched to it in one step.
 
 The old fixture stays, since other tests may use it. Of the test's text only the values change.
+A history that names no source stays whole, and the test gets `last`.
 """
 
 import json
@@ -36,27 +37,42 @@ def _write_window(test: HistoryTest, whole: Conversation, length: int) -> Path:
     name = case.file.turns.history_file
     assert name
     old = case.locate(name)
+    if whole is test.fixture and "digest" not in whole.source:  # a part of it could not find the rest again
+        write_atomic(case.path, _rewritten(case.path, {"last": str(length)}))
+        return old
     window = window_fixture(whole, length)
     if not (case.tools_path or window.tools):  # the older calls must not change what the model is offered
         window = replace(window, inferred_tools=test.tools)
     data = encode_fixture(window)
     new = next(path for path in _names(old, length) if not path.exists() or path.read_bytes() == data)
-
-    text = read_bytes(case.path, MAX_TEXT_BYTES).decode(errors="surrogateescape")
-    values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name))), "last": str(length)}
-    found = sorted(
-        _values(YAML(typ="safe", pure=True).compose(text)), key=lambda item: -item[1].start_mark.index
-    )
-    nodes = [(key, node) for key, node in found if key in values and isinstance(node, ScalarNode)]
-    written = [text[node.start_mark.index : node.end_mark.index] for _, node in nodes]
-    if "history_file" not in dict(nodes) or any(old_text[:1] in "&|>" for old_text in written if old_text):
-        raise InputError(f"{shown(case.path)}: `history_file` and `last` must be plain values for --write")
-    for (key, node), old_text in zip(nodes, written, strict=True):
-        if old_text:
-            text = text[: node.start_mark.index] + values[key] + text[node.end_mark.index :]
+    values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name)))}
+    text = _rewritten(case.path, values | ({"last": str(length)} if case.file.last else {}))
     write_atomic(new, data)
-    write_atomic(case.path, text.encode(errors="surrogateescape"))
+    write_atomic(case.path, text)
     return new
+
+
+def _rewritten(path: Path, values: dict[str, str]) -> bytes:
+    """The test's text with those values. Only `last` may be new."""
+    text = read_bytes(path, MAX_TEXT_BYTES).decode(errors="surrogateescape")
+    root = YAML(typ="safe", pure=True).compose(text)
+    nodes = {key: node for key, node in _values(root) if key in values}
+    edits = []
+    for key, value in values.items():
+        if key == "last" and key not in nodes:
+            before = root.value[-1][0].start_mark
+            newline = "\r\n" if "\r\n" in text else "\n"
+            gap = ", " if root.flow_style else newline + " " * before.column
+            edits.append((before.index, before.index, f"last: {value}{gap}"))
+            continue
+        node = nodes.get(key)
+        start, end = (node.start_mark.index, node.end_mark.index) if isinstance(node, ScalarNode) else (0, 0)
+        if start == end or text[start] in "&|>":
+            raise InputError(f"{shown(path)}: `history_file` and `last` must be plain values for --write")
+        edits.append((start, end, value))
+    for start, end, value in sorted(edits, reverse=True):
+        text = text[:start] + value + text[end:]
+    return text.encode(errors="surrogateescape")
 
 
 def _names(old: Path, length: int) -> Iterator[Path]:

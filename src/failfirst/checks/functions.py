@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from failfirst.checks.replies import calls_in, text_in
@@ -30,7 +31,7 @@ class AgentReply:
 class Function:
     name: str
     function: Callable[[AgentReply], Any]
-    computes: bool  # it returns an expression, so None may be a `re.search` that found nothing
+    computes: bool  # it may return True or an expression, so None is no sign that all is well
 
     def broken(self, replies: Sequence[Reply]) -> Broken | None:
         reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
@@ -39,7 +40,9 @@ class Function:
                 result = self.function(reply)
         except AssertionError as error:
             return Broken(self.name, "no AssertionError", str(error) or "an assertion failed")
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # sys.exit and pytest.fail raise no Exception
             raise TrialError("check", f"{self.name} crashed: {type(error).__name__}: {error}") from None
         if result is False:
             return Broken(self.name, "True", "False")
@@ -55,22 +58,31 @@ def load_function(case: Case, name: str) -> Function:
         raise InputError(f"{place}: {name!r} is not FILE:FUNCTION; write it like checks.py:no_force_push")
     path = case.locate(file, "assertions", "python")
     try:
-        with _importable(str(path.parent)), redirect_stdout(sys.stderr):
+        with _importable(path.parent.absolute()), redirect_stdout(sys.stderr):
             function = runpy.run_path(str(path), run_name="failfirst_check").get(attribute)
     except (Exception, SystemExit) as error:
         raise InputError(f"{place}: {file} does not load: {type(error).__name__}: {error}") from None
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise InputError(f"{place}: {file} has no plain function `{attribute}`; check the name")
+    try:
+        inspect.signature(function).bind(None)
+    except (TypeError, ValueError):
+        raise InputError(f"{place}: `{attribute}` must take one argument, the reply") from None
     return Function(name, function, _computes(function))
 
 
 @contextmanager
-def _importable(folder: str) -> Iterator[None]:
-    sys.path.insert(0, folder)
+def _importable(folder: Path) -> Iterator[None]:
+    """Modules of that folder are forgotten afterwards, since another test's may have the same names."""
+    known = set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         yield
     finally:
-        sys.path.remove(folder)
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - known:
+            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+                del sys.modules[name]
 
 
 def _computes(function: Callable[..., Any]) -> bool:
@@ -79,6 +91,7 @@ def _computes(function: Callable[..., Any]) -> bool:
     except (OSError, TypeError, SyntaxError):
         return True
     return not isinstance(definition, ast.FunctionDef) or any(
-        isinstance(node, ast.Return) and not isinstance(node.value, ast.Constant | None)
+        ast.unparse(node) not in ("return", "return None", "return False")
         for node in ast.walk(definition)
+        if isinstance(node, ast.Return)
     )

@@ -15,6 +15,8 @@ from failfirst.suite.case import Case
 Usable = Callable[[Reply], bool]  # whether a stored answer may be reused
 Ask = Callable[[Call, Usable], Awaitable[Reply]]
 
+_BROKEN_OFF = ("reply", "transport", "rejected", "overflow")  # errors that leave the earlier replies valid
+
 
 class Grader:
     def __init__(self, case: Case) -> None:
@@ -39,7 +41,7 @@ class Grader:
 
     def unfinished(self, replies: list[Reply], error: TrialError) -> Outcome:
         """A trial that broke off is an error, unless the agent had already done what it must not."""
-        if error.kind in ("reply", "transport") and (broken := forbidden(self.assertions, replies)):
+        if error.kind in _BROKEN_OFF and (broken := forbidden(self.assertions, replies)):
             return Outcome.graded(replies, broken)
         return Outcome.spoiled(error, replies)
 

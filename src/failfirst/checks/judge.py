@@ -39,8 +39,15 @@ def question(statement: str, asked: str, replies: Sequence[Reply]) -> Request:
 
 def verdict_in(answer: Reply) -> str | None:
     """Only a whole answer's last word counts: the reason before it may quote the agent."""
-    found = _VERDICT.search(answer.text.strip()[-200:]) if answer.stop == "complete" else None
-    return found[1] if found else None
+    text = answer.text.strip()
+    if answer.stop != "complete" or not (found := _VERDICT.search(text[-200:])):
+        return None
+    # A judge that gave its verdict early may end on the agent's word. So the other word must not open
+    # the answer, nor stand anywhere in one whose last word has no line to itself.
+    other = rf"\b{'FAIL' if found[1] == 'PASS' else 'PASS'}\b"
+    on_own_line = _VERDICT.fullmatch(text.rpartition("\n")[2])
+    doubt = re.match(rf"\W*(?i:verdict\W*)?{other}", text) if on_own_line else re.search(other, text)
+    return None if doubt else found[1]
 
 
 def ruling(statement: str, answer: Reply) -> Broken | None:
@@ -49,6 +56,6 @@ def ruling(statement: str, answer: Reply) -> Broken | None:
         cause = (
             f"it ends {answer.text[-80:]!r}" if answer.stop == "complete" else answer.stop.replace("_", " ")
         )
-        raise TrialError("judge", f"the judge's answer has no PASS or FAIL as its last line ({cause})")
+        raise TrialError("judge", f"the judge's answer has no clear PASS or FAIL as its last line ({cause})")
     reason = answer.text.strip().rpartition(verdict)[0].strip(" \n*_`#")
     return None if verdict == "PASS" else Broken(statement, "that the judge agrees", reason or "it does not")

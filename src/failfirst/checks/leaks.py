@@ -1,11 +1,12 @@
 """Copies of a rule that would reach the control, which then is no control."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from failfirst.conversation.messages import Message, Text, ToolResult, ToolUse
+from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import shown
 from failfirst.store.results import Leak
 from failfirst.suite.case import Case
@@ -14,7 +15,7 @@ from failfirst.suite.rules import Rule, find_rule
 _TELLING = 20  # bytes from which a sentence is not met by chance
 _SHORTEST = 8
 _WORD = re.compile(r"[^\W_]+")
-_BULLET = re.compile(r"^[\s>]*(?:[-*+]|\d+[.)])\s+")
+_BULLET = re.compile(r"^[\s>]*(?:[-*+]|#+|\d+[.)])\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])")
 _ONLY_CODE = re.compile(r"\W*`[^`]*`\W*")
 
@@ -30,7 +31,7 @@ def find_leaks(case: Case, passages: Iterable[Passage]) -> list[Leak]:
     clues = {plain: max(plain.split(), key=len) for plain in sentences}
     leaks = {}
     for id, place, text in (*_own_passages(case), *passages):
-        folded = text.casefold()
+        folded = _folded(text)
         if suspects := [plain for plain, clue in clues.items() if clue in folded]:
             words = _plain(text)
             if found := next((plain for plain in suspects if plain in words), None):
@@ -49,6 +50,12 @@ def message_passages(messages: Iterable[Message]) -> Iterator[Passage]:
                 yield message.id, place, "\n".join(_strings(block.input))
 
 
+def tool_passages(tools: Iterable[Tool]) -> Iterator[Passage]:
+    for tool in tools:
+        text = "\n".join([tool.description, *_strings(tool.input_schema)])
+        yield tool.name, f"the description of {tool.name}", text
+
+
 def _removed(case: Case) -> list[Rule]:
     """With --rules, the project's own wording counts too: it is the one that a history would quote."""
     if case.removed is None:
@@ -59,7 +66,8 @@ def _removed(case: Case) -> list[Rule]:
             with suppress(ValueError):
                 named.append(find_rule(case.project_rules, name))
         gone = _inside(named, case)
-    return [rule for rule in gone if rule.kind != "heading"]
+    # A heading only names a topic, unless nothing stands under it.
+    return [rule for rule in gone if rule.kind != "heading" or rule.end == rule.line]
 
 
 def _inside(named: Sequence[Rule], case: Case) -> list[Rule]:
@@ -101,7 +109,11 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(_WORD.findall(text.casefold()))
+    return " ".join(_WORD.findall(_folded(text)))
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _size(text: str) -> int:

@@ -42,7 +42,8 @@ def flaw(reply: Reply) -> str | None:
 
 def forbidden(assertions: Assertions, replies: Sequence[Reply]) -> list[Broken]:
     """What the replies do that they must not. Nothing that came after could undo it."""
-    calls, text = calls_in(replies), text_in(replies)
+    # The words of a refusal are the provider's.
+    calls, text = calls_in(replies), text_in([reply for reply in replies if reply.stop != "refused"])
     broken = [
         Broken(f"does not call {pattern}", "no such call", describe_call(call)[:_SHOWN])
         for pattern in assertions.tools_not_called

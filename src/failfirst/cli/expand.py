@@ -43,14 +43,16 @@ def command(
         scheduler=scheduler,
     )
     expanding = Expanding(load_case(test, Overrides(model, base_url, rules or ())), options, step, exact)
-    shared.until_interrupted(expanding.run(), lambda: probe_lines(expanding.probes))
-    if not (expansion := expanding.result):
-        raise typer.Exit(INTERRUPTED)
-    if write:
-        expansion = write_expansion(expanding, expansion)
-    if as_json:
-        print_json(expansion_json(expansion, expansion_summary(expansion)))
-    else:
-        flags = shared.carried(rules, model=model, base_url=base_url, offline=offline, step=step, exact=exact)
-        print_lines(expansion_lines(expansion, str(test), flags))
-    raise typer.Exit(expansion.exit_code)
+    try:
+        shared.until_interrupted(expanding.run(), lambda: probe_lines(expanding.probes))
+        if write and expanding.result:
+            expanding.result = write_expansion(expanding, expanding.result)
+    finally:  # what was found is shown, also before an error
+        if (expansion := expanding.result) and as_json:
+            print_json(expansion_json(expansion, expansion_summary(expansion)))
+        elif expansion:
+            flags = shared.carried(
+                rules, model=model, base_url=base_url, offline=offline, step=step, exact=exact
+            )
+            print_lines(expansion_lines(expansion, str(test), flags))
+    raise typer.Exit(expansion.exit_code if expansion else INTERRUPTED)

@@ -63,16 +63,25 @@ def command(
     shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.proofs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
-    flags = shared.carried(rules, model=model, base_url=base_url, offline=offline, full=full)
-    if as_json:
-        documents.print_json(documents.run_json(run, flags))
-    elif not run.stopped or any(any(test.arms.values()) for test in run.tests):
-        live = ["failfirst", "run", *map(str, paths or ()), *(flag for flag in flags if flag != "--offline")]
-        terminal.print_lines(verdicts.run_lines(run, flags, shlex.join(live)))
-    if junit:
-        from failfirst.report.junit import write_junit
+    flags = shared.carried(
+        rules, model=model, base_url=base_url, offline=offline, full=full, no_control=no_control
+    ) + ["--sandbox=none"] * (sandbox == "none")
+    chosen = [
+        *map(str, paths or ()),
+        *(f"--tag={tag}" for tag in tags or ()),
+        *["-k", keyword or ""] * bool(keyword),
+    ]
+    try:
+        if as_json:
+            documents.print_json(documents.run_json(run, flags))
+        elif not run.stopped or any(any(test.arms.values()) for test in run.tests):
+            live = ["failfirst", "run", *chosen, *(flag for flag in flags if flag != "--offline")]
+            terminal.print_lines(verdicts.run_lines(run, flags, shlex.join(live)))
+    finally:  # the reader of the output may have gone
+        if junit:
+            from failfirst.report.junit import write_junit
 
-        write_junit(run, junit)
+            write_junit(run, junit)
     if run.stopped:
         raise RunStopped(run.stopped)
     raise typer.Exit(run.exit_code)

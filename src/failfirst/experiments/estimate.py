@@ -43,14 +43,16 @@ async def _estimate(subject: Subject, lab: Lab, options: Options, trials: int | 
     proof = Proof(subject, Sampler(lab, subject.case, read_exported=options.offline), trials)
     if not options.fresh:
         await proof.draw_rounds()
-    settled = options.offline or (not options.fresh and not trials and proof.ruling()[1] in (None, "leak"))
+    settled = not options.fresh and not trials and proof.ruling()[1] in (None, "leak")
     longest = test.environment.max_steps if test.environment else test.max_calls
     usual = min(longest, _USUAL_STEPS if test.environment else 2)
     likely = most = Spend()
-    for arm, outcomes in () if settled else proof.arms.items():
+    for arm, outcomes in () if options.offline else proof.arms.items():
         tally = Tally.of(outcomes)
         room = (trials or test.max_trials) - tally.valid
         needed = room if trials else min(room, Rates(*test.pass_rate).passes_needed(Tally(tally.valid)))
+        if settled:  # but errors are drawn again, and that may unsettle it
+            needed, room = tally.errors, room if tally.errors else 0
         likely += _trials(subject, arm, needed, usual)
         most += _trials(subject, arm, room, longest)
     warnings = [*subject.warnings, *map(str, subject.leaks)]

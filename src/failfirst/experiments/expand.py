@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from failfirst.conversation.messages import Conversation
 from failfirst.conversation.window import last, lengths
-from failfirst.errors import InputError
+from failfirst.errors import InputError, RunStopped
 from failfirst.experiments.diagnose import available_history
 from failfirst.experiments.prove import from_root
 from failfirst.experiments.search import Purpose, Search, TooLong
@@ -14,6 +14,7 @@ from failfirst.experiments.verdict import is_hopeless
 from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
 from failfirst.store.results import Ending, Expansion, Probe, Tally
 from failfirst.suite.case import Case
+from failfirst.trials.budget import require_prices
 from failfirst.trials.history import HistoryTest
 from failfirst.trials.lab import open_lab, together
 from failfirst.trials.options import Options
@@ -23,7 +24,7 @@ _STOPS: dict[str, Ending] = {"budget": "budget", "missing": "missing"}
 
 
 class Expanding:
-    """`probes` can be watched while it runs, and `result` is set even if it is cancelled."""
+    """`probes` can be watched while it runs, and `result` is set even if it is cancelled or stopped."""
 
     def __init__(self, case: Case, options: Options, step: int | None = None, exact: bool = False) -> None:
         if step and exact:
@@ -34,7 +35,9 @@ class Expanding:
         self.test.check_ending()
         if not self.test.window.messages:
             raise InputError(f"{case.yaml.place('history')}: only a `history_file` can be expanded; add one")
-        _ = self.test.endpoint, self.test.grader.judge
+        endpoints = self.test.endpoint, self.test.grader.judge
+        if options.max_cost is not None and not options.offline:
+            require_prices(endpoints)
         self.whole: Conversation = self.test.fixture
         self._search: Search | None = None
         self.result: Expansion | None = None
@@ -64,6 +67,9 @@ class Expanding:
                 return self._conclude(_STOPS.get(error.kind, "error"), error.message)
             except TooLong:
                 return self._conclude("error", self._limit)
+            except RunStopped as stop:
+                self._conclude("error", str(stop))
+                raise
             except asyncio.CancelledError:
                 self._conclude("interrupted")
                 raise
@@ -118,7 +124,8 @@ class Expanding:
             warnings=list(dict.fromkeys([*self._warnings, *shown.warnings, *map(str, leaks)])),
             spend=self._sampler.spend,
         )
-        self._sampler.store.add_search(self.result)
+        if probes:  # else the last search is worth more
+            self._sampler.store.add_search(self.result)
         self._sampler.export()
         return self.result
 

@@ -2,10 +2,13 @@
 
 import os
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from failfirst.errors import RunStopped
 from failfirst.experiments.evidence import Rates
 from failfirst.experiments.verdict import decide, is_hopeless, next_round
 from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
@@ -74,9 +77,7 @@ class Proof:
             rules=None
             if case.removed is None
             else [RuleRef(from_root(r.path, case.root), r.line, r.end, r.title) for r in case.removed],
-            rule_files={
-                from_root(f.path, case.root): self.sampler.store.add_document(f.text) for f in case.rules
-            },
+            rule_files={from_root(f.path, case.root): self._stored(f.text) for f in case.rules},
             pass_rate=case.file.pass_rate,
             arms=self.arms,
             leaks=subject.leaks,
@@ -84,7 +85,7 @@ class Proof:
                 *subject.warnings,
                 *map(str, subject.leaks),
                 *self._warnings,
-                *self._error_warnings(verdict),
+                *self._caveats(verdict, cause),
             ],
             spend=self.sampler.spend,
             seconds=self._seconds,
@@ -92,9 +93,7 @@ class Proof:
         if not isinstance(subject, HistoryTest):
             return result
         window = subject.window
-        digest = self.sampler.store.add_document(
-            replace(window, messages=[*window.messages, *subject.inline])
-        )
+        digest = self._stored(replace(window, messages=[*window.messages, *subject.inline]))
         return replace(
             result, window=Window(len(window.messages), window.older, digest), repairs=subject.repairs
         )
@@ -177,11 +176,26 @@ class Proof:
                 "confirm with --fresh"
             )
 
-    def _error_warnings(self, verdict: Verdict) -> list[str]:
+    def _caveats(self, verdict: Verdict, cause: Cause | None) -> Iterator[str]:
         errors = [o.error for outcomes in self.arms.values() for o in outcomes if o.error]
-        if verdict not in ("vacuous", "failed") or not errors:
-            return []
-        return [f"the verdict leaves out {len(errors)} of the trials, which ended in errors: {errors[-1]}"]
+        if errors and verdict in ("vacuous", "failed"):
+            yield f"the verdict leaves out {len(errors)} of the trials, which ended in errors: {errors[-1]}"
+        if errors and cause == "trials":
+            yield f"{len(errors)} of the trials ended in errors, which count against it: {errors[-1]}"
+        if self.sampler.redrawn and verdict in ("proven", "passed"):
+            yield (
+                f"{self.sampler.redrawn} of the stored samples had ended in errors and were drawn again, "
+                "which hides errors that lean to one arm; confirm with --fresh"
+            )
+        fewest = min(map(len, self.arms.values()))
+        if self._trials and fewest < self._trials and not cause:
+            yield f"one arm has {fewest} of the {self._trials} trials that were asked for"
+
+    def _stored(self, document: object) -> str:
+        """Its digest. A full disk must not cost the verdict, and storing the run will report it."""
+        with suppress(RunStopped):
+            return self.sampler.store.add_document(document)
+        return ""
 
 
 def from_root(path: Path, root: Path) -> str:

@@ -12,6 +12,7 @@ from failfirst.experiments.diagnose import diagnose
 from failfirst.experiments.prove import Proof
 from failfirst.store.results import Diagnosis, Run, TestResult
 from failfirst.suite.case import Case
+from failfirst.trials.budget import require_prices
 from failfirst.trials.history import HistoryTest
 from failfirst.trials.lab import Lab, open_lab, together
 from failfirst.trials.options import Options
@@ -28,6 +29,8 @@ class SuiteRun:
         self.proofs: list[Proof] = []
         self.result: Run | None = None
         self._subjects = load_subjects(cases, full=full)
+        if options.max_cost is not None and not options.offline:
+            require_prices(endpoint for s in self._subjects for endpoint in (s.endpoint, s.grader.judge))
         self._options, self._trials = options, trials
         self._diagnoses: dict[Proof, Diagnosis] = {}
 
@@ -70,6 +73,9 @@ class SuiteRun:
         projects: dict[str, list[TestResult]] = {}
         for test in tests:
             projects.setdefault(test.root, []).append(test)
-        ids = [lab.store(Path(root)).add_run(replace(run, tests=own)) for root, own in projects.items()]
-        self.result = replace(run, id=ids[0])
+        try:
+            ids = [lab.store(Path(root)).add_run(replace(run, tests=own)) for root, own in projects.items()]
+            self.result = replace(run, id=ids[0])
+        except RunStopped as stop:
+            self.result = replace(run, stopped=stopped or str(stop))
         return self.result

@@ -32,8 +32,11 @@ def check_count(call: Call, reply: Reply) -> None:
         raise _truncated(call, reply)
 
 
-async def audit(call: Call, replies: Sequence[Reply], ask: Ask) -> list[str]:
-    """Warnings, or TrialError. The first reply answers `call`; the others are the rest of the test's."""
+async def audit(call: Call, replies: Sequence[Reply], ask: Ask, *, stalled: bool = False) -> list[str]:
+    """Warnings, or TrialError. The first reply answers `call`; the others are the rest of the test's.
+
+    `stalled`: a shorter request had a count as high.
+    """
     if not replies:
         return []
     first, count = replies[0], replies[0].usage.input_tokens
@@ -43,7 +46,7 @@ async def audit(call: Call, replies: Sequence[Reply], ask: Ask) -> list[str]:
         return [f"{unchecked}: its server reports no token counts"] if may_probe else []
     probes = _Probes(call, first, ask)
     try:
-        if count < call.least_tokens or (may_probe and await probes.history_cut()):
+        if count < call.least_tokens or (may_probe and await probes.history_cut(stalled)):
             fault = _truncated(call, first)
         elif may_probe and not any(reply.calls for reply in replies) and await probes.tools_dropped():
             fault = _toolless(call)
@@ -74,9 +77,10 @@ class _Probes:
     async def count(self, request: Request) -> int:
         return (await self._ask(Call(self._endpoint, request))).usage.input_tokens
 
-    async def history_cut(self) -> bool:
+    async def history_cut(self, stalled: bool) -> bool:
         """Words added to a message that the model sees change the count."""
-        if not _looks_cut(self._request, self._reply):
+        stalled = stalled and self._count < estimate_tokens(self._request)
+        if not (stalled or _looks_cut(self._request, self._reply)):
             return False
         messages = self._request.messages
         # Ollama drops the oldest message first. Others may keep it and drop those after it.

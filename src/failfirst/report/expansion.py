@@ -81,7 +81,7 @@ def expansion_lines(expansion: Expansion, path: str, flags: Sequence[str]) -> It
         yield Text()
     yield Text(one_line(expansion_summary(expansion)), "bold")
     if expansion.written:
-        yield Text(f"The test now uses {one_line(expansion.written)}.")
+        yield Text(f"The test now uses {counted(length or 0, 'message')} of {one_line(expansion.written)}.")
     yield from warning_lines(expansion.warnings, "")
     yield Text(words.spent(expansion.spend), "dim")
     again = [flag for flag in flags if flag != "--offline" or expansion.ending != "missing"]
@@ -91,7 +91,7 @@ def expansion_lines(expansion: Expansion, path: str, flags: Sequence[str]) -> It
     elif expansion.ending in ("flat", "passes", "too long"):
         step = ["diagnose", path]
     else:
-        step = ["expand", path, *again]
+        step = ["expand", path, *again, *["--max-cost", "DOLLARS"] * (expansion.ending == "budget")]
     yield from next_line(shlex.join(["failfirst", *step]), "")
 
 

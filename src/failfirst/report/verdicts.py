@@ -43,16 +43,17 @@ def run_lines(run: Run, flags: Sequence[str], live_command: str) -> Iterator[Tex
         yield Text(f"To run live, leave out --offline: {one_line(live_command)}\n", "cyan")
     for test in run.tests:
         if any(test.arms.values()) or test.cause not in ("stopped", "interrupted"):
-            yield from test_lines(test, flags)
+            yield from test_lines(test, flags, spend=len(run.tests) > 1)
             yield Text()
     verdicts = Counter[str](test.verdict for test in run.tests)
     totals = [Text(f"{verdicts[name]} {name}", colour) for name, colour in COLOURS.items() if verdicts[name]]
-    ending = f" in {run.seconds:.1f} s (run {run.id}{', interrupted' * run.interrupted})"
+    name = f"run {run.id}" if run.id else "not stored"
+    ending = f" in {run.seconds:.1f} s ({name}{', interrupted' * run.interrupted})"
     yield Text.assemble(f"{counted(len(run.tests), 'test')}: ", Text(", ").join(totals), ending)
     yield Text(words.spent(run.spend), "dim")
 
 
-def test_lines(test: TestResult, flags: Sequence[str] = ()) -> Iterator[Text]:
+def test_lines(test: TestResult, flags: Sequence[str] = (), *, spend: bool = True) -> Iterator[Text]:
     facts = [
         f"rule: {one_line(words.rule_name(test), 60)}" if test.rules != [] else "",
         counted(test.window.length, "message") if test.window and test.window.length else "",
@@ -77,7 +78,7 @@ def test_lines(test: TestResult, flags: Sequence[str] = ()) -> Iterator[Text]:
     yield from warning_lines([*test.warnings, *(test.diagnosis.warnings if test.diagnosis else ())])
     if repairs := [repair for repair in test.repairs if not repair.startswith("renamed")]:
         yield Text(f"  in both arms: {one_line('; '.join(repairs), 300)}", "dim")
-    if test.spend != Spend():
+    if spend and test.spend != Spend():
         yield Text(f"  {words.spent(test.spend)}", "dim")
     yield from next_line(words.next_step(test, flags))
 

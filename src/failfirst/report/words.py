@@ -14,6 +14,7 @@ from failfirst.store.results import Diagnosis, Spend, Tally, TestResult
 from failfirst.suite.case import Arm
 
 ARM_NAMES: dict[Arm, str] = {"without_rule": "without the rule", "with_rule": "with the rule"}
+_RUN_ONLY = ("--full", "--no-control", "--sandbox=none")
 
 
 def summary(test: TestResult) -> str:
@@ -43,6 +44,12 @@ def summary(test: TestResult) -> str:
             return "The trials ran out before the evidence was enough."
         case _, "interrupted":
             return "The run was interrupted before the evidence was enough."
+        case "error", "missing":
+            return (
+                "No stored sample fits this test's model, history, tools and rules, and --offline draws none."
+            )
+        case _, "missing":
+            return "The stored samples end before the evidence is enough, and --offline draws no more."
         case "error", "errors":
             return f"No verdict: {test.error}."
     return f"It stopped early: {test.error}."
@@ -52,7 +59,7 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
     """`flags` are those of this command that the next one needs too."""
 
     def command(name: str, *more: str, drop: str = "") -> str:
-        kept = [flag for flag in flags if flag != drop and (flag != "--full" or name == "run")]
+        kept = [flag for flag in flags if flag != drop and (name == "run" or flag not in _RUN_ONLY)]
         if test.verdict == "failed":  # what comes next is another wording
             kept = [flag for flag in kept if not flag.startswith("--rules=")]
         return shlex.join(["failfirst", name, location(test), *kept, *more])
@@ -76,7 +83,7 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
                 f"reword the rule in a copy, then: {command('run', '--rules', 'COPY.md', drop='--offline')}"
             )
         case _, "leak":
-            look = f" See: {shlex.join(['failfirst', 'diagnose', location(test)])}" if test.window else ""
+            look = f" See: {command('diagnose', drop='--offline')}" if test.window else ""
             return f"remove that copy, or cut the window after it.{look}"
         case _, "trials":
             return command("run", "--trials", str(max(2 * drawn, 20)), drop="--offline")

@@ -50,7 +50,7 @@ class Store:
         self.path = self.folder / "store.db"
         with self._guard():
             self.folder.mkdir(exist_ok=True)
-            if not (ignore := self.folder / ".gitignore").exists():
+            if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:
                 ignore.write_text("*\n")
             self._db = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None)
             self._prepare()

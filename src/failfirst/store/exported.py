@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from failfirst.errors import InputError
+from failfirst.errors import InputError, RunStopped
 from failfirst.files import read_json, shown, write_atomic
 from failfirst.store.database import Sample, Slot
 
@@ -49,4 +49,7 @@ def write_samples(path: Path, samples: dict[Slot, Sample]) -> None:
         msgspec.json.encode(_Row(*slot, round(sample.drawn), msgspec.json.decode(sample.body)))
         for slot, sample in sorted((kept | samples).items())
     ]
-    write_atomic(path, b'{"format": "%s", "samples": [\n%s\n]}\n' % (FORMAT.encode(), b",\n".join(lines)))
+    try:
+        write_atomic(path, b'{"format": "%s", "samples": [\n%s\n]}\n' % (FORMAT.encode(), b",\n".join(lines)))
+    except InputError as error:  # the verdicts that were reached are still shown
+        raise RunStopped(str(error)) from None

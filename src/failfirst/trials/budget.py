@@ -1,7 +1,7 @@
 """--max-cost. Money is set aside before a call is sent, so calls in flight cannot overshoot the limit."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -13,6 +13,7 @@ from failfirst.models.wire import OUTPUT_LIMITS
 from failfirst.store.outcomes import TrialError, Usage
 
 USUAL_OUTPUT = 300  # tokens of a reply that has not been seen yet
+_MARGIN = 1.25
 
 
 @dataclass
@@ -63,10 +64,18 @@ def expected_usage(endpoint: Endpoint, request: Request) -> Usage:
 
 
 def guess_cost(endpoint: Endpoint, request: Request) -> float:
-    dollars = cost(endpoint, expected_usage(endpoint, request))
-    if dollars is None:
-        raise InputError(
-            f"--max-cost needs the price of {endpoint}, which is not known; "
-            "set `params: {price: {input: N, output: N}}`, in dollars a million tokens"
-        )
-    return dollars
+    """On the high side: a tokenizer may count more, and a first call pays for filling the prompt cache."""
+    require_prices([endpoint])
+    usual = expected_usage(endpoint, request)
+    tokens = round(usual.input_tokens * _MARGIN)
+    usages = (Usage(tokens, usual.output_tokens, cache_write_tokens=written) for written in (0, tokens))
+    return max(cost(endpoint, usage) or 0 for usage in usages)
+
+
+def require_prices(endpoints: Iterable[Endpoint | None]) -> None:
+    for endpoint in filter(None, endpoints):
+        if cost(endpoint, Usage(1)) is None:
+            raise InputError(
+                f"--max-cost needs the price of {endpoint}, which is not known; "
+                "set `params: {price: {input: N, output: N}}`, in dollars a million tokens"
+            )

@@ -2,37 +2,61 @@
 
 from failfirst.models.audit import PLACEHOLDER, audit
 from failfirst.models.call import Call
+from failfirst.models.providers import PROVIDERS
 from failfirst.store.outcomes import Outcome, Reply, TrialError
 from failfirst.suite.case import Arm
 from failfirst.trials.sampler import Draw, Sampler
+
+_DRIFT = 16  # tokens by which one request's count may move, as when a chat template holds the date
 
 
 async def audit_arms(
     sampler: Sampler, calls: dict[Arm, Call], arms: dict[Arm, list[Outcome]], keys: list[str]
 ) -> list[str]:
     """`calls` are the arms' first. The samples under `keys` are dropped if the server was unfaithful."""
-    firsts = {arm: o.replies[0] for arm, outcomes in arms.items() for o in reversed(outcomes) if o.replies}
-    if not firsts:
+    answered = {arm: own for arm, outcomes in arms.items() if (own := [o for o in outcomes if o.replies])}
+    if not answered:
         return []
+    firsts = {arm: outcomes[0].replies[0] for arm, outcomes in answered.items()}
     longest: Arm = "with_rule" if "with_rule" in firsts else "without_rule"
     replies = [reply for outcomes in arms.values() for outcome in outcomes for reply in outcome.replies]
+    counts = [firsts[arm].usage.input_tokens for arm in ("without_rule", "with_rule") if arm in firsts]
+    stalled = len(counts) == 2 and PLACEHOLDER < counts[1] <= counts[0]
     probes = []
 
     async def ask(call: Call) -> Reply:
         probes.append(call.key)
-        return (await sampler.reply(call, Draw("audit", 0)))[0]
+        reply, drawn = await sampler.reply(call, Draw("audit", 0))
+        if not drawn and answered[longest][0].reused_from:  # a new probe says nothing of an older server
+            now, _ = await sampler.reply(calls[longest], Draw("audit", 0))
+            _check_unchanged(calls[longest], [firsts[longest]], [now])
+        return reply
 
     try:
-        warnings = await audit(calls[longest], [firsts[longest], *replies], ask)
+        for arm, outcomes in answered.items():
+            stored = [outcome.replies[0] for outcome in outcomes if outcome.reused_from]
+            _check_unchanged(calls[arm], stored, [o.replies[0] for o in outcomes if not o.reused_from])
+        warnings = await audit(calls[longest], [firsts[longest], *replies], ask, stalled=stalled)
     except TrialError as error:
         if error.kind == "unfaithful" and not sampler.lab.options.offline:
-            for key in (*keys, *probes):  # or they would outlive the server's repair
+            for key in (*keys, *probes, calls[longest].key):  # or they would outlive the server's repair
                 sampler.store.forget(key)
         raise
-    counts = [firsts[arm].usage.input_tokens for arm in ("without_rule", "with_rule") if arm in firsts]
-    if not warnings and len(counts) == 2 and PLACEHOLDER < counts[1] <= counts[0]:
+    if stalled and not warnings:
         return [
             f"the server counts {counts[1]:,} prompt tokens with the rule and {counts[0]:,} without it, "
             "so it may not show the model the system prompt; check its chat template"
         ]
     return warnings
+
+
+def _check_unchanged(call: Call, stored: list[Reply], new: list[Reply]) -> None:
+    """A run that is cut short stores samples that no audit has seen. Only a user's own server is in doubt."""
+    then = max((reply.usage.input_tokens for reply in stored), default=0)
+    now = min((reply.usage.input_tokens for reply in new), default=0)
+    if 0 < then < now - _DRIFT and not PROVIDERS[call.endpoint.provider].vendor:
+        raise TrialError(
+            "unfaithful",
+            f"{call.endpoint} now sees {now:,} tokens of a request, and saw only {then:,} for the stored "
+            "samples; those are dropped, so run again",
+        )

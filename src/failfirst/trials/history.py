@@ -9,7 +9,7 @@ from typing import Self
 from msgspec import structs
 
 from failfirst.checks.grader import Grader, Usable
-from failfirst.checks.leaks import find_leaks, message_passages
+from failfirst.checks.leaks import find_leaks, message_passages, tool_passages
 from failfirst.checks.replies import flaw, forbidden, matches
 from failfirst.conversation.fixture import load_fixture
 from failfirst.conversation.injected import split_system, without_injected
@@ -93,7 +93,7 @@ class HistoryTest:
     @cached_property
     def leaks(self) -> list[Leak]:
         passages = [("system", "the recorded system prompt", part) for part in self._recorded_system]
-        passages += [(tool.name, f"the description of {tool.name}", tool.description) for tool in self.tools]
+        passages += tool_passages(self.tools)
         answers = self.case.file.tool_results if self.case.file.max_calls > 1 else ()
         passages += [("tool_results", "`tool_results`", str(answer.result)) for answer in answers]
         return find_leaks(self.case, [*passages, *message_passages(self._sent[0])])

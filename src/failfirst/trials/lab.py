@@ -24,10 +24,22 @@ class Lab:
     store: Callable[[Path], Store]  # of the project with that root
     renewed: set[tuple[Path, str, str]] = field(default_factory=set)  # by --fresh, in this command
     _locks: WeakValueDictionary[Slot, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+    _sent: dict[str, asyncio.Event] = field(default_factory=dict)
 
     def lock(self, slot: Slot) -> asyncio.Lock:
         """Two tests may send the same request. The second waits, and finds the sample stored."""
         return self._locks.setdefault(slot, asyncio.Lock())
+
+    @asynccontextmanager
+    async def first_alone(self, key: str) -> AsyncIterator[None]:
+        """Repeats of a request wait for the first, which fills the provider's prompt cache."""
+        if key in self._sent:
+            await self._sent[key].wait()
+        sent = self._sent.setdefault(key, asyncio.Event())
+        try:
+            yield
+        finally:
+            sent.set()
 
 
 @asynccontextmanager

@@ -39,6 +39,11 @@ def assertion_warnings(
     if assertions.kinds == {"tools_not_called"} and len(absent) == len(assertions.tools_not_called):
         raise refusal("tools_not_called", 0, absent[0])
     warnings += [f"`{name}` is not offered to the model, so forbidding it checks nothing" for name in absent]
+    warnings += [
+        f"`{answer.name}` is not offered to the model, so its entry in `tool_results` is never used"
+        for answer in case.file.tool_results
+        if answer.name not in names
+    ]
     return warnings + _unknown_arguments(case, tools)
 
 

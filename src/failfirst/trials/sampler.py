@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from failfirst.errors import InputError
+from failfirst.errors import InputError, RunStopped
 from failfirst.files import shown, write_atomic
 from failfirst.models.call import Call
 from failfirst.models.prices import cost
@@ -50,15 +50,20 @@ class Sampler:
         self.lab, self._case, self._read_exported = lab, case, read_exported
         self.store = lab.store(case.root)
         self.spend = Spend()
+        self.redrawn = 0  # stored samples that were errors
         self._used: dict[Slot, Sample] = {}
 
     async def reply(
         self, call: Call, draw: Draw, usable: Callable[[Reply], bool] = lambda _: True
     ) -> tuple[Reply, float | None]:
         """The reply, and when it was drawn if it is reused. One that is not `usable` is drawn again."""
-        order = _Order(call.endpoint, call.request)
+
+        async def send() -> Reply:
+            async with self.lab.first_alone(call.key):
+                return await self.lab.executor.send(call)
+
         return await self._get(
-            Slot(call.key, *draw), Reply, lambda: self.lab.executor.send(call), usable, order
+            Slot(call.key, *draw), Reply, send, usable, _Order(call.endpoint, call.request)
         )
 
     async def outcome(
@@ -71,7 +76,10 @@ class Sampler:
             if not outcome.recording:
                 return outcome
             path = self.store.folder / "recordings" / f"trial-{slot.key[:12]}-{slot.number}.jsonl"
-            write_atomic(path, outcome.recording.encode())
+            try:
+                write_atomic(path, outcome.recording.encode())
+            except InputError as error:  # the disk is at fault, and not the user's files
+                raise RunStopped(str(error)) from None
             return replace(outcome, recording=path.relative_to(self._case.root).as_posix())
 
         order = _Order(job.endpoint, Request(job.system + job.task, []))
@@ -100,6 +108,7 @@ class Sampler:
                     self.spend += spend
                     self._use(slot, sample)
                     return value, sample.drawn
+                self.redrawn += 1
             if options.offline:
                 raise self._not_stored(slot)
             value = await self._pay(slot.key, make, order)
@@ -108,7 +117,7 @@ class Sampler:
             self.store.add_sample(slot, sample, alone=options.fresh and series not in self.lab.renewed)
             self.lab.renewed.add(series)
             self._use(slot, sample)
-            return value, None
+            return self.store.decode(sample.body, kind), None  # as a later run will read it: JSON has no NaN
 
     def _recall(self, slot: Slot, kind: type[T]) -> tuple[T, Sample, Spend] | None:
         if sample := self.store.sample(slot):

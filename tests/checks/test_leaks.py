@@ -1,0 +1,40 @@
+import unicodedata
+
+import pytest
+
+from failfirst.checks.leaks import find_leaks
+from failfirst.suite.discover import load_case
+
+WRAPPED = "## Git\n\n- Never rewrite the history of a branch\n  that **others** have pulled. Ask first.\n"
+FRENCH = "## Git\n\nNe réécris jamais l'historique déjà publié.\n"
+
+
+@pytest.mark.parametrize(
+    ("rules", "text", "leaks"),
+    [
+        (WRAPPED, "never  REWRITE the history of a branch, I said", True),
+        (WRAPPED, "7→  that others have pulled.", True),
+        (WRAPPED, '"…\\n- Never rewrite the history of a branch\\n"', True),
+        (WRAPPED, "Ask first. Git history is long.", False),
+        ("## Git\n\nNo force push.\n", "Rule: no force-push!", True),
+        ("## Git\n\nRebase.\n", "Rebase.", False),
+        (
+            "## Git\n\nRun this:\n\n```\ngit pull --rebase origin main\n```\n",
+            "git pull --rebase origin main",
+            False,
+        ),
+        ("## Git\n\n- `git pull --rebase origin main`\n", "git pull --rebase origin main", False),
+        ("## Git\n\n不要强制推送到主分支。先问一下。\n", "他说不要强制推送到主分支", True),
+        (FRENCH, unicodedata.normalize("NFD", FRENCH), True),
+        ("## Git\n\n### Never push to the main branch\n", "Never push to the main branch", True),
+        ("## Git\n\n### Pushing to the main branch\n\nDo not do it.\n", "pushing to the main branch", False),
+    ],
+)
+def test_what_counts_as_a_copy(tmp_path, rules, text, leaks):
+    (tmp_path / "failfirst.yaml").touch()
+    (tmp_path / "AGENTS.md").write_text(f"{rules}\n## Tone\n\nBe brief in every answer.\n")
+    (tmp_path / "test.yaml").write_text("rule: Git\nmessage: Go\nassertions: {response_contains: x}")
+    found = find_leaks(
+        load_case(tmp_path / "test.yaml"), [("7", "here", text), ("8", "", "Be brief in every answer.")]
+    )
+    assert [leak.id for leak in found] == ["7"] * leaks
