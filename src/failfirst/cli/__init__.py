@@ -1,5 +1,7 @@
 """The command line: one thin file per command, which imports what is heavy only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -57,6 +59,9 @@ def _top(
 
 
 def _app(names: tuple[str, ...]) -> typer.Typer:
+    # A quarter of a short command went on searching its imports for cycles, at the start and at the exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for name in names:
         module = f"{__name__}.{name.replace('-', '_')}"

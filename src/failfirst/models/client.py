@@ -72,9 +72,20 @@ class Client:
         return reply
 
     async def _persist(self, call: Call, line: _Line) -> Reply:
+        try:
+            return await self._try(call, line)  # outside stamina, which costs a third as much as the call
+        except Transient as fault:
+            return await self._retry(call, line, [fault])
+
+    async def _retry(self, call: Call, line: _Line, first: list[Transient]) -> Reply:
         import stamina
 
         tries: Counter[str] = Counter()
+
+        async def again() -> Reply:
+            if first:
+                raise first.pop()
+            return await self._try(call, line)
 
         def back_off(fault: BaseException) -> bool | float:
             if not isinstance(fault, Transient):
@@ -89,7 +100,7 @@ class Client:
             attempts=None, timeout=None, wait_initial=wait, wait_jitter=wait, wait_max=16 * wait
         )
         try:
-            return await retrying(back_off, self._try, call, line)
+            return await retrying(back_off, again)
         except Transient as fault:
             raise given_up(call.endpoint, fault) from None
 
