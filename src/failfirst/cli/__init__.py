@@ -33,7 +33,8 @@ COMMANDS = (
 
 
 def main() -> None:
-    app = _app(COMMANDS)
+    named = tuple(name for name in COMMANDS if [name] == sys.argv[1:2])
+    app = _app(named or COMMANDS)  # each takes Typer a millisecond or two
     app.callback()(_top)
     _call(app)
 
