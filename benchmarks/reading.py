@@ -45,6 +45,7 @@ def chats(bench: Bench) -> Iterator[Row]:
     count, folder = bench.size(2000), bench.folder("chats")
     store = folder / "home/.claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(folder))
     store.mkdir(parents=True)
+    (folder / "failfirst.yaml").write_text("model: anthropic/some-model\nrules: AGENTS.md\n")
     for _ in range(count):
         _write_transcript(store / f"{uuid.uuid4()}.jsonl", 50_000, str(folder))
     first = bench.run(folder, "failfirst", "chats", "--json", "--limit", 0)

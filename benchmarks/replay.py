@@ -75,16 +75,14 @@ def pool(bench: Bench) -> Iterator[Row]:
 
 
 def verdict(bench: Bench) -> Iterator[Row]:
-    folder = bench.folder("verdict")
-    with stand_in(latency=1) as server:
-        write_project(folder, server.url, [TURN])
-        cost = bench.run(folder, "failfirst", "run", "--json")
-        made = server.served().calls
-    need(cost.json["tests"][0]["verdict"] == "proven", "the rule is proven")
-    met = cost.wall <= 5 and made <= 14
-    yield Row(
-        "One test at 1 s latency, default flags", f"{cost.wall:.1f} s, {made} calls", "5 s, 14 calls", met
-    )
+    for expected, odds, most in (("proven", "0 1", 14), ("vacuous", "1 1", 28)):
+        with stand_in(latency=1) as server:
+            write_project(folder := bench.folder("verdict"), server.url, [f"{TURN} (task 1, odds {odds})"])
+            cost = bench.run(folder, "failfirst", "run", "--json", codes=(0, 1))
+            made = server.served().calls
+        need(cost.json["tests"][0]["verdict"] == expected, f"the verdict is {expected}")
+        work, figures = f"One `{expected}` test at 1 s latency", f"{cost.wall:.1f} s, {made} calls"
+        yield Row(work, figures, f"5 s, {most} calls", cost.wall <= 5 and made <= most)
 
 
 def growth(bench: Bench) -> Iterator[Row]:
