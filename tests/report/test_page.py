@@ -36,7 +36,7 @@ def test_running_one_test_does_not_hide_the_rest(cli, report):
 
 def test_a_pocket_and_its_search_are_drawn(cli, report):
     def imitating(request):
-        return obedient(request) if RULE in request.system or "bug 1." in str(request) else RIGHT
+        return obedient(request) if RULE in request.system or b"bug 1." in request.raw else RIGHT
 
     with StandIn(imitating) as server:
         path = write_project(

@@ -8,7 +8,7 @@ def command(
     run: Annotated[
         str | None,
         typer.Argument(
-            help="A run's number, or `last`. Default: each test's latest result.", metavar="[RUN]"
+            help="A run's number, `last` or `previous`. Default: each test's latest result.", metavar="[RUN]"
         ),
     ] = None,
     output: Annotated[
@@ -19,18 +19,15 @@ def command(
     """With no model call: write stored results as one HTML file."""
     from contextlib import closing
 
-    from failfirst.errors import InputError
     from failfirst.files import shown, write_atomic
     from failfirst.report.html.page import render_page
     from failfirst.report.text import counted, one_line
-    from failfirst.store.database import FOLDER, Store
-    from failfirst.store.latest import find_run, latest_results
+    from failfirst.store.database import FOLDER
+    from failfirst.store.latest import find_run, latest_results, open_store
     from failfirst.suite.project import find_project
 
     root = find_project(Path.cwd()).root
-    if not (root / FOLDER).is_dir():  # opening a store would make one
-        raise InputError(f"no run is stored under {root}; make one with `failfirst run`")
-    with closing(Store(root)) as store:
+    with closing(open_store(root)) as store:
         chosen = find_run(store, run) if run is not None else None
         tests = chosen.tests if chosen else latest_results(store)
         page = render_page(store, tests, chosen)
