@@ -81,3 +81,9 @@ def test_history_tests_are_loaded_with_no_model(cli, tmp_path, history, tool, co
     write_tree(tmp_path, {name: json.dumps(content) for name, content in files.items()})
     result = cli("check", "t.yaml")
     assert result.returncode == code and words in result.stdout + result.stderr
+
+
+def test_settings_that_an_agent_program_ignores_are_named(cli, tmp_path):
+    test = write_test(tmp_path, runner="claude", model="anthropic/any", params={"temperature": 0})
+    [estimate] = json.loads(cli("run", test, "--dry-run", "--json").stdout)["tests"]
+    assert "`params` will not reach the model" in estimate["warnings"][0]

@@ -100,7 +100,7 @@ def _deed_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
                     yield Text(f"{indent}  found {one_line(broken.found, 200)}")
         if outcome.kept and not outcome.reused_from:
             yield Text(f"{indent}kept: {one_line(outcome.kept)}")
-        if outcome.recording and (path := Path(test.root, outcome.recording)).is_file():
+        if outcome.broken and outcome.recording and (path := Path(test.root, outcome.recording)).is_file():
             yield Text(f"{indent}as a history: dump-fixture {one_line(shlex.quote(shown(path)))}", "dim")
     if others := sum(count for count, _ in kinds[_KINDS_SHOWN:]):
         yield Text(f"  {others:>4} others; `failfirst report` shows them", "dim")

@@ -27,6 +27,8 @@ class EnvironmentTest:
         self._jobs = {arm: environment_job(case, arm, self._fixture) for arm in case.arms}
         self._builtin = case.file.runner == "builtin"
         self.warnings = assertion_warnings(case, [SHELL] if self._builtin else None)
+        if self.endpoint and not self._builtin and (unused := _builtin_settings(case, self.endpoint)):
+            self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
 
     @property
     def endpoint(self) -> Endpoint | None:
@@ -74,6 +76,11 @@ class EnvironmentTest:
     def _unfinished(self, outcome: Outcome) -> Outcome:
         error = TrialError(outcome.error_kind or "environment", outcome.error)
         return _regraded(outcome, self.grader.unfinished(outcome.replies, error))
+
+
+def _builtin_settings(case: Case, endpoint: Endpoint) -> str:
+    settings = {"`params`": endpoint.model_params, "`system`": case.system, "`tools`": case.tools_path}
+    return " and ".join(name for name, value in settings.items() if value)
 
 
 def _regraded(ended: Outcome, graded: Outcome) -> Outcome:
