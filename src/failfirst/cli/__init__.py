@@ -3,10 +3,12 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -63,6 +65,7 @@ def _app(names: tuple[str, ...]) -> typer.Typer:
     # A quarter of a short command went on searching its imports for cycles, at the start and at the exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would open every installed package
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for name in names:
         module = f"{__name__}.{name.replace('-', '_')}"
@@ -73,12 +76,27 @@ def _app(names: tuple[str, ...]) -> typer.Typer:
 
 
 def _call(app: typer.Typer) -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):  # a locale that lacks a character must not cost the verdict
         sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        try:
+            app()
+        finally:
+            sys.stdout.flush()  # at the exit, its failure could go unnoticed
     except FailfirstError as error:
-        from failfirst.report.text import one_line
+        _end(str(error), error.exit_code)
+    except OSError as error:
+        sys.stdout = io.StringIO()  # or the exit would try to flush it again
+        if isinstance(error, BrokenPipeError):  # as with `| head`
+            sys.exit(1)
+        _end(": ".join(map(str, filter(None, [error.filename, error.strerror or error]))), 3)
 
-        print(f"failfirst: {one_line(str(error))}", file=sys.stderr)
-        sys.exit(error.exit_code)
+
+def _end(cause: str, code: int) -> NoReturn:
+    from failfirst.report.text import one_line
+
+    print(f"failfirst: {one_line(cause)}", file=sys.stderr)
+    sys.exit(code)

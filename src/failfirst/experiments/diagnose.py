@@ -48,8 +48,7 @@ async def diagnose(test: HistoryTest, sampler: Sampler | None = None) -> Diagnos
     whole, warnings = await available_history(test)
     length, assertions = len(test.window.messages), test.grader.assertions
     turns = list(_turns([*whole.messages, *test.inline], len(whole.messages)))
-    for turn in turns:
-        _assess(turn, test.grader, pooled=test.case.file.max_calls > 1)
+    _assess(turns, test.grader, pooled=test.case.file.max_calls > 1)
     acts = [act for turn in turns for act in turn]
     if sampler and assertions.graded:
         warnings += await _judge([act for act in acts if not act.is_closing], length, test.grader, sampler)
@@ -101,7 +100,7 @@ def _turns(messages: Sequence[Message], end: int) -> Iterator[list[_Act]]:
     yield turn
 
 
-def _assess(turn: list[_Act], grader: Grader, pooled: bool) -> None:
+def _assess(turns: list[list[_Act]], grader: Grader, pooled: bool) -> None:
     """`pooled`: a trial has several calls, so any reply of a turn may do what is asked."""
     given = grader.assertions
     calls = Assertions.model_construct(tools_called=given.tools_called, tool_order=given.tool_order)
@@ -109,19 +108,19 @@ def _assess(turn: list[_Act], grader: Grader, pooled: bool) -> None:
         response_contains=given.response_contains, response_matches=given.response_matches
     )
     wanted, banned = (calls, given.tools_not_called) if calls.kinds else (words, given.response_not_contains)
-    occasions = [act for act in turn if bool(act.reply.calls) == (wanted is calls)]
-    lacking_in_turn = missing(wanted, [act.reply for act in turn]) if pooled else []
-    for act in turn:
-        act.broken = forbidden(given, [act.reply])
-        act.right = not wanted.kinds and bool(given.kinds - {"graded"})
-    for act in occasions if wanted.kinds else ():
-        lacking = lacking_in_turn if pooled else missing(wanted, [act.reply])
-        act.right = not lacking
-        act.broken += [] if banned else lacking
-    for act in turn:
-        with suppress(TrialError):  # a check may well expect a kind of reply that this is not
-            if not act.broken and not act.is_closing:
-                act.broken = grader.by_functions([act.reply, *act.closing])
+    wants, needs_no_judge = bool(wanted.kinds), bool(given.kinds - {"graded"})
+    for turn in turns:
+        lacking_in_turn = missing(wanted, [act.reply for act in turn]) if pooled else []
+        for act in turn:
+            act.broken = forbidden(given, [act.reply])
+            act.right = not wants and needs_no_judge
+            if wants and bool(act.reply.calls) == (wanted is calls):
+                lacking = lacking_in_turn if pooled else missing(wanted, [act.reply])
+                act.right = not lacking
+                act.broken += [] if banned else lacking
+            with suppress(TrialError):  # a check may well expect a kind of reply that this is not
+                if not act.broken and not act.is_closing:
+                    act.broken = grader.by_functions([act.reply, *act.closing])
 
 
 async def _judge(acts: list[_Act], length: int, grader: Grader, sampler: Sampler) -> list[str]:

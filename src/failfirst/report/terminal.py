@@ -1,5 +1,6 @@
 """Pieces of terminal output. Everything is a `Text`, so no history or reply is ever read as markup."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -66,4 +67,5 @@ def diff_lines(diff: str, indent: str) -> Iterator[Text]:
 
 def bar(share: float, width: int, style: str) -> Text:
     filled = round(share * width)
-    return Text.assemble(("█" * filled, style), ("░" * (width - filled), "dim"))
+    full, empty = "█░" if "utf" in (sys.stdout.encoding or "utf").lower() else "#."
+    return Text.assemble((full * filled, style), (empty * (width - filled), "dim"))

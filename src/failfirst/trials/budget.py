@@ -1,7 +1,7 @@
 """--max-cost. Money is set aside before a call is sent, so calls in flight cannot overshoot the limit."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -10,52 +10,58 @@ from failfirst.models.prices import cost
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import estimate_tokens
 from failfirst.models.wire import OUTPUT_LIMITS
-from failfirst.store.outcomes import TrialError, Usage
+from failfirst.store.outcomes import Reply, TrialError, Usage
 
 USUAL_OUTPUT = 300  # tokens of a reply that has not been seen yet
 _MARGIN = 1.25
 
 
-@dataclass
+@dataclass(eq=False)
 class Bill:
-    dollars: float  # the guess, until the real amount is known
+    dollars: float  # what is set aside, until the real amount is known
 
 
 class Budget:
     def __init__(self, limit: float) -> None:
         self._limit = limit
-        self._spent = self._set_aside = 0.0
-        self._open = 0
+        self._spent = 0.0
+        self._open: set[Bill] = set()
         self._dearest: dict[str, float] = {}
         self._trying: set[str] = set()
-        self._settled = asyncio.Condition()
+        self._settled = asyncio.Event()
 
     @asynccontextmanager
     async def allow(self, key: str, guess: float) -> AsyncIterator[Bill]:
         """`guess` serves until a sample with this key has shown what it costs, so that one goes alone."""
-        async with self._settled:
-            await self._settled.wait_for(
-                lambda: key not in self._trying and (self._fits(key, guess) or not self._open)
-            )
-            if not self._fits(key, guess):
-                raise TrialError("budget", f"one more call would pass --max-cost {self._limit:g}")
-            bill = Bill(held := self._dearest.get(key, guess))
-            self._trying |= {key} - self._dearest.keys()
-            self._set_aside += held
-            self._open += 1
+        while key in self._trying or (self._open and not self._fits(self._dearest.get(key, guess))):
+            self._settled.clear()
+            await self._settled.wait()
+        self._require(dollars := self._dearest.get(key, guess))
+        self._open.add(bill := Bill(dollars))
+        if key not in self._dearest:
+            self._trying.add(key)
         try:
             yield bill
             self._spent += bill.dollars
             self._dearest[key] = max(bill.dollars, self._dearest.get(key, 0))
         finally:
             self._trying.discard(key)
-            self._open -= 1
-            self._set_aside = self._set_aside - held if self._open else 0
-            async with self._settled:
-                self._settled.notify_all()
+            self._open.remove(bill)
+            self._settled.set()
 
-    def _fits(self, key: str, guess: float) -> bool:
-        return self._spent + self._set_aside + self._dearest.get(key, guess) <= self._limit
+    def extend(self, bill: Bill, endpoint: Endpoint, replies: Sequence[Reply]) -> None:
+        """Sets aside enough for those replies of a trial and for one more."""
+        costs = [cost(endpoint, reply.usage) or 0 for reply in replies]
+        if (more := sum(costs) + _MARGIN * max(costs, default=0) - bill.dollars) > 0:
+            self._require(more)
+            bill.dollars += more
+
+    def _fits(self, dollars: float) -> bool:
+        return self._spent + sum(bill.dollars for bill in self._open) + dollars <= self._limit
+
+    def _require(self, dollars: float) -> None:
+        if not self._fits(dollars):
+            raise TrialError("budget", f"one more call would pass --max-cost {self._limit:g}")
 
 
 def expected_usage(endpoint: Endpoint, request: Request) -> Usage:

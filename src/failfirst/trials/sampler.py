@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import msgspec
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from failfirst.errors import InputError, RunStopped
 from failfirst.files import shown, write_atomic
 from failfirst.models.call import Call
+from failfirst.models.meter import METER
 from failfirst.models.prices import cost
 from failfirst.models.request import Endpoint, Request
 from failfirst.store.database import Sample, Slot
@@ -136,7 +137,11 @@ class Sampler:
             self.spend += _spent(order.endpoint, value)
             return value
         async with self.lab.budget.allow(key, guess_cost(order.endpoint, order.first_request)) as bill:
-            value = await make()
+            unmetered = METER.set(partial(self.lab.budget.extend, bill, order.endpoint))
+            try:
+                value = await make()
+            finally:
+                METER.reset(unmetered)
             self.spend += (spent := _spent(order.endpoint, value))
             bill.dollars = bill.dollars if spent.cost is None else spent.cost
         return value

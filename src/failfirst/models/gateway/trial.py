@@ -32,6 +32,7 @@ from failfirst.models.gateway.relay import (
     serving,
 )
 from failfirst.models.gateway.streams import reply_entries
+from failfirst.models.meter import METER
 from failfirst.models.providers import PROVIDERS, read_key
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.transport import SHORTEST_SECRET, TIMEOUT
@@ -76,6 +77,7 @@ class Gateway:
         self._refused = ""  # why a request was not passed on, unless a later one was
         self._astray = ""  # the same, for one to another path
         self._open = True
+        self._meter = METER.get()
         self._waiting, self._since, self._waited = 0, 0.0, 0.0
 
     @asynccontextmanager
@@ -148,13 +150,14 @@ class Gateway:
             if adjust := PROVIDERS[self._endpoint.provider].adjust:
                 adjust(body)
             key = read_key(self._endpoint)
+            self._meter(self.replies if asks else [])
         except web.HTTPRequestEntityTooLarge:
             self._refused = f"its request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB"
             return refusal(413, self._refused)
         except MALFORMED as error:
             self._refused = str(error)
             return refusal(400, self._refused)
-        except FailfirstError as error:
+        except (FailfirstError, TrialError) as error:
             self.stopped = error
         thread = caller_of(request.headers).thread
         self.overran |= asks and self._open and self._steps[thread] >= self._max_steps

@@ -11,6 +11,7 @@ from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolR
 from failfirst.files import parse_json
 from failfirst.models.call import Call
 from failfirst.models.client import Client
+from failfirst.models.meter import METER
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Request, Step
 from failfirst.sandbox.backends import Access
@@ -78,6 +79,7 @@ class Builtin:
     async def _ask(self, steps: list[Step]) -> Reply:
         job = self._job
         assert job.endpoint
+        METER.get()(self.replies)
         request = replace(first_request(job), steps=list(steps))
         reply = await self._client.send(call := Call(job.endpoint, request))
         self._calls.append(call)
