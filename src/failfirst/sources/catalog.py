@@ -29,7 +29,8 @@ def list_chats(source: Source, root: Path) -> Iterator[Summary]:
     if source is None:
         folder = root.resolve()
         found = _summaries(list(usual_stores(folder)), f"usual {folder}", folder)
-        chats = [chat for chat in found if _within(chat.folder, folder)]
+        near = {place for place in {chat.folder for chat in found} if _within(place, folder)}
+        chats = [chat for chat in found if chat.folder in near]
         if not chats:
             raise InputError(
                 f"no agent's history was found for {folder}; give a transcript's path, --source, "
