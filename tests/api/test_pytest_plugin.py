@@ -59,9 +59,16 @@ def test_errors_are_errors_and_failures_are_failures(server):
     for name in ("good", "bad", "broken"):
         add_test(name)
     Path("lint.yaml").write_text("rule: of another tool\n")
-    done, outcomes = run_pytest("--failfirst")
+    done, outcomes = run_pytest("--failfirst", "--failfirst-model=chat/other")
+    assert {request.body["model"] for request in server.requests} == {"other"}
     assert outcomes == {"delegates": "pass", "good": "failure", "bad": "failure", "broken": "error"}
-    for words in ("VACUOUS  good", "FAILED  bad", "no such thing", "next: ", "model calls"):
+    for words in (
+        "VACUOUS  good",
+        "FAILED  bad",
+        "no such thing",
+        "evals/bad.yaml --model=chat/other",
+        "model calls",
+    ):
         assert words in done.stdout
     assert "Traceback" not in done.stdout
 

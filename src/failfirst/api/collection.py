@@ -24,6 +24,8 @@ class Collection:
     def __init__(self, config: pytest.Config) -> None:
         option = config.option
         self.overrides = Overrides(option.failfirst_model, option.failfirst_base_url)
+        given = {"--model": self.overrides.model, "--base-url": self.overrides.base_url}
+        self.flags = [f"{flag}={value}" for flag, value in given.items() if value]  # for the next command
         try:
             self._options = Options(
                 concurrency=option.failfirst_concurrency,
@@ -111,7 +113,8 @@ class YamlTest(pytest.Item):
         return self.path, 0, self.name
 
     def _fail(self) -> NoReturn:
-        pytest.fail("\n".join(line.plain for line in test_lines(self._result)), pytrace=False)
+        lines = test_lines(self._result, self.collection.flags)
+        pytest.fail("\n".join(line.plain for line in lines), pytrace=False)
 
 
 def _is_in_tests(path: Path) -> bool:
