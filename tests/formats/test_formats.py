@@ -1,0 +1,56 @@
+"""What a release stored opens in every later one. Add a folder for a new version, and never edit one.
+
+The replies in these files are the scripted stand-in's, not a model's.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from failfirst.conversation.fixture import load_fixture
+from tests.support.agent_requests import assert_exact
+
+TESTS = ("anthropic", "environment", "nested", "ollama", "openai")
+
+
+@pytest.fixture(autouse=True)
+def project(cli):
+    shutil.copytree(Path(__file__).parent / "1", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture
+def store():
+    Path(".failfirst").mkdir()
+    Path("store.db").rename(".failfirst/store.db")
+    for exported in Path("evals").glob("*.samples.json"):
+        exported.unlink()
+
+
+def assert_all_proven(done):
+    verdicts = {test["name"]: test["verdict"] for test in json.loads(done.stdout)["tests"]}
+    assert verdicts == dict.fromkeys(TESTS, "proven")
+
+
+def test_exported_samples_replay(cli):
+    assert_all_proven(cli("run", "--offline", "--json"))
+    expansion = json.loads(cli("expand", "evals/anthropic.yaml", "--offline", "--json").stdout)
+    assert expansion["minimum_failing_length"] == 1
+
+
+def test_stored_samples_replay(cli, store):
+    assert_all_proven(cli("run", "--offline", "--json"))
+
+
+def test_a_stored_run_is_compared_and_reported(cli, store):
+    tests = json.loads(cli("compare", 1, 1, "--json").stdout)["tests"]
+    assert [test["before"]["with_rule"]["passed"] for test in tests] == [10] * len(TESTS)
+    assert cli("report", 1, "-o", "report.html").returncode == 0
+    page = Path("report.html").read_text()
+    assert all(text in page for text in ("Now fix the last bug.", "Keep each answer short", "It is done"))
+
+
+def test_a_recording_is_read(cli):
+    assert cli("dump-fixture", "recording.jsonl", "-o", "read.json").returncode == 0
+    assert_exact(load_fixture(Path("read.json")))
