@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -77,12 +78,19 @@ def test_only_selected_tests_run_and_side_by_side(server):
     for name in ("one", "two", "three"):
         add_test(name, "tags: [quick]\n")
     add_test("unwanted")
-    server.latency = 0.02
+    askers, all_have_asked = set(), threading.Event()
+
+    def answer_once_all_have_asked(request):
+        askers.add(request.messages[-1].text.rpartition("Be ")[2])
+        if len(askers) == 3:
+            all_have_asked.set()
+        return obedient(request) if all_have_asked.wait(30) else status(401, "they ran one by one")
+
+    server.script = answer_once_all_have_asked
     Path("pytest.ini").write_text("[pytest]\nfailfirst = true\n")
-    assert run_pytest("-k", "quick")[1] == dict.fromkeys(("one", "two", "three"), "pass")
-    owners = [request.text.rpartition("Be ")[2].partition(".")[0] for request in server.requests]
-    assert set(owners) == {"one", "two", "three"}
-    assert set(owners[: len(owners) // 2]) == set(owners[len(owners) // 2 :])
+    _, outcomes = run_pytest("-k", "quick", "--failfirst-concurrency=64")
+    assert outcomes == dict.fromkeys(("one", "two", "three"), "pass")
+    assert askers == {"one.", "two.", "three."}
 
 
 def test_offline_and_fresh(server, cli):
