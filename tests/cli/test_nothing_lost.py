@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -15,7 +16,7 @@ import pytest
 
 from tests.support.environments import eventually
 from tests.support.pocket import fails_from, write_pocket
-from tests.support.projects import TEST, obedient, write_project
+from tests.support.projects import RIGHT, TEST, obedient, write_project
 from tests.support.runs import document, in_arm, only, tally, write
 from tests.support.standin import hang, in_turn
 
@@ -176,3 +177,19 @@ def test_a_terminal_without_unicode_gets_the_verdict(cli, server, start):
     result = ended(start("run", env=os.environ | {"PYTHONIOENCODING": "ascii"}))
     assert (result.returncode, result.stderr) == (0, "")
     assert "########## 10 of 10 passed" in result.stdout
+
+
+def test_a_terminal_shows_both_arms_while_they_are_drawn(cli, server, start):
+    server.script = in_arm("with_rule", in_turn(RIGHT, hang()))
+    write_project(server, test=TEST + "scenario: " + "long name " * 5)
+    screen, terminal = os.openpty()
+    child = start(
+        "run", stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "80", "NO_COLOR": "1"}
+    )
+    os.close(terminal)
+    shown = b""
+    with open(screen, "rb", buffering=0) as output:
+        while not re.search(rb"without: \S*0 pass [1-9] fail.*with: \S*1 pass 0 fail", shown):
+            assert len(shown := shown + output.read(4096)) < 50_000
+        child.send_signal(signal.SIGINT)
+        assert "INCONCLUSIVE" in ended(child).stdout

@@ -204,6 +204,12 @@ def test_samples_of_a_flawed_server_do_not_outlive_its_repair(cli, server, flaw,
     assert only(cli("run", "--json"))["verdict"] == "proven"
 
 
+def test_a_server_whose_count_ignores_the_rule_gets_a_warning(cli, server):
+    server.fixed_count = 300
+    write_project(server)
+    assert "may not show the model the system prompt" in only(cli("run", "--json"))["warnings"][0]
+
+
 def test_a_server_that_is_down_is_one_line(cli, server):
     with standin.StandIn() as gone:
         write_project(gone)

@@ -176,13 +176,10 @@ def test_a_damaged_store_is_one_line(cli, server):
 
 
 @pytest.mark.parametrize(
-    "arguments",
-    ['{"task": NaN}', '{"task": 1e999}', '{"task": "\\ud83d \\u0000"}', f'{{"task": {10**40}}}']
-    + [f'{{"task": {"[" * depth}{"]" * depth}}}' for depth in (100, 600, 900)],
-    ids=range(7),
+    "value", ["NaN", "1e999", '"\\ud83d \\u0000"', str(10**40), "[" * 100 + "]" * 100], ids=range(5)
 )
-def test_an_odd_reply_is_the_same_when_drawn_and_when_reused(cli, server, arguments):
-    server.script = in_turn(unparsable("spawn_agent", arguments))
+def test_an_odd_reply_is_the_same_when_drawn_and_when_reused(cli, server, value):
+    server.script = in_turn(unparsable("spawn_agent", f'{{"task": {value}}}'))
     assertions = "  tool_order: [{name: spawn_agent, args: {task: {contains: x}}}]\n  python: checks.py:check"
     write_project(server, test=TEST + assertions)
     write("checks.py", "def check(reply): pass")

@@ -34,8 +34,8 @@ class Function:
     computes: bool  # it may return True or an expression, so None is no sign that all is well
 
     def broken(self, replies: Sequence[Reply]) -> Broken | None:
-        reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
         try:
+            reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
             with redirect_stdout(sys.stderr):  # stdout may be a JSON document
                 result = self.function(reply)
         except AssertionError as error:

@@ -23,9 +23,9 @@ _STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
 
 def progress_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
     for proof in [p for p in proofs if p.started and not p.finished][:_LINES_OF_PROGRESS]:
-        line = Text(f"{one_line(proof.subject.case.name, 28):<28}")
+        line = Text(f"{one_line(proof.subject.case.name, 24):<24}")  # with both arms, it fits 80 columns
         for arm, tally in proof.progress.items():
-            line.append(f"  {words.ARM_NAMES[arm]} ", "dim")
+            line.append(f"  {arm.removesuffix('_rule')}: ", "dim")
             line.append(f"{tally.passed} pass ", "green").append(f"{tally.failed} fail", "red")
             line.append(f" {tally.errors} error" if tally.errors else "", "magenta")
         yield line
