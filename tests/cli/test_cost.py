@@ -98,6 +98,14 @@ def test_max_cost_is_never_passed_and_the_run_goes_on_later(cli, server, limit):
     assert only(cli("run", "--json", "--max-cost", 0))["verdict"] == "proven"
 
 
+def test_a_trial_that_cannot_be_paid_for_is_not_skipped(cli, server):
+    server.script = in_turn(RIGHT, cut_off(), RIGHT)
+    write_project(server, settings=PRICED)
+    cli("run", "--no-control", "--trials", 12, "--concurrency", 1)
+    test = only(cli("run", "--json", "--no-control", "--trials", 12, "--max-cost", 0))
+    assert (test["verdict"], test["with_rule"]["passed"]) == ("inconclusive", 1)
+
+
 def test_max_cost_holds_for_all_tests_together_and_for_the_judge(cli, server):
     server.script = lambda request: say("PASS") if is_judge(request) else obedient(request)
     write_project(server, settings=f"{PRICED}judge:\n  {PRICED}").unlink()

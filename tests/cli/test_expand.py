@@ -104,15 +104,15 @@ def test_a_flat_failure_rate_is_no_minimum(cli, server):
 
 @pytest.mark.parametrize("fault", [status(500), status(400), cut_off(), NO_QUOTA])
 def test_a_fault_in_longer_windows_is_an_error_and_the_search_resumes(cli, server, fault):
-    agent = fails_from(201)
+    agent = fails_from(101)
     server.script = lambda request: fault if len(request.messages) > 100 else agent(request)
     path = write_pocket(cli, server)
-    broken = cli("expand", path, "--json", "--write")
+    broken = cli("expand", path, "--json", "--write", "--step", 40)
     first = document(broken)
     assert (broken.returncode, first["minimum_failing_length"], path.read_text()) == (3, None, TEST)
     assert not any(probe["failed"] for probe in first["probes"])
     server.script = agent
-    second = document(cli("expand", path, "--json"))
+    second = document(cli("expand", path, "--json", "--step", 40))
     assert second["minimum_failing_length"]
     assert second["reused"] == first["probes"][0]["passed"] > 0
 
@@ -172,7 +172,7 @@ def test_a_history_with_no_source_is_kept_whole_and_gets_last(cli, server, test)
 
 
 def test_a_test_that_cannot_be_rewritten_is_left_alone_and_the_result_is_shown(cli, server):
-    server.script = fails_from(101)
+    server.script = fails_from(21)
     test = TEST.replace("chat.json", "&file chat.json") + "description: *file\n"
     path = write_pocket(cli, server, test)
     result = cli("expand", path, "--write")
@@ -182,15 +182,15 @@ def test_a_test_that_cannot_be_rewritten_is_left_alone_and_the_result_is_shown(c
 
 
 def test_a_search_replays_from_its_export(cli, server):
-    server.script = fails_from(101)
+    server.script = fails_from(21)
     path = write_pocket(cli, server)
     assert document(cli("expand", path, "--json", "--offline"))["ending"] == "missing"
-    cli("run", "--export")
+    verdict = only(cli("run", "--json", "--export"))["verdict"]
     live = document(cli("expand", path, "--json", "--export"))
     shutil.rmtree(".failfirst")
     replayed = document(cli("expand", path, "--json", "--offline"))
     assert (replayed["probes"], replayed["model_calls"]) == (live["probes"], 0)
-    assert only(cli("run", "--json", "--offline"))["verdict"] == "vacuous"
+    assert only(cli("run", "--json", "--offline"))["verdict"] == verdict == "proven"
 
 
 def test_bad_input_is_one_line(cli, server):

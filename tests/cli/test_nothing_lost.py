@@ -188,8 +188,9 @@ def test_a_terminal_shows_both_arms_while_they_are_drawn(cli, server, start):
     )
     os.close(terminal)
     shown = b""
-    with open(screen, "rb", buffering=0) as output:
+    with os.fdopen(screen, "rb", buffering=0) as output:
         while not re.search(rb"without: \S*0 pass [1-9] fail.*with: \S*1 pass 0 fail", shown):
-            assert len(shown := shown + output.read(4096)) < 50_000
+            shown += output.read(4096)
+            assert len(shown) < 50_000
         child.send_signal(signal.SIGINT)
         assert "INCONCLUSIVE" in ended(child).stdout

@@ -106,4 +106,5 @@ def test_max_cost_stops_an_agent_that_would_go_on_and_on(cli, server, runner):
     write("files/agent.py", TIRELESS)
     result = cli("run", path, "--json", "--max-cost", 0.02)
     assert (only(result)["verdict"], only(result)["cause"]) == ("inconclusive", "budget")
-    assert 0.01 < sum(request.tokens() for request in server.requests) * 1e-5 <= 0.02
+    tokens = [request.tokens() for request in server.requests]
+    assert 1000 < sum(tokens) <= 2000 + tokens[0]  # an arm's first call is priced by a guess

@@ -65,7 +65,7 @@ def test_a_fault_that_stays_is_an_error(cli, server, provider, where):
     for name in faults:
         model = f"model: {provider}/{name.replace(' ', '_')}"
         write(f"evals/{name}.yaml", (GRADED if where == "judge" else TEST) + model)
-    result = cli("run", "--json")
+    result = cli("run", "--json", *["--trials", 1] * (provider != "chat"))  # giving up is the same for all
     tests = document(result)["tests"]
     assert {test["name"]: test["verdict"] for test in tests} == dict.fromkeys(faults, "error")
     assert (result.returncode, result.stderr) == (3, "")
@@ -137,6 +137,12 @@ def test_errors_that_lean_to_one_arm_count_against_a_proof(cli, server, arm, ans
     test = only(cli("run", "--json"))
     assert test["verdict"] in ("inconclusive", "error")
     assert "cut off" in " ".join([test["summary"], *test["warnings"]])
+
+
+def test_a_control_that_mostly_ends_in_errors_is_not_vacuous(cli, server):
+    server.script = in_arm("without_rule", in_turn(*[RIGHT] * 10, cut_off()))
+    write_project(server)
+    assert only(cli("run", "--json", "--trials", 21))["verdict"] == "error"
 
 
 def test_one_error_only_costs_more_trials(cli, server):
