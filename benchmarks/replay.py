@@ -52,7 +52,7 @@ def calls(bench: Bench) -> Iterator[Row]:
 
 def start(bench: Bench) -> Iterator[Row]:
     commands = [start_up(bench, peer) for peer in bench.peers]
-    ours, *theirs = bench.compare(bench.folder("start"), ["failfirst", "--help"], *commands, repeats=5)
+    ours, *theirs = bench.compare(bench.folder("start"), ["failfirst", "--help"], *commands, repeats=3)
     if not theirs:
         yield Row("`--help`, CPU", f"{ours.cpu:.2f} s")
         return

@@ -21,7 +21,7 @@ _BUSY_TEST = {
 
 
 def workers(bench: Bench) -> Iterator[Row]:
-    trials, calls = max(10, bench.size(40)), bench.size(1000)
+    trials, calls = max(10, bench.size(20)), bench.size(1000)
     busy, replayed = bench.folder("workers-trials"), bench.folder("workers-calls")
     (busy / "failfirst.yaml").touch()
     (busy / "evals").mkdir()

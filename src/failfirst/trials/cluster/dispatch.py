@@ -5,6 +5,7 @@ The caller picks, since left to itself Dask drops a worker's idle copy of a fixt
 
 import asyncio
 import hashlib
+import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import CancelledError
@@ -57,7 +58,7 @@ class Dispatcher:
         self._keeper: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._places = asyncio.Semaphore(options.concurrency)
-        self._digests: WeakKeyDictionary[Call, str] = WeakKeyDictionary()
+        self._names: WeakKeyDictionary[Call, tuple[str, str]] = WeakKeyDictionary()
 
     async def close(self) -> None:
         self._fail(RunStopped("the run has ended"))
@@ -68,12 +69,11 @@ class Dispatcher:
     async def send(self, call: Call) -> Reply:
         # Both arms, every later step and all tests on the same window share this part.
         history = Request("", call.request.messages, call.request.tools)
-        if call not in self._digests:
-            self._digests[call] = hashlib.sha256(msgspec.json.encode(history)).hexdigest()
+        if call not in self._names:
+            self._names[call] = hashlib.sha256(msgspec.json.encode(history)).hexdigest(), uuid.uuid4().hex
+        digest, name = self._names[call]
         rest = replace(call.request, messages=[], tools=[])
-        reply, _ = await self._carry_out(
-            _Order(station.send, self._digests[call], history, (call.endpoint, rest))
-        )
+        reply, _ = await self._carry_out(_Order(station.send, digest, history, (name, call.endpoint, rest)))
         assert isinstance(reply, Reply)
         return reply
 

@@ -23,20 +23,21 @@ from failfirst.trials.options import Options
 
 # Errors are returned, since Dask logs the arguments of a task that raises. None: the work was broken off.
 Answer = Reply | Outcome | TrialError | FailfirstError | None
-Work = Callable[[Executor], Awaitable[Reply | Outcome]]
+Work = Callable[["_Station"], Awaitable[Reply | Outcome]]
 
 _GLANCE = 0.25  # seconds between looks at the lease
 _stations: dict[str, "_Station"] = {}
 
 
-def send(lease: str, history: Request, endpoint: Endpoint, rest: Request) -> Answer:
+def send(lease: str, history: Request, name: str, endpoint: Endpoint, rest: Request) -> Answer:
+    """`name` is the same for all repeats of one call."""
     distributed.secede()  # waiting for a model needs none of the worker's places
     call = Call(endpoint, replace(rest, messages=history.messages, tools=history.tools))
-    return _serve(lease, lambda executor: executor.send(call))
+    return _serve(lease, lambda station: station.executor.send(station.known(name, call)))
 
 
 def attempt(lease: str, fixture: EnvironmentFixture, job: EnvironmentJob) -> Answer:
-    return _serve(lease, lambda executor: executor.attempt(fixture, job))
+    return _serve(lease, lambda station: station.executor.attempt(fixture, job))
 
 
 def _serve(lease: str, work: Work) -> Answer:
@@ -60,10 +61,14 @@ def _serve(lease: str, work: Work) -> Answer:
 
 
 class _Station:
+    executor: Executor
+
     def __init__(self, worker: Any, lease: str) -> None:
         self._stack = AsyncExitStack()
         options: Options = worker.data[lease]
-        self._executor = asyncio.create_task(self._stack.enter_async_context(here(options)))
+        self._opening = asyncio.create_task(self._stack.enter_async_context(here(options)))
+        self._calls: dict[str, Call] = {}
+        self._most_calls = 2 * options.concurrency  # both arms of every open test
         self._running: set[asyncio.Task[Any]] = set()
         self._keeper = asyncio.create_task(self._keep(worker, lease))
 
@@ -72,7 +77,15 @@ class _Station:
         assert task
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        return await work(await self._executor)
+        self.executor = await self._opening
+        return await work(self)
+
+    def known(self, name: str, call: Call) -> Call:
+        """The same call as it was last sent, which is encoded already."""
+        self._calls[name] = call = self._calls.pop(name, call)
+        if len(self._calls) > self._most_calls:
+            del self._calls[next(iter(self._calls))]
+        return call
 
     async def _keep(self, worker: Any, lease: str) -> None:
         async with self._stack:
