@@ -12,7 +12,6 @@ from msgspec import Struct, convert, to_builtins
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool, ToolUse, text_of
-from failfirst.conversation.redaction import Secrets
 
 # What reading a record of an unexpected shape raises.
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
@@ -127,6 +126,8 @@ def is_typed(block: Block) -> bool:
 
 def prompt_start(prompt: str) -> str:
     """As it is listed and cached: short, and without secrets."""
+    from failfirst.conversation.redaction import Secrets  # a listing from the cache does without
+
     start = Conversation([], system=_COMMAND_TAGS.sub("", prompt[: _PROMPT_CHARACTERS * 5]).strip())
     return (Secrets().redact(start).system or "")[:_PROMPT_CHARACTERS]
 
