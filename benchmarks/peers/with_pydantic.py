@@ -1,49 +1,24 @@
-"""The job in pydantic-evals, with a Pydantic AI agent whose tool calls are returned, not run."""
+"""The job in pydantic-evals. The task calls the openai SDK itself, which costs less than an agent would."""
 
 import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic_ai import Agent, DeferredToolRequests, ExternalToolset, ToolDefinition
-from pydantic_ai import messages as parts
-from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.openai import OpenAIProvider
+from openai import AsyncOpenAI
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator
 
 url, calls, concurrency = sys.argv[1], *map(int, sys.argv[2:])
 request = json.loads(Path("request.json").read_text())
-system, *past, turn = request["messages"]
-
-
-def converted(message):
-    if message["role"] == "user":
-        return parts.ModelRequest([parts.UserPromptPart(message["content"])])
-    if message["role"] == "tool":
-        return parts.ModelRequest([parts.ToolReturnPart("read", message["content"], message["tool_call_id"])])
-    uses = [
-        parts.ToolCallPart(call["function"]["name"], call["function"]["arguments"], call["id"])
-        for call in message.get("tool_calls", [])
-    ]
-    return parts.ModelResponse(uses or [parts.TextPart(message["content"])])
-
-
-history = [converted(message) for message in past]
-tools = [
-    ToolDefinition(name=f["name"], description=f["description"], parameters_json_schema=f["parameters"])
-    for f in (tool["function"] for tool in request["tools"])
-]
-agent = Agent(
-    OpenAIChatModel("stand-in", provider=OpenAIProvider(base_url=url, api_key="none")),
-    instructions=system["content"],
-    toolsets=[ExternalToolset(tools)],
-    output_type=[str, DeferredToolRequests],
-)
+*past, turn = request["messages"]
+client = AsyncOpenAI(base_url=url, api_key="none")
 
 
 async def task(prompt):
-    return [call.tool_name for call in (await agent.run(prompt, message_history=history)).output.calls]
+    messages = [*past, {"role": "user", "content": prompt}]
+    reply = await client.chat.completions.create(model="stand-in", messages=messages, tools=request["tools"])
+    return [call.function.name for call in reply.choices[0].message.tool_calls]
 
 
 @dataclass
