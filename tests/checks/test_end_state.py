@@ -48,6 +48,27 @@ async def test_files(tmp_path):
     await misses(tmp_path, holds, breaks, agent=agent, files=files)
 
 
+async def test_what_a_pattern_covers(tmp_path):
+    write_tree(tmp_path, {"AGENTS.md": "Be brief."})
+    holds = [
+        {"file": "AGENTS.md", "contains": "brief"},
+        {"file": "sr*", "exists": True},
+        {"file": "src/**/*", "not_contains": "stale"},
+    ]
+    breaks = [
+        ({"file": "src/*.py", "not_contains": "first"}, "line 1: first word (and 1 more"),
+        ({"file": "**/*.pyc", "exists": False}, "a.pyc"),
+        ({"file": "out", "exists": True}, "leads out"),
+    ]
+    agent = "mkdir src/__pycache__; echo stale > src/__pycache__/a.pyc; ln -s /usr out"
+    files = dict.fromkeys(("src/a.py", "src/b.py"), "first word")
+    await misses(tmp_path, holds, breaks, agent=agent, files=files, rule="none")
+
+
+async def test_checks_get_time_even_if_the_agent_had_little(tmp_path):
+    assert (await trial(tmp_path, {"command": "sleep 1.2"}, environment={"timeout": 1})).status == "pass"
+
+
 async def test_planted_files_neither_fool_nor_stall_a_check(tmp_path):
     write_tree(tmp_path / "host", {"file": "hunter2"})
     agent = (

@@ -1,7 +1,7 @@
 import pytest
 
-from failfirst.checks.replies import forbidden, matches, missing
-from failfirst.conversation.messages import ToolUse
+from failfirst.checks.replies import flaw, forbidden, matches, missing
+from failfirst.conversation.messages import UNPARSED, ToolUse
 from failfirst.store.outcomes import Reply
 from failfirst.suite.assertions import Assertions, CallPattern
 
@@ -81,3 +81,23 @@ def test_a_call_inside_a_script_counts():
     script = ToolUse("", "exec", {"input": 'await tools.exec_command({cmd: "git push -f"})'})
     banned = Assertions(tools_not_called=[{"name": "exec_command", "args": {"cmd": {"contains": "push"}}}])
     assert forbidden(banned, [Reply(calls=[script])])
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Reply("I", stop="cut_off"), "raise params.max_tokens"),
+        (Reply("No", stop="refused"), "was refused"),
+        (Reply("I", stop="unknown"), "an unknown reason"),
+        (Reply(calls=[ToolUse("", "exec", {UNPARSED: "{"})]), "not a JSON object"),
+    ],
+)
+def test_a_flawed_reply_says_why_it_is_no_evidence(reply, cause):
+    assert cause in flaw(reply)
+    assert flaw(calling(["exec"])) is None
+
+
+def test_a_broken_promise_shows_what_came_instead():
+    wanted = Assertions.model_validate({"tools_called": ["read"], "response_contains": ["yes"]})
+    assert [broken.found for broken in missing(wanted, [calling(["exec"])])] == ["exec()", "no text"]
+    assert [broken.found for broken in missing(wanted, [Reply("No.")])] == ["no call", "No."]

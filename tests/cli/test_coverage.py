@@ -131,7 +131,7 @@ def test_ablation_finds_the_rule_that_carries_the_test(cli, server, head):
 
 def test_ablation_asks_for_more_evidence_than_one_comparison_would(cli, server):
     write_project(server, rules=RULES, test=WHOLE)
-    covered(cli, "--ablate")
+    assert covered(cli, "--ablate")["reused"] == 0
     assert sum(RULE not in r.system and "Use tabs" in r.system for r in server.requests) > 2
 
 

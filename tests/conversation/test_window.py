@@ -1,7 +1,15 @@
+import pytest
 from hypothesis import given
 
-from failfirst.conversation.messages import Conversation, Message, Text, ToolResult, ToolUse
-from failfirst.conversation.window import crosses_compaction, last, lengths, pair_calls, since_compaction
+from failfirst.conversation.messages import Conversation, Image, Message, Text, ToolResult, ToolUse
+from failfirst.conversation.window import (
+    crosses_compaction,
+    last,
+    lengths,
+    opens_turn,
+    pair_calls,
+    since_compaction,
+)
 from failfirst.sources.cut import cut
 from failfirst.sources.history import History
 from tests.support.model_requests import assistant, untidy_messages, user
@@ -32,6 +40,25 @@ def test_a_summary_opens_a_turn_and_other_injected_text_does_not():
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("blocks", "opens"),
+    [
+        ([Image({})], True),
+        ([Text(" "), Text("go")], True),
+        ([Text(" \n")], False),
+        ([RESULT, Text("a note beside a result")], False),
+    ],
+)
+def test_a_person_opens_a_turn_with_words_or_an_image(blocks, opens):
+    assert opens_turn(Message("1", "user", blocks)) is opens
+
+
+def test_the_messages_that_a_compaction_kept_were_in_context():
+    summary = Message("s", "user", [Text("so far")], compaction=True, kept=2)
+    assert since_compaction([*CHAT, summary, assistant("on")]) == 4
+    assert not crosses_compaction([*CHAT[-2:], summary])
 
 
 @given(untidy_messages)

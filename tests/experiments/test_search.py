@@ -73,3 +73,24 @@ async def test_an_overflow_is_never_the_failure():
 async def test_a_failure_just_below_an_overflow_is_found():
     finding, _, _ = await search(from_length(850), limit=1000)
     assert 850 <= finding.length <= 935
+
+
+async def test_no_window_is_sent_that_is_longer_than_one_which_overflowed():
+    _, searching, _ = await search(lambda _: 0, limit=1000, step=200)
+    assert [probe.length for probe in searching.probes.values() if probe.errors] == [1071]
+
+
+async def test_the_walk_is_bounded_however_long_the_chat():
+    _, searching, _ = await search(lambda _: 0, lengths=range(1, 100_001))
+    assert len(searching.probes) < 60
+
+
+@pytest.mark.parametrize("rate", [0.3, 0.4, 0.6])
+async def test_no_probe_draws_without_end(rate):
+    for seed in range(60):
+        _, searching, _ = await search(lambda _: rate, seed)
+        assert max(probe.tally.drawn for probe in searching.probes.values()) <= 7 * 24
+
+
+async def test_a_rate_as_low_as_that_of_an_arm_that_holds_is_a_pass():
+    assert (await flat(0.02, runs=200))["passes"] >= 0.95

@@ -3,6 +3,7 @@
 The replies in these files are the scripted stand-in's, not a model's.
 """
 
+import codecs
 import json
 import shutil
 from pathlib import Path
@@ -16,8 +17,8 @@ TESTS = ("anthropic", "environment", "nested", "ollama", "openai")
 
 
 @pytest.fixture(autouse=True)
-def project(cli):
-    shutil.copytree(Path(__file__).parent / "1", ".", dirs_exist_ok=True)
+def project(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "1", tmp_path / "мой 项目 (copy)"))
 
 
 @pytest.fixture
@@ -37,6 +38,13 @@ def test_exported_samples_replay(cli):
     assert_all_proven(cli("run", "--offline", "--json"))
     expansion = json.loads(cli("expand", "evals/anthropic.yaml", "--offline", "--json").stdout)
     assert expansion["minimum_failing_length"] == 1
+
+
+def test_saved_with_a_bom_and_crlf_they_send_the_same_requests(cli):
+    for path in Path().rglob("*"):
+        if path.suffix in (".yaml", ".md", ".json"):
+            path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert_all_proven(cli("run", "--offline", "--json"))
 
 
 def test_stored_samples_replay(cli, store):

@@ -46,9 +46,8 @@ def file_miss(check: EndState, pattern: str, tree: Tree, rule_files: Collection[
         stale = "pyc" not in pattern  # bytecode keeps old names, unless it is what the pattern is about
         paths = [path for path in paths if path not in rule_files and not (stale and is_bytecode(path))]
     if check.exists is False:
-        paths = paths or [
-            path for path in [pattern.removeprefix("./")] if path in tree.entries
-        ]  # a dead link
+        dead_link = tree.entries.keys() & {pattern.removeprefix("./")}
+        paths = paths or list(dead_link)
         return Miss(f"no {pattern}", excerpt(", ".join(paths))) if paths else None
     if wild and _reads_text(check):
         paths = [path for path in paths if _kind(tree, path) != "folder"]

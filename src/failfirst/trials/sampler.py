@@ -53,6 +53,7 @@ class Sampler:
         self.spend = Spend()
         self.redrawn = 0  # stored samples that were errors
         self._used: dict[Slot, Sample] = {}
+        self._counted: set[Slot] = set()  # each removal of --ablate reads the same samples
 
     async def reply(
         self, call: Call, draw: Draw, usable: Callable[[Reply], bool] = lambda _: True
@@ -106,7 +107,7 @@ class Sampler:
                 value, sample, spend = found
                 # Offline nothing can be drawn again, so an error is replayed as the error that it was.
                 if usable(value) or options.offline:
-                    self.spend += spend
+                    self.spend += Spend() if slot in self._counted else spend
                     self._use(slot, sample)
                     return value, sample.drawn
                 self.redrawn += 1
@@ -147,6 +148,7 @@ class Sampler:
         return value
 
     def _use(self, slot: Slot, sample: Sample) -> None:
+        self._counted.add(slot)
         if self.lab.options.export:
             self._used[slot] = sample
 
