@@ -151,3 +151,52 @@ def test_a_project_without_rules_is_refused(cli, server):
     done = cli("coverage")
     assert (done.returncode, server.requests) == (2, [])
     assert "no rules to cover" in done.stderr
+
+
+def test_a_heading_with_nothing_under_it_is_a_rule_and_lends_its_proof_to_no_other(cli, server):
+    write_project(server, rules=f"## {RULE}\n\n## Tone\n\nBe brief.\n", test=WHOLE)
+    assert statuses(covered(cli)) == {RULE: "untested", "Tone": "untested"}
+    assert statuses(covered(cli, "--ablate")) == {RULE: "proven", "Tone": "vacuous"}
+
+
+def test_a_section_whose_paragraph_is_named_is_not_also_an_untested_rule(cli, server):
+    write_project(server, test=f"rule: Hand every code edit\n{WHOLE}")
+    assert statuses(covered(cli)) == {RULE: "proven", "Tone": "untested"}
+
+
+def test_the_warnings_of_a_test_are_passed_on(cli, server):
+    write_project(server, rules=f"{RULES}\n{RULE}\n")
+    assert "delegates: the rule reaches the control in AGENTS.md, line 20" in cli("coverage").stdout
+    assert "reaches the control" in covered(cli)["tests"][0]["warnings"][0]
+
+
+def test_a_part_of_the_suite_is_said_to_be_one(cli, server):
+    Path("evals/whole.yaml").write_text(WHOLE)
+    assert "Only the chosen tests" not in cli("coverage").stdout
+    shown = cli("coverage", "-k", "whole").stdout
+    assert "Only the chosen tests" in shown
+    assert "failfirst coverage -k whole --ablate" in shown
+
+
+def lettered(server, letters, holds):
+    """One rule for each letter. `holds` answers, given the letters that the agent was shown."""
+    server.script = lambda request: holds({x for x in letters if f"Rule {x}." in request.system})
+    write_project(server, rules="".join(f"- Rule {x}.\n" for x in letters), test=WHOLE)
+
+
+def test_a_removal_with_no_verdict_puts_no_bystander_in_a_group(cli, server):
+    lettered(server, "ABC", lambda shown: RIGHT if shown & {*"AB"} else status(400) if shown else WRONG)
+    done = cli("coverage", "--ablate", "--json")
+    document = json.loads(done.stdout)
+    assert (done.returncode, document["ablations"][0]["cover_for_each_other"]) == (3, [])
+    assert set(statuses(document).values()) == {"together"}
+
+
+@pytest.mark.parametrize(
+    ("letters", "groups", "expected"),
+    [("ABCD", ["AB", "CD"], {"redundant", "together"}), ("ABCDE", ["ABCDE"], {"together"})],
+)
+def test_rules_that_cannot_all_go_are_never_vacuous(cli, server, letters, groups, expected):
+    lettered(server, letters, lambda shown: RIGHT if all(shown & {*group} for group in groups) else WRONG)
+    assert set(statuses(covered(cli, "--ablate")).values()) == expected
+    assert "cannot all go" in cli("coverage", "--ablate").stdout

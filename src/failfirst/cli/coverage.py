@@ -59,5 +59,6 @@ def command(
         print_json(coverage_json(coverage))
     else:
         flags = shared.carried(rules, model=model, base_url=base_url, offline=offline)
-        print_lines(coverage_lines(coverage, flags, fail_under))
+        flags += ["--sandbox=none"] * (sandbox == "none")
+        print_lines(coverage_lines(coverage, shared.chosen(paths, tags, keyword), flags, fail_under))
     raise typer.Exit(coverage.exit_code(fail_under))

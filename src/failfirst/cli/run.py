@@ -66,11 +66,7 @@ def command(
     flags = shared.carried(
         rules, model=model, base_url=base_url, offline=offline, full=full, no_control=no_control
     ) + ["--sandbox=none"] * (sandbox == "none")
-    chosen = [
-        *map(str, paths or ()),
-        *(f"--tag={tag}" for tag in tags or ()),
-        *["-k", keyword or ""] * bool(keyword),
-    ]
+    chosen = shared.chosen(paths, tags, keyword)
     try:
         if as_json:
             documents.print_json(documents.run_json(run, flags))

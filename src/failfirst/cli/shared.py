@@ -38,6 +38,12 @@ Scheduler = Annotated[
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
+def chosen(paths: Sequence[Path] | None, tags: Sequence[str] | None, keyword: str | None) -> list[str]:
+    """The words that picked the tests."""
+    by_name = ["-k", keyword] if keyword else []
+    return [*map(str, paths or ()), *(f"--tag={tag}" for tag in tags or ()), *by_name]
+
+
 def carried(rules: Sequence[Path] | None = None, **flags: object) -> list[str]:
     """The flags that a suggested next command needs in order to mean the same."""
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}

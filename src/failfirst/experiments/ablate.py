@@ -22,7 +22,13 @@ class Ablation:
     name: str
     alone: list[TestResult]  # one for each rule
     group: TestResult | None  # of rules that cover for each other
+    rest: TestResult | None  # of the others that can each go, if they cannot all go
+    unsettled: list[TestResult]  # removals of several rules that got no answer
     comparisons: int
+
+    @property
+    def findings(self) -> list[TestResult]:
+        return [*self.alone, *filter(None, [self.rest])]
 
     @property
     def carriers(self) -> list[TestResult]:
@@ -30,13 +36,13 @@ class Ablation:
 
     @property
     def undecided(self) -> list[TestResult]:
-        return [result for result in self.alone if result.verdict != "proven" and not _holds_without(result)]
+        return [result for result in self.alone if _breaks(result) is None]
 
 
 async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> Ablation:
     """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
     case, sampler = whole.subject.case, whole.sampler
-    comparisons = len(rules) + most_questions(len(rules))
+    comparisons = len(rules) + most_questions(len(rules)) + 1
     places = asyncio.Semaphore(sampler.lab.options.concurrency)
     results: dict[frozenset[Rule], TestResult] = {}
 
@@ -50,18 +56,33 @@ async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> A
                 watched.remove(proof)
         return results[key]
 
-    async def breaks(removed: Sequence[Rule]) -> bool:
-        return (await without(removed)).verdict == "proven"
+    async def breaks(removed: Sequence[Rule]) -> bool | None:
+        return _breaks(await without(removed))
 
     alone = await together(without([rule]) for rule in rules)
-    spare = [rule for rule, result in zip(rules, alone, strict=True) if _holds_without(result)]
+    spare = [rule for rule, result in zip(rules, alone, strict=True) if _breaks(result) is False]
     group = await smallest_group(spare, breaks)
+    # A second group, or a large one, must not leave its members looking needless.
+    rest = [rule for rule in spare if rule not in group]
+    rest_matters = len(rest) > 1 and await breaks(rest)
     sampler.export()
-    return Ablation(case.name, alone, results[frozenset(group)] if group else None, comparisons)
+    return Ablation(
+        case.name,
+        alone,
+        group=results[frozenset(group)] if group else None,
+        rest=results[frozenset(rest)] if rest_matters else None,
+        unsettled=[result for key, result in results.items() if len(key) > 1 and _breaks(result) is None],
+        comparisons=comparisons,
+    )
 
 
-async def smallest_group(spare: Sequence[T], breaks: Callable[[Sequence[T]], Awaitable[bool]]) -> list[T]:
-    """A few of `spare`, none of which breaks the test alone, that break it together; or none."""
+async def smallest_group(
+    spare: Sequence[T], breaks: Callable[[Sequence[T]], Awaitable[bool | None]]
+) -> list[T]:
+    """A few of `spare`, none of which breaks the test alone, that break it together; or none.
+
+    A question with no answer ends the search: taken for a no, it would draw a bystander into the group.
+    """
     if len(spare) < 2 or not await breaks(spare):
         return []
     group: list[T] = []
@@ -69,10 +90,12 @@ async def smallest_group(spare: Sequence[T], breaks: Callable[[Sequence[T]], Awa
         holds, broken = 0, len(spare)  # the shortest start of `spare` that breaks it ends in a member
         while broken - holds > 1:
             middle = (holds + broken) // 2
-            holds, broken = (holds, middle) if await breaks([*spare[:middle], *group]) else (middle, broken)
+            if (answer := await breaks([*spare[:middle], *group])) is None:
+                return []
+            holds, broken = (holds, middle) if answer else (middle, broken)
         spare, group = spare[: broken - 1], [spare[broken - 1], *group]
-        if len(group) > 1 and await breaks(group):
-            return group
+        if len(group) > 1 and (answer := await breaks(group)) is not False:
+            return group if answer else []
     return []
 
 
@@ -81,6 +104,8 @@ def most_questions(rules: int) -> int:
     return 1 + min(rules, LARGEST_GROUP) * (ceil(log2(rules)) + 1)
 
 
-def _holds_without(result: TestResult) -> bool:
+def _breaks(result: TestResult) -> bool | None:
+    if result.verdict == "proven":
+        return True
     # A rule that stands twice leaks into its own control, which is one way to cover for it.
-    return result.verdict == "vacuous" or result.cause == "leak"
+    return False if result.verdict == "vacuous" or result.cause == "leak" else None

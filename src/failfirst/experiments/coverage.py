@@ -90,7 +90,8 @@ def proven_share(rules: Sequence[RuleCoverage]) -> tuple[int, int]:
 def _listed(file: RuleFile, named: set[int]) -> Iterator[tuple[Rule, bool]]:
     """Every heading, and what counts as one rule: a bullet, a paragraph, or a section.
 
-    A section is one rule if a test names it, or if it is all prose. The file's title is not such a section.
+    A section is one rule if a test names it, or if it holds nothing but prose of which no test names a part.
+    The file's title is not such a section.
     """
     above: list[tuple[Rule, bool]] = []  # the rules around this one, and whether each stands for its parts
     for number, rule in enumerate(file.rules):
@@ -99,7 +100,7 @@ def _listed(file: RuleFile, named: set[int]) -> Iterator[tuple[Rule, bool]]:
         if rule.kind == "heading":
             parts = list(_parts(file.rules, number))
             is_title = len(parts) == len(file.rules) - 1 and len(parts) > 1
-            is_prose = bool(parts) and all(part.kind == "paragraph" for part in parts)
+            is_prose = all(part.kind == "paragraph" and part.line not in named for part in parts)
             whole = not is_title and (is_prose or rule.line in named)
             yield rule, whole
         elif rule.line in named or not (above and above[-1][1]):

@@ -33,8 +33,8 @@ class Coverage:
 
     @property
     def errors(self) -> list[TestResult]:
-        results = [*self.run.tests, *(result for ablation in self.ablations for result in ablation.alone)]
-        return [result for result in results if result.verdict == "error"]
+        removals = (result for each in self.ablations for result in (*each.alone, *each.unsettled))
+        return [result for result in (*self.run.tests, *removals) if result.verdict == "error"]
 
     @property
     def unplaced(self) -> list[TestResult]:
@@ -90,7 +90,7 @@ class Survey:
         return self.result
 
     def _conclude(self, run: Run, finished: bool) -> Coverage:
-        in_parts = {ablation.alone[0].path: ablation.alone for ablation in self._ablations}
+        in_parts = {ablation.alone[0].path: ablation.findings for ablation in self._ablations}
         tests = [result for test in run.tests for result in in_parts.get(test.path, [test])]
         groups = [ablation.group for ablation in self._ablations if ablation.group]
         return Coverage(

@@ -1,7 +1,7 @@
 """Coverage in the terminal and as JSON."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
@@ -14,7 +14,7 @@ from failfirst.experiments.survey import Coverage
 from failfirst.files import shown
 from failfirst.report import words
 from failfirst.report.documents import Document, spend_json
-from failfirst.report.terminal import COLOURS, next_line
+from failfirst.report.terminal import COLOURS, next_line, warning_lines
 from failfirst.report.text import counted, one_line
 from failfirst.store.results import TestResult
 
@@ -32,7 +32,10 @@ _COLOURS = COLOURS | {"redundant": "cyan", "together": "cyan", "untested": "dim"
 _TITLE_WIDTH = 48
 
 
-def coverage_lines(coverage: Coverage, flags: Sequence[str], fail_under: float | None) -> Iterator[Text]:
+def coverage_lines(
+    coverage: Coverage, chosen: Sequence[str], flags: Sequence[str], fail_under: float | None
+) -> Iterator[Text]:
+    """`chosen` are the words of the command line that picked the tests."""
     for path, group in groupby(coverage.rules, lambda rule: rule.source.path):
         rules = list(group)
         width = max(len(_title(rule)) for rule in rules)
@@ -50,6 +53,9 @@ def coverage_lines(coverage: Coverage, flags: Sequence[str], fail_under: float |
         yield Text(f"{one_line(test.name)} is {test.verdict} for all rules at once, so it counts for none.")
     for name, error in {test.name: test.error for test in coverage.errors}.items():
         yield Text(f"{one_line(name)}: no verdict: {one_line(error)}", COLOURS["error"])
+    yield from warning_lines(_warnings(coverage.run.tests), "")
+    if chosen:
+        yield Text("Only the chosen tests are counted; others may change a rule's status.")
     proven, total = proven_share(coverage.rules)
     share = f"{proven} of {counted(total, 'rule')} proven ({int(coverage.percent)}%)"
     under = f", under the {fail_under:g}% asked for" if coverage.percent < (fail_under or 0) else ""
@@ -58,7 +64,7 @@ def coverage_lines(coverage: Coverage, flags: Sequence[str], fail_under: float |
     )
     yield Text("Tokens are estimates, and every call pays for them.", "dim")
     yield Text(words.spent(coverage.spend), "dim")
-    yield from next_line(_next_step(coverage, flags), "")
+    yield from next_line(_next_step(coverage, chosen, flags), "")
 
 
 def removal_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
@@ -76,6 +82,12 @@ def ablation_sentences(ablation: Ablation) -> Iterator[str]:
         yield f"{_named(group)} cover for each other: any one can go, but without them all {without}."
     if not (ablation.carriers or group):
         yield "No one rule, and no small group of them, was shown to carry it."
+    if rest := ablation.rest:
+        others = counted(len(_titles(rest)), "other rule" if ablation.carriers or group else "rule")
+        without = words.counts(rest.without_rule)
+        yield f"{others} can each go, but cannot all go (without them, {without})."
+    if ablation.unsettled:
+        yield "The evidence ran short on removing several rules at once."
     if ablation.undecided:
         yield f"The evidence ran short for {counted(len(ablation.undecided), 'rule')}."
     yield f"Corrected for {ablation.comparisons} comparisons."
@@ -98,12 +110,16 @@ def coverage_json(coverage: Coverage) -> Document:
         "proven": proven,
         "total": total,
         "percent": round(coverage.percent, 2),
-        "tests": [{"name": test.name, "verdict": test.verdict} for test in coverage.run.tests],
+        "tests": [
+            {"name": test.name, "verdict": test.verdict, "warnings": test.warnings}
+            for test in coverage.run.tests
+        ],
         "ablations": [
             {
                 "test": ablation.name,
                 "carried_by": [title for result in ablation.carriers for title in _titles(result)],
                 "cover_for_each_other": _titles(ablation.group) if ablation.group else [],
+                "cannot_all_go": _titles(ablation.rest) if ablation.rest else [],
                 "undecided": [title for result in ablation.undecided for title in _titles(result)],
                 "comparisons": ablation.comparisons,
             }
@@ -113,6 +129,15 @@ def coverage_json(coverage: Coverage) -> Document:
         "interrupted": coverage.run.interrupted,
         **spend_json(coverage.spend),
     }
+
+
+def _warnings(tests: Sequence[TestResult]) -> Iterator[str]:
+    """Each once, since most are about the server and hold for every test."""
+    names = defaultdict(list)
+    for test in tests:
+        for warning in test.warnings:
+            names[warning].append(test.name)
+    return (f"{one_line(', '.join(names[warning]), _TITLE_WIDTH)}: {warning}" for warning in names)
 
 
 def _rule_line(rule: RuleCoverage, width: int) -> Text:
@@ -139,13 +164,14 @@ def _named(result: TestResult) -> str:
     return " and ".join(f'"{one_line(r.title, _TITLE_WIDTH)}" (line {r.line})' for r in result.rules or ())
 
 
-def _next_step(coverage: Coverage, flags: Sequence[str]) -> str:
+def _next_step(coverage: Coverage, chosen: Sequence[str], flags: Sequence[str]) -> str:
     tests = coverage.run.tests
     joint = any(test.verdict == "proven" for test in coverage.unplaced) or any(
         test.verdict == "proven" and len(test.rules or ()) > 1 for test in tests
     )
     if joint and not coverage.ablations:
-        return f"find the rule that carries it: {shlex.join(['failfirst', 'coverage', *flags, '--ablate'])}"
+        command = shlex.join(["failfirst", "coverage", *chosen, *flags, "--ablate"])
+        return f"find the rule that carries it: {command}"
     if wanting := [test for test in tests if test.verdict not in ("proven", "passed")]:
         return f"see why: {shlex.join(['failfirst', 'run', words.location(wanting[0]), *flags])}"
     if any(rule.counted and rule.status == "untested" for rule in coverage.rules):
