@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.experiments.compare import change
-from failfirst.store.results import Tally
+from failfirst.experiments.compare import Pair, change
+from failfirst.store.outcomes import Outcome
+from failfirst.store.results import Tally, TestResult
 from tests.support.projects import RIGHT, RULE, RULES, TEST, WRONG, chat, obedient, write_project
 from tests.support.simulation import coin
-from tests.support.standin import StandIn, status
+from tests.support.standin import StandIn, say, status
 
 WEAK = "Delegate if you like."
 
@@ -88,6 +89,49 @@ def test_a_changed_history_and_a_new_test_are_pointed_out(cli, server):
     assert (new["change"], new["before"]) == ("only after", None)
 
 
+def test_changed_assertions_are_pointed_out(cli, server):
+    cli("run")
+    write_project(server, test=TEST.replace("[spawn_agent]", "[read]"))
+    cli("run")
+    assert "the test itself" in compared(cli)[1]["warnings"][0]
+
+
+def test_two_runs_on_the_same_samples_say_so(cli, server):
+    cli("run")
+    cli("run")
+    assert "--fresh" in compared(cli)[1]["warnings"][0]
+    cli("run", "--fresh")
+    assert compared(cli)[1]["warnings"] == []
+
+
+def test_both_models_face_the_same_judge(cli, server):
+    def script(request):
+        if "<evidence>" not in request.system:
+            return obedient(request)
+        return say("FAIL" if request.body["model"] == "stern" else "PASS")
+
+    server.script = script
+    write_project(server, test=f"{TEST}  graded: [It is polite.]\n")
+    code, test = compared(cli, "--model", "chat/stern")
+    assert (code, test["change"], test["after"]["verdict"]) == (0, "no evidence", "proven")
+
+
+def result(verdict, control, tested=None, **more):
+    tallies = {"without_rule": control, "with_rule": tested or Tally(40)}
+    arms = {arm: [Outcome("pass")] * t.passed + [Outcome("fail")] * t.failed for arm, t in tallies.items()}
+    return TestResult(name="", path="", root="", verdict=verdict, arms=arms, **more)
+
+
+def test_a_need_that_was_there_before_is_not_new_and_one_that_was_not_is_not_gone():
+    assert Pair(result("proven", Tally(20, 20)), result("proven", Tally(0, 40))).need is None
+    assert Pair(result("vacuous", Tally(360, 40)), result("vacuous", Tally(400))).need is None
+
+
+def test_samples_that_no_audit_has_seen_show_no_change():
+    cut_short = result("inconclusive", Tally(0, 2), Tally(0, 9), cause="interrupted")
+    assert Pair(result("proven", Tally(0, 2)), cut_short).change == "no evidence"
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
@@ -96,6 +140,8 @@ def test_a_changed_history_and_a_new_test_are_pointed_out(cli, server):
         (("a.md", "b.md"), "--rules A.md --rules B.md"),
         (("--model=chat/a", "--model=chat/a"), "both sides are the same"),
         (("--model=chat/a",) * 3, "once or twice"),
+        (("--fresh",), "--fresh needs a live comparison"),
+        ((1, 1, "-k", "other"), "-k needs a live comparison"),
     ],
 )
 def test_a_wrong_command_line_gets_one_line(cli, server, words, cause):

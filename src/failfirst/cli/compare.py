@@ -32,6 +32,7 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Compare two stored runs, two wordings of the rules, or two models, test by test."""
+    from failfirst.errors import InputError
     from failfirst.experiments.compare import Comparing, compare_runs
     from failfirst.experiments.sides import label, live_sides, stored_sides
     from failfirst.report.comparison import comparison_json, comparison_lines
@@ -43,6 +44,10 @@ def command(
     from failfirst.trials.options import Options
 
     if not (rules or models or base_urls):
+        for flag in (
+            flag for flag, given in {"--tag": tags, "-k": keyword, "--fresh": fresh}.items() if given
+        ):
+            raise InputError(f"{flag} needs a live comparison; add --rules or --model, or leave it out")
         comparison = compare_runs(*stored_sides(names or ()))
     else:
         options = Options(

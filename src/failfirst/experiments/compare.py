@@ -1,6 +1,7 @@
 """`compare`: test by test, does the second side pass more often than the first, or less?"""
 
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,23 +43,31 @@ class Pair:
             return "only before" if self.before else "only after"
         if "error" in (self.before.verdict, self.after.verdict):
             return "error"
+        if "interrupted" in (self.before.cause, self.after.cause):  # so the server was not audited
+            return "no evidence"
         return change(Tally.of(self.before.tested), Tally.of(self.after.tested), self.after.pass_rate[1])
 
     @property
     def need(self) -> Literal["gone", "new"] | None:
         """Whether the test has stopped showing a need for its rule, or begun to, beyond chance."""
-        if not (self.before and self.after) or self.before.verdict == "error":
+        if not (self.before and self.after) or len(self.before.arms) < 2:
             return None
         control = change(self.before.without_rule, self.after.without_rule, self.after.pass_rate[1])
-        if control == "better" and self.after.verdict == "vacuous":
-            return "gone"
-        return "new" if control == "worse" and self.after.verdict == "proven" else None
+        match self.before.verdict, self.after.verdict, control:
+            case "proven" | "failed", "vacuous", "better":
+                return "gone"
+            case "vacuous", "proven", "worse":
+                return "new"
+        return None
 
     @property
     def warnings(self) -> list[str]:
-        if self.before and self.after and _history(self.before) != _history(self.after):
-            return ["the test's history is not the same on both sides, which may explain a change"]
-        return []
+        if not (self.before and self.after):
+            return []
+        sides = {"before": self.before, "after": self.after}
+        shared = [warning for warning in self.before.warnings if warning in self.after.warnings]
+        own = (f"{side}: {w}" for side, test in sides.items() for w in test.warnings if w not in shared)
+        return [*_doubts(self.before, self.after), *shared, *own]
 
 
 @dataclass(frozen=True)
@@ -93,7 +102,12 @@ class Comparing:
     def __init__(self, sides: Mapping[str, Sequence[Case]], options: Options) -> None:
         before, after = sides
         self._labels, self._options = (before, after), options
-        self._suites = [SuiteRun(cases, options) for cases in sides.values()]
+        # The judge defaults to the model under test, and a sterner judge would pass for a worse agent.
+        judged_alike = [
+            dataclasses.replace(case, judge=first.judge)
+            for first, case in zip(sides[before], sides[after], strict=True)
+        ]
+        self._suites = [SuiteRun(cases, options) for cases in (sides[before], judged_alike)]
         self.result: Comparison | None = None
 
     @property
@@ -136,9 +150,8 @@ async def _settled(before: _Side, after: _Side) -> Pair:
     verdicts = {before.result.verdict, after.result.verdict}
     for arm in (arm for arm in after.result.arms if arm in before.result.arms and "error" not in verdicts):
         is_control = arm != list(after.result.arms)[-1]
-        if (is_control and len(verdicts) == 1) or before.proof.subject.key(arm) == after.proof.subject.key(
-            arm
-        ):
+        same_samples = before.proof.subject.key(arm) == after.proof.subject.key(arm)
+        if same_samples or (is_control and len(verdicts) == 1):
             continue
         most = after.proof.subject.case.file.max_trials
         for total in (*range(_ROUND, most, _ROUND), most):
@@ -160,5 +173,12 @@ def _worth_more(before: Tally, after: Tally, high: float) -> bool:
     return min(before.drawn, after.drawn) < _ROUND or gap >= _WORTH_MORE
 
 
-def _history(test: TestResult) -> str | None:
-    return test.window.history if test.window else None
+def _doubts(before: TestResult, after: TestResult) -> Iterator[str]:
+    if before.window and after.window and before.window.history != after.window.history:
+        yield "the test's history is not the same on both sides, which may explain a change"
+    if before.terms and after.terms and before.terms != after.terms:
+        yield "the test itself or its judge is not the same on both sides, which may explain a change"
+    both = list(zip(before.tested, after.tested, strict=False))
+    same_setting = (before.model, before.rule_files) == (after.model, after.rule_files)
+    if same_setting and both and all(a.replies == b.replies and b.reused_from for a, b in both):
+        yield "both sides rest on the same samples; `failfirst run --fresh` draws new ones"

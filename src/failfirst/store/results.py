@@ -134,6 +134,7 @@ class TestResult(Struct, frozen=True, kw_only=True):
     error: str = ""
     rules: list[RuleRef] | None = None  # what the control lacks; None for all of the rules
     rule_files: dict[str, str] = field(default_factory=dict)  # the digests of their texts in the store
+    terms: str = ""  # the digest of what the test asks, and of its judge
     pass_rate: tuple[float, float] = (0.7, 0.95)
     arms: dict[Arm, list[Outcome]] = field(default_factory=dict)  # in index order
     window: Window | None = None  # None for an environment
