@@ -6,7 +6,6 @@ import io
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -68,10 +67,8 @@ def _app(names: tuple[str, ...]) -> typer.Typer:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would open every installed package
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     for name in names:
-        module = f"{__name__}.{name.replace('-', '_')}"
-        if find_spec(module):
-            command = import_module(module).command
-            app.command(name, short_help=command.__doc__)(command)  # or the list of commands cuts it short
+        command = import_module(f"{__name__}.{name.replace('-', '_')}").command
+        app.command(name, short_help=command.__doc__)(command)  # or the list of commands cuts it short
     return app
 
 
