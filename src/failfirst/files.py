@@ -22,6 +22,11 @@ def shown(path: Path) -> str:
     return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
 
 
+def from_root(path: Path, root: Path) -> str:
+    """The path as a stored result names it."""
+    return Path(os.path.relpath(path.parent.resolve() / path.name, root)).as_posix()
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.stat().st_size > limit:

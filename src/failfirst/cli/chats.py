@@ -4,16 +4,18 @@ from typing import Annotated
 
 from typer import Option
 
+from failfirst.cli import shared
+
 
 def command(
-    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    source: shared.Source = None,
     grep: Annotated[str | None, Option(help="Only chats that hold this text, in any case.")] = None,
     tool: Annotated[str | None, Option(help="Only chats in which this tool was called.")] = None,
     limit: Annotated[int, Option(min=0, help="List so many at most; 0 lists all.", metavar="N")] = 50,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
+    as_json: shared.Json = False,
 ) -> None:
     """List chats and their threads, newest first."""
-    from failfirst.report.transcript import print_chats
+    from failfirst.report.chats import print_chats
     from failfirst.sources.location import chosen_source
     from failfirst.sources.search import search_chats
     from failfirst.suite.project import find_project

@@ -32,9 +32,9 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Compare two stored runs, two wordings of the rules, or two models, test by test."""
+    from failfirst.cli.sides import label, live_sides, stored_sides
     from failfirst.errors import InputError
     from failfirst.experiments.compare import Comparing, compare_runs
-    from failfirst.experiments.sides import label, live_sides, stored_sides
     from failfirst.report.comparison import comparison_json, comparison_lines
     from failfirst.report.documents import print_json
     from failfirst.report.terminal import print_lines

@@ -58,7 +58,6 @@ def command(
     if as_json:
         print_json(coverage_json(coverage))
     else:
-        flags = shared.carried(rules, model=model, base_url=base_url, offline=offline)
-        flags += ["--sandbox=none"] * (sandbox == "none")
+        flags = shared.carried(rules, sandbox, model=model, base_url=base_url, offline=offline)
         print_lines(coverage_lines(coverage, shared.chosen(paths, tags, keyword), flags, fail_under))
     raise typer.Exit(coverage.exit_code(fail_under))

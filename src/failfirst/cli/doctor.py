@@ -9,7 +9,7 @@ from failfirst.cli import shared
 def command(
     model: shared.Model = None,
     base_url: shared.BaseUrl = None,
-    source: Annotated[str | None, typer.Option(help="A database, a transcript or a folder of them.")] = None,
+    source: shared.Source = None,
     offline: Annotated[bool, typer.Option("--offline", help="Call no model.")] = False,
 ) -> None:
     """Try the model with one small call, the source and the sandbox."""

@@ -4,20 +4,20 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from failfirst.cli import shared
+
 
 def command(
-    chat: Annotated[str, Argument(help="An id, the start of one, `last`, or a transcript's path.")],
+    chat: shared.Chat,
     start: Annotated[str | None, Argument(help="The first message, by the id that `show` prints.")] = None,
     end: Annotated[str | None, Argument(help="The last message.")] = None,
-    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    source: shared.Source = None,
     last: Annotated[int | None, Option(min=1, help="Only the last N messages.", metavar="N")] = None,
-    until: Annotated[str | None, Option("--end", help="END without a START.", metavar="ID")] = None,
-    thread: Annotated[str | None, Option(help="A subagent's thread, by name or id.")] = None,
-    package: Annotated[bool, Option("--package", help="Frame the thread: brief, reads, analysis.")] = False,
-    read: Annotated[
-        list[str] | None, Option(help="Add a file to the package, from disk or git.", metavar="PATH[@REV]")
-    ] = None,
-    redact: Annotated[bool, Option(help="Replace secrets by placeholders.")] = True,
+    until: shared.Until = None,
+    thread: shared.Thread = None,
+    package: shared.Package = False,
+    read: shared.Reads = None,
+    redact: shared.Redact = True,
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, not to stdout.")] = None,
 ) -> None:
     """Write a window of a real chat as a fixture."""

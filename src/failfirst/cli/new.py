@@ -1,20 +1,20 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from failfirst.cli import shared
 
 
 def command(
-    chat: Annotated[str, Argument(help="An id, the start of one, `last`, or a transcript's path.")],
+    chat: shared.Chat,
     at: Annotated[str, Option(help="The reply that went wrong, by the id that `show` prints.", metavar="ID")],
     rule: Annotated[list[str] | None, Option(help="A heading, or a few words of one bullet.")] = None,
     expect: Annotated[list[str] | None, Option(help="A tool that it should call.", metavar="TOOL")] = None,
-    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
-    thread: Annotated[str | None, Option(help="A subagent's thread, by name or id.")] = None,
-    package: Annotated[bool, Option("--package", help="Frame the thread: brief, reads, analysis.")] = False,
-    read: Annotated[
-        list[str] | None, Option(help="Add a file to the package, from disk or git.", metavar="PATH[@REV]")
-    ] = None,
+    source: shared.Source = None,
+    thread: shared.Thread = None,
+    package: shared.Package = False,
+    read: shared.Reads = None,
     last: Annotated[
         int | None, Option(min=1, help="N messages. Default: what the model had in context.", metavar="N")
     ] = None,

@@ -64,8 +64,8 @@ def command(
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
     flags = shared.carried(
-        rules, model=model, base_url=base_url, offline=offline, full=full, no_control=no_control
-    ) + ["--sandbox=none"] * (sandbox == "none")
+        rules, sandbox, model=model, base_url=base_url, offline=offline, full=full, no_control=no_control
+    )
     chosen = shared.chosen(paths, tags, keyword)
     try:
         if as_json:

@@ -35,6 +35,15 @@ Scheduler = Annotated[
     str | None,
     Option("--scheduler", help="Run trials on Dask: tcp://HOST:PORT, or `local`.", metavar="ADDRESS"),
 ]
+Chat = Annotated[str, Argument(help="An id, the start of one, `last`, or a transcript's path.")]
+Source = Annotated[str | None, Option(help="A database, a transcript or a folder of them.")]
+Thread = Annotated[str | None, Option(help="A subagent's thread, by name or id.")]
+Package = Annotated[bool, Option("--package", help="Frame the thread: brief, reads, analysis.")]
+Reads = Annotated[
+    list[str] | None, Option(help="Add a file to the package, from disk or git.", metavar="PATH[@REV]")
+]
+Until = Annotated[str | None, Option("--end", help="END without a START.", metavar="ID")]
+Redact = Annotated[bool, Option(help="Replace secrets by placeholders.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
@@ -44,11 +53,11 @@ def chosen(paths: Sequence[Path] | None, tags: Sequence[str] | None, keyword: st
     return [*map(str, paths or ()), *(f"--tag={tag}" for tag in tags or ()), *by_name]
 
 
-def carried(rules: Sequence[Path] | None = None, **flags: object) -> list[str]:
+def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags: object) -> list[str]:
     """The flags that a suggested next command needs in order to mean the same."""
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
     words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
-    return words + [f"--rules={path}" for path in rules or ()]
+    return words + [f"--rules={path}" for path in rules or ()] + ["--sandbox=none"] * (sandbox == "none")
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:

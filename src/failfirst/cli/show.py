@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from failfirst.cli import shared
+
 
 def command(
     chat: Annotated[
@@ -10,14 +12,14 @@ def command(
     ],
     start: Annotated[str | None, Argument(help="The first message's id.")] = None,
     end: Annotated[str | None, Argument(help="The last message's id.")] = None,
-    source: Annotated[str | None, Option(help="A database, a transcript or a folder of them.")] = None,
+    source: shared.Source = None,
     tail: Annotated[
         int | None, Option("--tail", "--last", min=1, help="Only the last N.", metavar="N")
     ] = None,
-    until: Annotated[str | None, Option("--end", help="END without a START.", metavar="ID")] = None,
-    thread: Annotated[str | None, Option(help="A subagent's thread, by name or id.")] = None,
+    until: shared.Until = None,
+    thread: shared.Thread = None,
     full: Annotated[bool, Option("--full", help="Shorten nothing, and show the reasoning.")] = False,
-    redact: Annotated[bool, Option(help="Replace secrets by placeholders.")] = True,
+    redact: shared.Redact = True,
 ) -> None:
     """Print a chat, a thread or a fixture, with the ids of its messages."""
     from failfirst.report.transcript import print_conversation

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from failfirst.experiments.prove import from_root
+from failfirst.files import from_root
 from failfirst.models.tokens import estimate_tokens
 from failfirst.store.results import RuleRef, TestResult
 from failfirst.suite.rules import Rule, RuleFile

@@ -8,9 +8,9 @@ from failfirst.conversation.messages import Conversation
 from failfirst.conversation.window import last, lengths
 from failfirst.errors import InputError, RunStopped
 from failfirst.experiments.diagnose import available_history
-from failfirst.experiments.prove import from_root
 from failfirst.experiments.search import Purpose, Search, TooLong
 from failfirst.experiments.verdict import is_hopeless
+from failfirst.files import from_root
 from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
 from failfirst.store.results import Ending, Expansion, Probe, Tally
 from failfirst.suite.case import Case

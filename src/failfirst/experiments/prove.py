@@ -1,16 +1,15 @@
 """One test's way to its verdict: rounds of trials, an audit of the server, and what it all comes to."""
 
-import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from failfirst.errors import RunStopped
 from failfirst.experiments.evidence import Rates
 from failfirst.experiments.verdict import decide, is_hopeless, next_round
+from failfirst.files import from_root
 from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
 from failfirst.store.results import Cause, RuleRef, Tally, TestResult, Verdict, Window
 from failfirst.suite.case import Arm
@@ -198,10 +197,6 @@ class Proof:
         with suppress(RunStopped):
             return self.sampler.store.add_document(document)
         return ""
-
-
-def from_root(path: Path, root: Path) -> str:
-    return Path(os.path.relpath(path.parent.resolve() / path.name, root)).as_posix()
 
 
 def _cut_short(stopped: str) -> Ruling:

@@ -1,15 +1,10 @@
-"""How chats and their messages are printed."""
+"""How a chat's messages are printed."""
 
 import json
-import shlex
-import shutil
 import sys
-import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
 from typer import echo, style
 
 from failfirst.conversation.messages import (
@@ -24,60 +19,14 @@ from failfirst.conversation.messages import (
 )
 from failfirst.files import shown
 from failfirst.report.text import counted, one_line, printable
-from failfirst.sources.history import Summary
-from failfirst.sources.search import Hit, Listed
 
 _SHORT_LINES = {"said": 12, "call": 6, "other": 3}
 _SHORT_WIDTH = 300
 _COLOURS = {"user": "green", "assistant": "cyan"}
 
 
-def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: bool) -> None:
-    if as_json:
-        chats = [
-            msgspec.structs.asdict(chat)
-            | {"threads": [{"id": id, "name": name} for id, name in chat.threads]}
-            | {"hits": [hit._asdict() for hit in hits]}
-            for chat, hits in listed
-        ]
-        print(json.dumps({"chats": chats, "more": more}, indent=1))
-        return
-    if not listed:
-        echo("No chat found.", err=True)
-        return
-    # An id that names several files cannot be typed, but a path can.
-    counts = Counter(chat.id for chat, _ in listed)
-    names = [chat.id if counts[chat.id] == 1 else shown(Path(chat.path)) for chat, _ in listed]
-    id_width, kind_width = min(40, max(map(len, names))), max(len(chat.kind) for chat, _ in listed)
-    width = shutil.get_terminal_size((160, 0)).columns
-    lines = []
-    for name, (chat, hits) in zip(names, listed, strict=True):
-        when = time.strftime("%Y-%m-%d %H:%M  ", time.localtime(chat.time)) if chat.time else ""
-        about = f"  {when}{chat.kind:{kind_width}}  "
-        prompt = one_line(chat.prompt, max(30, width - id_width - len(about)))
-        lines.append(style(one_line(name).ljust(id_width), bold=True) + about + prompt)
-        lines += [f"  {one_line(detail, max(120, width - 2))}" for detail in _details(chat, hits)]
-    echo("\n".join(lines))
-    flag = (
-        f" --source {shlex.quote(source)}"
-        if source and "://" not in source
-        else " --source URL" * bool(source)
-    )
-    if more:
-        echo(f"These are the newest {len(listed)}; --limit 0 lists all.", err=True)
-    echo(printable(f"Next: failfirst show {shlex.quote(names[0])} --tail 20{flag}"), err=True)
-
-
-def _details(chat: Summary, hits: list[Hit]) -> Iterator[str]:
-    """Where the search hit, else the chat's threads."""
-    threads = {id: f"thread {id} ({name})" if name else f"thread {id}" for id, name in chat.threads}
-    for hit in hits:
-        yield f"{threads.get(hit.thread or '', '')} at {hit.message}: {hit.excerpt}"
-    yield from () if hits else threads.values()
-
-
 def print_conversation(conversation: Conversation, full: bool) -> None:
-    for line in warning_lines(conversation):
+    for line in _warning_lines(conversation):
         print(line, file=sys.stderr)
     source = conversation.source
     thread = f" thread {source['thread']}" if "thread" in source else ""
@@ -138,7 +87,7 @@ def _indented(text: str, limit: int | None) -> Iterator[str]:
 
 def dump_notes(fixture: Conversation, output: Path | None) -> Iterator[str]:
     """What `dump-fixture` says beside the fixture."""
-    yield from warning_lines(fixture)
+    yield from _warning_lines(fixture)
     if "thread" in fixture.source and not fixture.source.get("packaged"):
         yield "warning: given a raw thread, a model tends to investigate anew; --package frames it for a test"
     for redaction in fixture.redactions:
@@ -152,5 +101,5 @@ def dump_notes(fixture: Conversation, output: Path | None) -> Iterator[str]:
     )
 
 
-def warning_lines(conversation: Conversation) -> Iterator[str]:
+def _warning_lines(conversation: Conversation) -> Iterator[str]:
     return (f"warning: {one_line(warning)}" for warning in conversation.warnings)

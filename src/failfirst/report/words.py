@@ -31,13 +31,10 @@ def summary(test: TestResult) -> str:
             )
         case "failed", _ if len(test.arms) == 1:
             return "It does not hold." if "with_rule" in test.arms else "It fails without the rules."
+        case "failed", _ if control.failed > control.passed:
+            return "The failure reproduces, and the rule does not stop it."
         case "failed", _:
-            reproduces = control.failed > control.passed
-            return (
-                "The failure reproduces, and the rule does not stop it."
-                if reproduces
-                else ("It does not hold with the rule.")
-            )
+            return "It does not hold with the rule."
         case _, "leak":
             return "It holds in both arms, but a copy of the rule reaches the control."
         case _, "trials":
@@ -105,9 +102,8 @@ def rule_name(test: TestResult) -> str:
 
 
 def counts(tally: Tally) -> str:
-    return f"{tally.passed} of {tally.valid} passed" + f", {counted(tally.errors, 'error')}" * bool(
-        tally.errors
-    )
+    errors = f", {counted(tally.errors, 'error')}" if tally.errors else ""
+    return f"{tally.passed} of {tally.valid} passed{errors}"
 
 
 def rate_range(tally: Tally) -> str:
@@ -145,9 +141,8 @@ def pocket_sentences(diagnosis: Diagnosis) -> list[str]:
     else:
         first = f"{window} is no pocket: no reply in it shows the behaviour, right or wrong."
     if not violation:
-        return [first, f"No violation is among the {counted(diagnosis.older, 'older message')}."][
-            : 1 + bool(diagnosis.older)
-        ]
+        older = f"No violation is among the {counted(diagnosis.older, 'older message')}."
+        return [first, older] if diagnosis.older else [first]
     back = counted(violation.messages_back, "message")
     return [first, f"The last violation is message {violation.id}, {back} back: {violation.broken[0].found}"]
 

@@ -146,10 +146,6 @@ class TestResult(Struct, frozen=True, kw_only=True):
     seconds: float = 0
 
     @property
-    def with_rule(self) -> Tally:
-        return Tally.of(self.arms.get("with_rule", []))
-
-    @property
     def without_rule(self) -> Tally:
         return Tally.of(self.arms.get("without_rule", []))
 
