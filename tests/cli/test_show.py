@@ -1,4 +1,5 @@
 import re
+import shlex
 
 import pytest
 
@@ -35,3 +36,9 @@ def test_long_text_is_shortened_and_cannot_steer_the_terminal(cli, tmp_path):
     shown = cli("show", log).stdout
     assert "  \\x1b[2J[bold]\n" in shown and "(9 more lines)" in shown
     assert cli("show", log, "--full").stdout.count("line") == 20
+
+
+def test_the_next_command_makes_a_test_once_its_id_is_filled_in(cli, tmp_path):
+    log = write_lines(tmp_path / "my logs" / "a.jsonl", LOGS["claude-code"](2))
+    hint = cli("show", "s1", "--source", log.parent).stderr.splitlines()[-1]
+    assert cli(*shlex.split(hint.partition("failfirst ")[2].replace(" ID", " u6"))).returncode == 0

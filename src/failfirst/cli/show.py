@@ -22,7 +22,7 @@ def command(
     redact: shared.Redact = True,
 ) -> None:
     """Print a chat, a thread or a fixture, with the ids of its messages."""
-    from failfirst.report.transcript import print_conversation
+    from failfirst.report.transcript import print_conversation, print_next
     from failfirst.sources.dump import dump
     from failfirst.sources.location import chosen_source
     from failfirst.suite.project import find_project
@@ -30,7 +30,6 @@ def command(
     project = find_project(Path.cwd())
     end = end or until
     origin = chosen_source(source, project.source)
-    print_conversation(
-        dump(chat, start, end, source=origin, root=project.root, last=tail, thread=thread, redact=redact),
-        full,
-    )
+    window = dump(chat, start, end, source=origin, root=project.root, last=tail, thread=thread, redact=redact)
+    print_conversation(window, full)
+    print_next(["new", chat, *(["--thread", thread, "--package"] if thread else []), "--at", "ID"], source)

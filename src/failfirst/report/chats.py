@@ -1,7 +1,6 @@
 """The list of chats, in the terminal and as JSON."""
 
 import json
-import shlex
 import shutil
 import time
 from collections import Counter
@@ -12,7 +11,8 @@ import msgspec
 from typer import echo, style
 
 from failfirst.files import shown
-from failfirst.report.text import one_line, printable
+from failfirst.report.text import one_line
+from failfirst.report.transcript import print_next
 from failfirst.sources.history import Summary
 from failfirst.sources.search import Hit, Listed
 
@@ -43,14 +43,9 @@ def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: b
         lines.append(style(one_line(name).ljust(id_width), bold=True) + about + prompt)
         lines += [f"  {one_line(detail, max(120, width - 2))}" for detail in _details(chat, hits)]
     echo("\n".join(lines))
-    flag = (
-        f" --source {shlex.quote(source)}"
-        if source and "://" not in source
-        else " --source URL" * bool(source)
-    )
     if more:
         echo(f"These are the newest {len(listed)}; --limit 0 lists all.", err=True)
-    echo(printable(f"Next: failfirst show {shlex.quote(names[0])} --tail 20{flag}"), err=True)
+    print_next(["show", names[0], "--tail", "20"], source)
 
 
 def _details(chat: Summary, hits: list[Hit]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """How a chat's messages are printed."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,6 +41,12 @@ def print_conversation(conversation: Conversation, full: bool) -> None:
     for message in conversation.messages:
         lines += _message(message, full)
     echo("\n".join(lines))
+
+
+def print_next(words: list[str], source: str | None) -> None:
+    """A URL is not repeated, since it may hold a password."""
+    flag = ["--source", "URL" if "://" in source else source] if source else []
+    echo(printable(f"Next: {shlex.join(['failfirst', *words, *flag])}"), err=True)
 
 
 def _message(message: Message, full: bool) -> Iterator[str]:
