@@ -66,6 +66,8 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{shown(path)}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
     except ValueError as error:
         raise InputError(f"{shown(path)}: not valid JSON: {error}") from None
+    except MemoryError:
+        raise InputError(f"{shown(path)}: too large for the memory at hand; check the path") from None
 
 
 def write_atomic(path: Path, data: bytes) -> None:

@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -37,3 +38,14 @@ def test_a_wrong_file_names_the_place(tmp_path, document, message):
     (tmp_path / "x.json").write_text(json.dumps(document))
     with pytest.raises(InputError, match=rf"x\.json: .*{message}"):
         load_fixture(tmp_path / "x.json")
+
+
+def test_a_file_that_does_not_fit_in_memory_gets_one_line(tmp_path):
+    with (tmp_path / "junk.json").open("wb") as file:
+        file.write(b"junk")
+        file.truncate(500 * 2**20)
+    (tmp_path / "t.yaml").write_text("{rule: none, history_file: junk.json, assertions: {graded: Good.}}")
+    capped = ["sh", "-c", "ulimit -v 1000000; exec failfirst check t.yaml"]
+    done = subprocess.run(capped, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "junk.json: " in done.stderr

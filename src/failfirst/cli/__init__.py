@@ -85,6 +85,8 @@ def _call(app: typer.Typer) -> None:
             sys.stdout.flush()  # at the exit, its failure could go unnoticed
     except FailfirstError as error:
         _end(str(error), error.exit_code)
+    except MemoryError:
+        _end("out of memory; try a shorter history, or a lower --concurrency", 3)
     except OSError as error:
         sys.stdout = io.StringIO()  # or the exit would try to flush it again
         if isinstance(error, BrokenPipeError):  # as with `| head`
