@@ -4,6 +4,8 @@ import time
 
 import pytest
 
+from failfirst.report.words import spent
+from failfirst.store.results import Spend
 from tests.support.projects import RIGHT, TEST, chat, obedient, write_project
 from tests.support.runs import ARMS, arm_of, document, is_judge, only, refusal, write
 from tests.support.standin import cut_off, in_turn, say
@@ -133,3 +135,7 @@ def test_max_cost_needs_every_price_before_the_first_call(cli, server, command, 
     path = write_project(server, settings=settings, test=TEST + "  graded: [It delegates.]")
     assert "needs the price" in refusal(cli(command, path, "--max-cost", 1))
     assert not server.requests
+
+
+def test_tokens_that_no_server_counted_are_not_shown_as_none():
+    assert spent(Spend(model_calls=2, cost=None)) == "2 model calls; tokens unknown; cost unknown"

@@ -32,8 +32,10 @@ def flaw(reply: Reply) -> str | None:
     """Why this reply is no evidence of what the agent meant to do."""
     if reply.stop == "cut_off":
         return "the reply was cut off; raise params.max_tokens"
+    if reply.stop == "unknown":
+        return "the reply was ended for an unknown reason (the server's finish reason is absent or unusual)"
     if reply.stop != "complete":
-        return f"the reply was {'ended for an unknown reason' if reply.stop == 'unknown' else reply.stop}"
+        return f"the reply was {reply.stop}"
     for call in reply.calls:
         if UNPARSED in call.input:
             return f"the arguments of a call to {call.name} are not a JSON object"

@@ -159,7 +159,8 @@ def spent(spend: Spend) -> str:
 
 
 def tokens(spend: Spend) -> str:
-    usage = spend.usage
+    if not (usage := spend.usage).input_tokens:
+        return "tokens unknown"
     cache = f" ({usage.cache_read_tokens:,} read from cache, {usage.cache_write_tokens:,} written)"
     cached = usage.cache_read_tokens or usage.cache_write_tokens
     return f"{usage.input_tokens:,} tokens in{cache if cached else ''}, {usage.output_tokens:,} out"
