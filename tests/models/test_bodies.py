@@ -236,3 +236,14 @@ def test_ollama_gets_a_window_that_holds_a_long_history():
 def test_ollama_refuses_a_linked_image_rather_than_dropping_it():
     with pytest.raises(TrialError, match="no image by URL"):
         encoded("ollama", request(user(Image({"type": "url", "url": "https://example.com/a.png"}))))
+
+
+@pytest.mark.parametrize("content", [[PIXEL], [Text("no such button"), PIXEL]])
+def test_anthropic_gets_the_image_of_a_failed_call_after_the_results(content):
+    calls = assistant(ToolUse("1", "exec", {}), ToolUse("2", "exec", {}))
+    asked = request(user("go"), calls, user(ToolResult("1", content, True), ToolResult("2", "ok"), "Well?"))
+    sent = encoded("anthropic", asked)
+    rules.check(Seen("anthropic", "", {"anthropic-version": "1"}, sent), gemini=False)
+    blocks = json.loads(sent)["messages"][-1]["content"]
+    assert [block["type"] for block in blocks] == ["tool_result", "tool_result", "image", "text"]
+    assert blocks[0]["is_error"]

@@ -105,6 +105,11 @@ async def test_a_call_that_the_server_lost_is_not_a_complete_reply(server, clien
     assert (await client.send(ask(server, provider))).stop == "unknown"
 
 
+async def test_a_server_may_call_the_end_of_a_reply_eos(server, client):
+    server.script = in_turn(Said("hi", stop="eos"))
+    assert (await client.send(ask(server))).stop == "complete"
+
+
 async def test_unparsable_arguments_are_kept_as_text(server, client, asked):
     server.script = in_turn(standin.unparsable("exec", '{"command": "l'))
     assert (await client.send(asked)).calls[0].input == {UNPARSED: '{"command": "l'}
@@ -124,7 +129,20 @@ async def test_overflow_is_its_own_error(server, client, asked):
         (status(422, {"detail": "bad field"}), "rejected"),
         (status(403, "Your input was flagged"), "rejected"),
         (status(200, error(code="invalid_prompt")), "rejected"),
+        (status(200, error(code="misalignment_policy_violation") | {"status": "failed"}), "rejected"),
+        (status(403, error(code="misalignment_policy_violation")), "rejected"),
+        (status(200, error(code="bio_policy")), "rejected"),
+        (status(200, error(code="image_too_large")), "rejected"),
         (standin.html(413), "overflow"),
+        (status(400, "This model's maximum prompt length is 8 but the request contains 9"), "overflow"),
+        (status(400, "Please reduce the length of the messages or completion"), "overflow"),
+        (
+            status(400, "tokens to keep from the initial prompt is greater than the context length"),
+            "overflow",
+        ),
+        (status(400, "prompt too long; exceeded max context length by 9 tokens"), "overflow"),
+        (status(400, "Input length 9 exceeds the maximum allowed input length of 8 tokens"), "overflow"),
+        (status(500, 'error parsing tool call: raw=\'{"sql": "select credit_balance\''), "reply"),
         (status(400, error(type="exceed_context_size_error")), "overflow"),
         (status(400, [error(message="The input token count (9) exceeds the maximum")]), "overflow"),
         (status(200, error(code=400, message="maximum context length is 8 tokens")), "overflow"),
@@ -166,6 +184,10 @@ async def test_an_error_beside_half_a_reply_is_not_a_reply(server, client):
         (status(429, error(code="enforced_spend_limit_reached")), "no quota"),
         (status(400, "Your credit balance is too low"), "no quota"),
         (status(402), "no quota"),
+        (status(403, "Budget limit exceeded"), "no quota"),
+        (status(403, "Key limit exceeded (total limit)"), "no quota"),
+        (status(429, "Rate limit exceeded: free-models-per-day"), "no quota"),
+        (status(403, error(code="model_not_found")), "no such model"),
         (gemini_429("GenerateRequestsPerDayPerProject"), "no quota"),
         (status(429, "Request too large for m on tokens per min"), "over the rate limit"),
         (status(429, headers={"Retry-After": "3600"}), "pause of 3,600 s"),

@@ -35,6 +35,7 @@ def test_base_url_is_read_as_the_sdk_reads_it(model, written, meant):
         ("chat/m", "http://me:hunter2@h/v1", {}, "no credentials"),
         ("chat/m", "http://h/v1?key=hunter2", {}, "no credentials"),
         ("chat/m", LOCAL, {"messages": []}, "remove `messages`"),
+        ("openai/m", None, {"context_management": [{"type": "compaction"}]}, "whole history"),
         ("chat/m", LOCAL, {"stream": True}, "remove `stream`"),
         ("chat/m", LOCAL, {"api_key": "hunter2"}, "remove `api_key`"),
         ("openai/m", None, {"truncation": "auto"}, "remove `truncation`"),

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_arguments
 from failfirst.models.request import Endpoint, Request
-from failfirst.models.wire import Json, described, schema, settings, turns
+from failfirst.models.wire import Json, described, images, parts, schema, settings, turns
 from failfirst.store.outcomes import Reply, Stop, Usage
 
 NAME = "anthropic"
@@ -58,9 +60,18 @@ def _tool(tool: Tool) -> Json:
 
 def _content(turn: Message, native: Any) -> list[Json]:
     if not native:
-        return [_block(block) for block in turn.content]
+        return [_block(block) for block in _with_plain_errors(turn)]
     calls = iter(turn.calls)
     return [_block(next(calls)) if block["type"] == "tool_use" else block for block in native]
+
+
+def _with_plain_errors(turn: Message) -> list[Block]:
+    """An error may hold only text, so its images follow the turn's results."""
+    moved = [image for result in turn.results if result.is_error for image in images(result)]
+    if not moved:
+        return turn.content
+    results = [replace(r, content=r.text) if r.is_error else r for r in turn.results]
+    return [*results, *moved, *parts(turn)]
 
 
 def _block(block: Block) -> Json:

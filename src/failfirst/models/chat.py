@@ -17,7 +17,12 @@ PATH = "/chat/completions"
 headers = wire.bearer
 
 _REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
-_STOPS: dict[str | None, Stop] = {"stop": "complete", "length": "cut_off", "content_filter": "refused"}
+_STOPS: dict[str | None, Stop] = {
+    "stop": "complete",
+    "eos": "complete",  # Together
+    "length": "cut_off",
+    "content_filter": "refused",
+}
 
 
 def encode(endpoint: Endpoint, request: Request) -> Json:

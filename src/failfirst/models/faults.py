@@ -18,21 +18,25 @@ LONGEST_WAIT = 300  # seconds
 # Gemini words a plain rate limit like a spent quota, so the word "quota" decides nothing.
 _NO_QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend_limit|usage_limit_exceeded|API usage limits"
+    r"|(budget|key) limit exceeded|free-models-per-day"
     r'|"quotaId": *"[^"]*PerDay',
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|pass a valid API key|authentication_error")
 _NO_MODEL = re.compile(r"model_not_found|not a valid model|invalid model", re.IGNORECASE)
 _OVERFLOW = re.compile(
-    r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum context length"
-    r"|exceeds? (the )?(available )?context|input token count.*exceeds|longer than the context",
+    r"context_length_exceeded|exceed_context_size|(prompt|input) (is )?too long"
+    r"|maximum (context|prompt|allowed input) length|reduce the length of the messages"
+    r"|exceeds? (the )?(available )?context|input token count.*exceeds|(longer|greater) than the context",
     re.IGNORECASE,
 )
 _BAD_CALL = re.compile(
     r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
 )
+_BLOCKED = re.compile(r'flagged|"code": *"\w+_policy(_violation)?"')  # this content, not the account
 _RETRY_DELAY = re.compile(r'"retryDelay": *"(\d+(?:\.\d+)?)s"')
-_STATUS_OF_NAME = {"rate_limit": 429, "overloaded": 529, "invalid_": 400}
+# A reply that was blocked for what the model did must not be drawn again until it passes.
+_STATUS_OF_NAME = {"_policy": 400, "rate_limit": 429, "overloaded": 529, "invalid_": 400, "image_": 400}
 
 
 @dataclass
@@ -66,6 +70,9 @@ def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
     text = answer.body[:8_000].decode(errors="replace")
     status, wait = _status(answer), _wait(answer.headers, text)
     said = f"HTTP {answer.status}: {excerpt(_message(answer) or text, key) or 'no body'}"
+    # Asking again would hide that the model did this. The body quotes the model, so it is read no further.
+    if status >= 400 and _BAD_CALL.search(text):
+        return TrialError("reply", f"{endpoint} made a tool call that its server could not read ({said})")
     if stop := _reason_to_stop(endpoint, status, text, wait, bool(key)):
         return RunStopped(f"{endpoint}: {stop[0]} ({said}); {stop[1]}")
     if status < 300:
@@ -75,8 +82,6 @@ def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
         return TrialError(
             "overflow", f"the history does not fit {endpoint} ({said}); lower `last`, or {window}"
         )
-    if _BAD_CALL.search(text):  # asking again would hide that the model did this
-        return TrialError("reply", f"{endpoint} made a tool call that its server could not read ({said})")
     if status in (402, 429, 529) or (status == 503 and "Loading model" in text):
         return Transient("busy", said, wait)
     if status in (408, 409) or status >= 500 or answer.headers.get("x-should-retry") == "true":
@@ -112,13 +117,13 @@ def _reason_to_stop(
         return f"{url} redirects, and keys are not sent on", "set base_url to the final address"
     if _NO_QUOTA.search(text) or (status == 402 and wait is None):
         return "no quota is left", "add credit or raise the limit, then run again"
-    if status in (401, 407) or (status == 403 and "flagged" not in text) or _BAD_KEY.search(text):
+    if status in (404, 405) or _NO_MODEL.search(text):
+        return f"no such model at {url}", "check the model's name and base_url"
+    if status in (401, 407) or (status == 403 and not _BLOCKED.search(text)) or _BAD_KEY.search(text):
         variable = key_variable(endpoint)
         if has_key:
             return "the key was refused", f"check {variable}"
         return "the server wants a key", f"set {variable}" if variable else "name its variable in api_key_env"
-    if status in (404, 405) or _NO_MODEL.search(text):
-        return f"no such model at {url}", "check the model's name and base_url"
     if status == 429 and "Request too large" in text:
         return "one request is over the rate limit", "lower `last`, or raise the account's limit"
     if wait and wait > LONGEST_WAIT:

@@ -14,7 +14,13 @@ _REFUSED = {
         *("previous_response_id", "conversation"),
     ),
     "a trial is one whole reply": ("stream", "stream_options", "background", "n"),
-    "the model must see the whole history": ("truncate", "truncation", "shift", "transforms"),
+    "the model must see the whole history": (
+        "truncate",
+        "truncation",
+        "shift",
+        "transforms",
+        "context_management",
+    ),
     "keys never stand in a file (see api_key_env)": ("api_key",),
 }
 

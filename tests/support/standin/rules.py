@@ -101,6 +101,8 @@ def _anthropic_block(role, block):
             content = block.get("content")
             need(content or not block.get("is_error"), "content cannot be empty if `is_error` is true")
             for part in content if isinstance(content, list) else []:
+                text_only = part["type"] == "text" or not block.get("is_error")
+                need(text_only, "all content must be type `text` if `is_error` is true")
                 _anthropic_block(role, part)
 
 
