@@ -134,3 +134,24 @@ def test_a_sidecar_names_a_thread():
     child = write_lines(Path("s1/subagents/agent-x.jsonl"), claude_lines(1, isSidechain=True))
     child.with_suffix(".meta.json").write_text(json.dumps({"agentType": "reviewer"}))
     assert read(LOG, thread="reviewer").source["thread"] == "x"
+
+
+def test_a_fork_starts_with_the_history_of_its_parent():
+    write_lines(LOG, claude_lines(2))
+    reference = {"type": "fork-context-ref", "agentId": "x", "parentSessionId": "s1", "parentLastUuid": "u4"}
+    own = [
+        claude_line("f1", None, "user", "audit", isSidechain=True, agentId="x"),
+        claude_line("f2", "f1", "assistant", [text("fine")], isSidechain=True, agentId="x"),
+    ]
+    fork = write_lines(Path("s1/subagents/agent-x.jsonl"), [reference, *own])
+    assert texts(read(LOG, thread="x")) == ["task 1", "done 1", "audit", "fine"]
+    assert texts(read(LOG, thread="x", package=True)) == ["audit", "fine"]
+    for broken in ({"parentLastUuid": "gone"}, {"parentSessionId": "gone"}):
+        chat = read(write_lines(fork, [reference | broken, *own]))
+        assert texts(chat) == ["audit", "fine"]
+        assert warned(chat, "agent-x.jsonl:1", "not found")
+
+
+def test_results_that_were_replaced_by_a_preview_are_reported():
+    line = {"type": "content-replacement", "replacements": [{"toolUseId": "c1", "replacement": "cut"}]}
+    assert warned(read(write_lines(LOG, [*claude_lines(1), line])), ":5:", "older results")

@@ -1,8 +1,19 @@
 from pathlib import Path
 
+import pytest
 import zstandard
 
-from tests.support.stores import codex_line, codex_lines, codex_said, ids, read, texts, warned, write_lines
+from tests.support.stores import (
+    codex_line,
+    codex_lines,
+    codex_said,
+    ids,
+    read,
+    text,
+    texts,
+    warned,
+    write_lines,
+)
 
 LOG = Path("sessions/2026/05/02/rollout-b-x1.jsonl")
 
@@ -93,3 +104,47 @@ def test_a_forks_equal_lines_are_not_taken_for_repeats(corpus):
     fork = read(corpus / "codex/forked-subagent.jsonl", package=True)
     assert fork.messages[0].text.startswith("Review docs/rewrite-issue-list.md")
     assert not warned(fork, "repeats")
+
+
+MAIL = {"author": "/root/a", "recipient": "/root", "content": "found it", "trigger_turn": False}
+
+
+def user_line(*parts):
+    content = [{"type": "input_text", "text": part} for part in parts]
+    return codex_line("response_item", {"type": "message", "role": "user", "content": content})
+
+
+@pytest.mark.parametrize(
+    ("line", "is_turn"),
+    [
+        (user_line('<codex_internal_context source="goal">\ngo on\n</codex_internal_context>'), False),
+        (user_line("<goal_context>go on</goal_context>"), False),
+        (user_line("<external_editor>a.py</external_editor>"), False),
+        (user_line("Warning: apply_patch was requested via shell. Use the apply_patch tool instead"), False),
+        (user_line("<environment_context></environment_context>", "more context"), False),
+        (user_line("<user_action>review</user_action>"), True),
+        (codex_line("response_item", {"type": "agent_message", "content": [text("found it")]}), True),
+        (codex_line("inter_agent_communication", MAIL), True),
+    ],
+)
+def test_a_rollback_counts_turns_as_codex_does(line, is_turn):
+    lines = [*codex_lines(2), line, codex_line("event_msg", {"type": "thread_rolled_back", "num_turns": 1})]
+    assert texts(read(write_lines(LOG, lines)))[-1] == ("done 2" if is_turn else "done 1")
+
+
+def test_what_codex_and_other_agents_say_is_not_typed():
+    task = MAIL | {"content": "", "encrypted_content": "gAAA", "trigger_turn": True}
+    lines = [codex_line("inter_agent_communication", mail) for mail in (MAIL, task)]
+    chat = read(write_lines(LOG, [*codex_lines(1), user_line("<goal_context>x</goal_context>"), *lines]))
+    assert [(m.text, m.meta) for m in chat.messages[4:]] == [
+        ("<goal_context>x</goal_context>", True),
+        ("found it", True),
+        ("Message Type: NEW_TASK\nTask name: /root\nSender: /root/a\nPayload:\n", False),
+    ]
+    assert warned(chat, ":8:", "encrypted")
+
+
+def test_an_old_compaction_does_not_list_the_prompts_that_it_kept():
+    chat = read(write_lines(LOG, [*codex_lines(1), codex_line("compacted", {"message": "so far"})]), last=1)
+    assert chat.messages[0].text == "so far"
+    assert warned(chat, ":6:", "earlier prompts")

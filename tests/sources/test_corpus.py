@@ -22,15 +22,29 @@ def calls(messages):
     return Counter(call.name for message in messages for call in message.calls)
 
 
+def unsent_calls(path):
+    """The counts include those of pi's replies that broke off: of all, and since the last compaction."""
+    whole, recent = Counter(), Counter()
+    for entry in map(json.loads, path.read_bytes().splitlines() if path.parent.name == "pi" else []):
+        if entry["type"] == "compaction":
+            recent.clear()
+        elif entry.get("message", {}).get("stopReason") in ("aborted", "error"):
+            names = [block["name"] for block in entry["message"]["content"] if block["type"] == "toolCall"]
+            whole.update(names)
+            recent.update(names)
+    return whole, recent
+
+
 @pytest.mark.parametrize("name", EXPECTED)
 def test_the_dump_agrees_with_the_independent_counts(corpus, name):
     expected, chat = EXPECTED[name], read(corpus / name)
-    assert calls(chat.messages) == expected["active"]["tool_calls_by_name"]
+    unsent, recently_unsent = unsent_calls(corpus / name)
+    assert calls(chat.messages) + unsent == expected["active"]["tool_calls_by_name"]
     recent = chat.messages[max((n for n, m in enumerate(chat.messages) if m.compaction), default=0) :]
     if "terminus" not in name:  # its results answer no call, so they are text
         assert sum(len(message.results) for message in chat.messages) == expected["active"]["tool_results"]
         assert any(message.compaction for message in chat.messages) == expected["has_compaction"]
-    assert calls(recent) == expected["since_last_compaction"]["tool_calls_by_name"]
+    assert calls(recent) + recently_unsent == expected["since_last_compaction"]["tool_calls_by_name"]
     assert ("thread" in chat.source) == expected["is_subagent"]
     assert len({message.id for message in chat.messages}) == len(chat.messages)
     assert not [warning for warning in chat.warnings if "cannot be read" in warning]

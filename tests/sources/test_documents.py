@@ -40,3 +40,13 @@ def test_atif_threads_are_embedded_or_in_a_file():
     write_lines(FILE, [document])
     write_lines(Path("sub.json"), [atif_document()])
     assert [read(FILE, thread=name).source["thread"] for name in ("alex", "sub")] == ["inner", "outer"]
+
+
+@pytest.mark.parametrize("boundary", ["replace", "append", "truncate"])
+def test_only_an_atif_boundary_that_replaces_is_a_compaction(boundary):
+    document = atif_document()
+    extra = {"context_management": {"boundary": boundary}}
+    document["steps"].append({"step_id": 5, "source": "system", "message": "note", "extra": extra})
+    chat = read(write_lines(FILE, [document]))
+    assert chat.messages[-1].compaction == (boundary == "replace")
+    assert bool(warned(chat, "step 5", "dropped")) == (boundary == "truncate")

@@ -55,6 +55,10 @@ def test_opencode():
     export["messages"] += [
         {"info": {"id": "tail", "role": "user"}, "parts": [text("task 2")]},
         {"info": {"id": "s", "role": "user"}, "parts": [{"type": "compaction", "tail_start_id": "tail"}]},
+        {
+            "info": {"id": "z", "role": "assistant", "summary": True, "finish": "stop", "parentID": "s"},
+            "parts": [text("so far")],
+        },
     ]
     Path("a.json").write_text(json.dumps(export))
-    assert context("a.json") == ["tail", "s"]
+    assert context("a.json") == ["tail", "s", "z"]

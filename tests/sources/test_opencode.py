@@ -81,3 +81,33 @@ def test_a_session_in_the_newer_table_alone_says_so(tmp_path):
     database(store, "", session_message=[("ses_1", "{}")])
     with pytest.raises(InputError, match="only in the table session_message"):
         read("ses_1", source=store)
+
+
+@pytest.mark.parametrize(
+    ("ending", "compacted"),
+    [
+        ({"finish": "stop"}, True),
+        ({}, False),
+        ({"error": {"name": "MessageAbortedError"}}, False),
+        ({"finish": "error", "error": {"name": "ContextOverflowError"}}, False),
+    ],
+)
+def test_only_a_finished_summary_makes_a_compaction(ending, compacted):
+    export = opencode_export()
+    summary = {"id": "s", "role": "assistant", "summary": True, "parentID": "c", **ending}
+    export["messages"] += [
+        {"info": {"id": "c", "role": "user"}, "parts": [{"type": "compaction"}]},
+        {"info": summary, "parts": [text("so far")]},
+    ]
+    assert any(m.compaction for m in read(write_lines(Path("a.json"), [export])).messages) == compacted
+
+
+def test_an_interrupted_command_gives_its_output_and_a_lost_attachment_is_named():
+    export = opencode_export()
+    prompt, reply = export["messages"]
+    prompt["parts"].append({"type": "file", "mime": "application/pdf", "url": "data:application/pdf;base64,"})
+    interrupted = {"interrupted": True, "output": "3 passed"}
+    reply["parts"][1]["state"] = {"status": "error", "input": {}, "error": "aborted", "metadata": interrupted}
+    chat = read(write_lines(Path("a.json"), [export]))
+    assert [(r.text, r.is_error) for r in chat.messages[2].results] == [("3 passed", False)]
+    assert warned(chat, "message ses_1_m1", "application/pdf")

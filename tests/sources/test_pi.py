@@ -1,5 +1,8 @@
 from pathlib import Path
 
+import pytest
+
+from failfirst.sources.catalog import list_chats
 from tests.support.stores import ids, pi_lines, read, text, texts, warned, write_lines
 
 LOG = Path("pi.jsonl")
@@ -60,3 +63,25 @@ def test_the_branch_is_that_of_the_last_entry():
     chat = read(write_lines(LOG, lines))
     assert ids(chat)[3:5] == ["e4", "e9"]
     assert warned(chat, "pi.jsonl:6", "--end e8")
+
+
+@pytest.mark.parametrize("reason", ["aborted", "error"])
+def test_a_reply_that_broke_off_is_not_sent_again_but_can_be_read(reason):
+    followed_by(
+        {"role": "user", "content": "task 2"},
+        {"role": "assistant", "content": [], "stopReason": reason},
+        {"role": "assistant", "content": [text("half")], "stopReason": reason},
+        {"role": "user", "content": "again"},
+    )
+    chat = read(LOG)
+    assert ids(chat)[4:] == ["e5", "e8"]
+    assert len(chat.warnings) == 1 and warned(chat, "pi.jsonl:8", "--end e7")
+    assert ids(read(LOG, "e5", "e7")) == ["e5", "e7"]
+
+
+def test_sessions_may_be_kept_in_another_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", str(tmp_path / "elsewhere"))
+    head, *rest = pi_lines(1)
+    for name, folder in [("mine", tmp_path), ("other", "/other")]:
+        write_lines(tmp_path / f"elsewhere/{name}.jsonl", [head | {"id": name, "cwd": str(folder)}, *rest])
+    assert [chat.id for chat in list_chats(None, tmp_path)] == ["mine"]

@@ -72,7 +72,11 @@ def _step(step: Record, place: str, warnings: list[str]) -> Iterator[Message]:
     elif step["source"] not in ("user", "system"):
         raise ValueError(f"unknown source {step['source']!r}")
     else:
-        compaction = "context_management" in (step.get("extra") or {})
+        change = (step.get("extra") or {}).get("context_management")
+        boundary = change.get("boundary") if isinstance(change, dict) else None
+        if boundary == "truncate":
+            warnings.append(f"{place}: the agent dropped some older steps from its context; they are kept")
+        compaction = change is not None and boundary not in ("append", "truncate")
         yield Message(id, "user", said, compaction, meta=step["source"] != "user")
     results = _results(step)
     named = {result.get("source_call_id") for result in results}

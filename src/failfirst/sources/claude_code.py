@@ -15,6 +15,7 @@ from failfirst.conversation.messages import Message, Text, Tool, text_of
 from failfirst.conversation.plain import parse_blocks
 from failfirst.conversation.tools import parse_tools
 from failfirst.sources.claude_attachments import attachment_blocks
+from failfirst.sources.claude_forks import inherit
 from failfirst.sources.history import (
     MALFORMED,
     CallShapes,
@@ -30,6 +31,7 @@ from failfirst.sources.tree import Tree
 
 KIND = "claude-code"
 _LINK, _BOUNDARY, _SNAPSHOT, _CONTEXT, _PROMPT, _REPLY, _RESULT = range(7)
+_CLEARED = "from here on the model no longer saw some older results; they are kept"
 # A command that asks the model starts with <command-message>, and counts as typed.
 _NOT_TYPED = re.compile(
     r"\s*(<(command-name|local-command-|bash-std|task-notification|system-reminder|ide_|teammate-message)"
@@ -77,7 +79,17 @@ def stores(folder: Path) -> Iterator[Path]:
 def read(path: Path, span: Span) -> History:
     lines = _Lines(Log(path))
     main = 0 if 0 in lines.leaves else max(lines.leaves, key=lines.leaves.__getitem__, default=0)
-    return lines.history(main, span)
+    history = lines.history(main, span)
+    if lines.fork is not None:
+        with tolerant(history.warnings, f"{lines.log.name}:{lines.fork}"):
+            inherit(history, lines.log, lines.fork, _read_up_to)
+    return history
+
+
+def _read_up_to(path: Path, end: str) -> History | None:
+    lines = _Lines(Log(path))
+    node = lines.tree.find(end)
+    return None if node is None else lines.history(lines.tree.threads[node], Span(end=end))
 
 
 class _Lines:
@@ -91,6 +103,7 @@ class _Lines:
         self.leaves: dict[int, int] = {}
         self.shapes: dict[int, CallShapes] = defaultdict(CallShapes)
         self.delegations: dict[str, dict[str, Any]] = {}
+        self.fork: int | None = None  # the line that points to the history before this file's
         self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
         self._waiting: dict[str, int] = {}
         threads, sidechain = self.tree.threads, 0
@@ -98,6 +111,10 @@ class _Lines:
             if line.uuid is None:
                 if line.type in ("user", "assistant"):
                     log.warn(number, "left out, since it has no uuid")
+                elif line.type == "content-replacement":
+                    log.warn(number, _CLEARED)
+                elif line.type == "fork-context-ref":
+                    self.fork = number
                 continue
             parent = line.parent_uuid
             if parent is None and line.subtype == "compact_boundary":
@@ -163,7 +180,7 @@ class _Lines:
             typed = line.attachment.get("commandMode") == "prompt"
             return _LINK if not blocks else _PROMPT if typed else _CONTEXT
         if line.subtype == "microcompact_boundary":
-            self.log.warn(number, "from here on the model no longer saw some older results; they are kept")
+            self.log.warn(number, _CLEARED)
         elif line.type != "system":
             self.log.unknown[line.type] += 1
         return {"compact_boundary": _BOUNDARY, "local_command": _CONTEXT}.get(line.subtype or "", _LINK)

@@ -18,10 +18,13 @@ from failfirst.files import shown
 from failfirst.sources.codex_items import (
     CALLS,
     ITEMS,
+    MAIL,
     NAMELESS_CALLS,
     call_of,
     compaction_message,
+    holds_context,
     item_message,
+    mail_message,
 )
 from failfirst.sources.history import History, Span, Thread, seconds, text_or_none, tolerant
 from failfirst.sources.log import Log, LogMessages, first_records, message_at
@@ -33,6 +36,7 @@ _BOOKKEEPING = (
     *("session_meta", "world_state", "inter_agent_communication_metadata"),
     *("ghost_snapshot", "token_usage_record"),
 )
+_RECORDS = {"compacted": compaction_message, MAIL: mail_message}  # messages that are no response items
 _PAGE_BITS = 32  # a message's key is its page above its line
 
 
@@ -117,9 +121,11 @@ class _Rollout:
                 self.messages.shapes.add(*call_of(item.type, item.action, item.arguments))
             if self._end is not None and id > self._end:
                 continue
-            if line.type == "compacted" or (item.type in ITEMS and line.type in ("response_item", item.type)):
+            if str(line.type) in _RECORDS or (
+                item.type in ITEMS and line.type in ("response_item", item.type)
+            ):
                 if not self._repeats(log, number, line, seen):
-                    self._take(page | number, id, item, line.type == "compacted")
+                    self._take(page | number, id, item, line.type)
             elif item.type == "additional_tools":
                 with tolerant(log.warnings, f"{log.name}:{number}"):
                     self._offered += offered_tools(log.record(number)["payload"]["tools"])
@@ -149,16 +155,16 @@ class _Rollout:
             log.warn(number, f"left out, since it repeats line {earlier}")
         return repeats
 
-    def _take(self, key: int, id: int, item: _Item, compacted: bool) -> None:
+    def _take(self, key: int, id: int, item: _Item, record: str) -> None:
         start = self._meta.get("subagent_history_start_ordinal")
         if isinstance(start, int) and id >= start:
             self._begin_own()
         if self._offered and item.role == "developer" and not self._message(key).content:
             return
-        spoken = item.role == "user" or item.type == "agent_message"
-        if spoken and not self._message(key).meta:
+        mail = record == MAIL or item.type == "agent_message"
+        if mail or (item.role == "user" and not holds_context(self._message(key))):
             self._prompts.append(len(self.messages))
-        self.messages.append(key, hash(str(id)), spoken or compacted)
+        self.messages.append(key, hash(str(id)), mail or item.role == "user" or record == "compacted")
 
     def _event(self, log: Log, number: int, event: _Item) -> None:
         if event.type == "thread_rolled_back" and isinstance(event.num_turns, int):
@@ -182,7 +188,7 @@ class _Rollout:
 
         def parse(line: dict[str, Any]) -> Message:
             id = str(number if line.get("ordinal") is None else line["ordinal"])
-            convert = compaction_message if line.get("type") == "compacted" else item_message
+            convert = _RECORDS.get(line.get("type", ""), item_message)
             message = convert(line.get("payload", line), id, partial(log.warn, number))
             # Where the tools stand among the items, so does the system prompt.
             prompt = Text(self.history.system or "")

@@ -14,16 +14,35 @@ CALLS = ("function_call", "custom_tool_call")
 NAMELESS_CALLS = ("local_shell_call", "web_search_call", "tool_search_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 ITEMS = (*CALLS, *_OUTPUTS, "message", "reasoning", *NAMELESS_CALLS, "tool_search_output", "agent_message")
-_NOT_TYPED = re.compile(
+MAIL = "inter_agent_communication"  # a record of its own, which the model gets as an agent_message
+_CONTEXT = re.compile(
     r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|turn_aborted|skill"
-    r"|subagent_notification|user_action|user_shell_command|recommended_plugins|hook_prompt)\b)"
+    r"|subagent_notification|user_shell_command|recommended_plugins|hook_prompt|goal_context"
+    r"|codex_internal_context|external_\w+)\b|Warning: (The maximum number of unified exec processes"
+    r"|apply_patch was requested via|Your account was flagged for))"
 )
+_NOT_TYPED = re.compile(rf"{_CONTEXT.pattern}|\s*<user_action\b")
+_ENCRYPTED = "a part of the message is encrypted and left out"
 Warn = Callable[[str], None]
 
 
 def call_of(kind: str, action: Any, arguments: Any) -> tuple[str, dict[str, Any]]:
     """A built-in tool's call has no name but its type."""
     return kind.removesuffix("_call"), parse_arguments(action or arguments)
+
+
+def holds_context(message: Message) -> bool:
+    """Codex counts no such message as a turn."""
+    return any(isinstance(block, Text) and _CONTEXT.match(block.text) for block in message.content)
+
+
+def mail_message(mail: dict[str, Any], id: str, warn: Warn) -> Message:
+    text, task = mail["content"], bool(mail.get("trigger_turn"))
+    if mail.get("encrypted_content"):
+        warn(_ENCRYPTED)
+        kind = "NEW_TASK" if task else "MESSAGE"
+        text = f"Message Type: {kind}\nTask name: {mail['recipient']}\nSender: {mail['author']}\nPayload:\n"
+    return Message(id, "user", [Text(text)], meta=not task)
 
 
 def item_message(item: dict[str, Any], id: str, warn: Warn) -> Message:
@@ -58,11 +77,15 @@ def compaction_message(record: dict[str, Any], id: str, warn: Warn) -> Message:
             warn("the compaction kept some of the model's own items, which are not repeated after it")
     if not record.get("replacement_history"):
         blocks = parse_blocks(record.get("message"))
+        if record.get("replacement_history") is None:
+            warn(
+                "the model also kept the user's earlier prompts, which are not repeated after the compaction"
+            )
     return Message(id, "user", blocks, compaction=True, meta=True)
 
 
 def _readable(parts: list[dict[str, Any]], warn: Warn) -> list[Block]:
     readable = [part for part in parts if "encrypted_content" not in part]
     if len(readable) < len(parts):
-        warn("a part of the message is encrypted and left out")
+        warn(_ENCRYPTED)
     return parse_blocks(readable)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,7 @@ from failfirst.sources.log import Log, first_records
 KIND = "gemini-cli"
 _SUMMARY = "<state_snapshot>"
 _NOT_TYPED = ("<session_context>", "<hook_context>", _SUMMARY, "This is the Gemini CLI.", "System: ")
+_SPOKEN = ("user", "gemini")
 Record = dict[str, Any]
 
 
@@ -48,45 +50,91 @@ def stores(folder: Path) -> Iterator[Path]:
 
 def read(path: Path, span: Span) -> History:
     log = Log(path)
-    header: Record = {}
-    records: dict[str, Record] = {}
-    contexts: list[list[Record]] = []  # what each compression took away
+    fold = _Fold(log, (span.end or "").removesuffix(":results"))
     for number, line in log.skim(dict[str, Any]):
         with tolerant(log.warnings, f"{log.name}:{number}"):
-            if "$rewindTo" in line:
-                order = list(records)
-                undone = order[order.index(line["$rewindTo"]) :] if line["$rewindTo"] in records else order
-                log.warn(number, f"{len(undone)} message(s) were rewound and left out")
+            fold.add(number, line)
+        if fold.finished:
+            break
+    return _history(path, fold.header, [*fold.contexts, list(fold.records.values())], log.warnings, span.end)
+
+
+class _Fold:
+    """Applies the log's changes. None may take away the message `end`, or rewrite what led to it."""
+
+    def __init__(self, log: Log, end: str) -> None:
+        self.header: Record = {}
+        self.records: dict[str, Record] = {}
+        self.contexts: list[list[Record]] = []  # what the model had before each compression
+        self.finished = False
+        self._log, self._end = log, end
+        self._summary: str | None = None
+
+    def add(self, number: int, line: Record) -> None:
+        if "$rewindTo" in line:
+            order = list(self.records)
+            undone = order[order.index(line["$rewindTo"]) :] if line["$rewindTo"] in order else order
+            if self._may_drop(number, undone, len(undone), "rewound"):
                 for id in undone:
-                    del records[id]
-            elif "id" in line:
-                records[line["id"]] = line
-            elif "messages" in (change := line.get("$set", line)):
-                kept = change.pop("messages")
-                rewritten = {record["id"]: record for record in kept}
-                gone = [
-                    r for id, r in records.items() if id not in rewritten and r["type"] in ("user", "gemini")
-                ]
-                if any(_SUMMARY in str(r.get("content")) for id, r in rewritten.items() if id not in records):
-                    contexts.append(gone)
-                elif gone and (lost := _left_out(_messages(gone, "", []), _messages(kept, "", []))):
-                    log.warn(number, f"{len(lost)} message(s) were dropped from the history and left out")
-                records, header = rewritten, header | change
-            else:
-                header |= change
-    return _history(path, header, [*contexts, list(records.values())], log.warnings)
+                    del self.records[id]
+        elif "$patch" in line:
+            self._patch(number, line["$patch"])
+        elif "id" in line:
+            self.records[line["id"]] = line
+        elif "$set" in line or recognises(line):
+            change = line.get("$set", line)
+            if "messages" in change:
+                self._rewrite(number, {record["id"]: record for record in change.pop("messages")})
+            self.header |= change
+        else:
+            self._log.unknown[next(iter(line), "empty")] += 1
+
+    def _patch(self, number: int, patch: Record) -> None:
+        for update in [] if self._end in self.records else [patch, *patch.get("updates", [])]:
+            if record := self.records.get(update.get("id", "")):
+                record["content"] = update.get("content", record.get("content"))
+                calls = {call["id"]: call for call in update.get("toolCalls", [])}
+                for call in record.get("toolCalls") or []:
+                    call |= calls.get(call["id"], {})
+        removed = set(patch.get("removeIds", []))
+        places = {id: place for place, id in enumerate(patch.get("orderIds", []))}
+        order = sorted((id for id in self.records if id not in removed), key=lambda id: places.get(id, -1))
+        self._rewrite(number, {id: self.records[id] for id in order})
+
+    def _rewrite(self, number: int, new: dict[str, Record]) -> None:
+        """A summary follows at most the session's context. A patch comes after the records that it keeps."""
+        old = self.records
+        summary = next((id for id in islice(new, 2) if _SUMMARY in str(new[id].get("content"))), None)
+        if summary and summary != self._summary and (summary not in old or old.keys() - new.keys()):
+            self.contexts.append([old[id] for id in takewhile(lambda id: id != summary, old)])
+            self._summary = summary
+        elif gone := [id for id in old if id not in new and old[id].get("type") in _SPOKEN]:
+            before, after = _messages([old[id] for id in gone], "", []), _messages([*new.values()], "", [])
+            if not self._may_drop(number, gone, len(_left_out(before, after)), "dropped from the history"):
+                return
+        self.records = new
+
+    def _may_drop(self, number: int, ids: list[str], lost: int, how: str) -> bool:
+        self.finished = self._end in ids
+        if lost and not self.finished:
+            last = next((id for id in reversed(ids) if self.records[id].get("type") in _SPOKEN), ids[-1])
+            self._log.warn(number, f"{lost} message(s) were {how} and left out; --end {last} reads them")
+        return not self.finished
 
 
 def read_document(path: Path, document: Record) -> History:
     return _history(path, document, [list(document.get("messages") or [])], [])
 
 
-def _history(path: Path, header: Record, contexts: list[list[Record]], warnings: list[str]) -> History:
+def _history(
+    path: Path, header: Record, contexts: list[list[Record]], warnings: list[str], end: str | None = None
+) -> History:
     messages: list[Message] = []
     for records in contexts:
         context = _messages(records, shown(path), warnings)
         if messages and context:
-            messages = _left_out(messages, context)
+            if end not in [message.id for message in messages]:
+                messages = _left_out(messages, context)
             context[0] = replace(context[0], compaction=True)
         elif (
             at := next((n for n, m in enumerate(context) if m.text.startswith(_SUMMARY)), None)

@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.errors import InputError
@@ -52,6 +54,7 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
         seconds(session.get("time", {}).get("updated")),
     )
     messages: list[Message] = []
+    summarised = _summarised(records)
     for number, record in enumerate(records, 1):
         with tolerant(history.warnings, f"{name}: message {number}"):
             info = record["info"]
@@ -62,7 +65,9 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
             for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
                 warn(f"a part of the unknown type {kind!r} is left out")
             if info["role"] == "user":
-                messages.append(checked(_prompt(info["id"], record["parts"], messages)))
+                prompt = checked(_prompt(info["id"], record["parts"], messages, warn))
+                done = prompt.id in summarised
+                messages.append(prompt if done else replace(prompt, compaction=False, kept=0))
                 continue
             history.model = text_or_none(info.get("modelID")) or history.model
             if info.get("error") and info["error"].get("name") != "MessageAbortedError":
@@ -73,11 +78,22 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
     return history
 
 
+def _summarised(records: list[Record]) -> set[str]:
+    """The requests for a summary that got one. After any other, OpenCode still sends the whole history."""
+    ids = set()
+    for record in records:
+        match record:
+            case {"info": {"summary": True, "parentID": str(id), "finish": str()} as info}:
+                if not info.get("error"):
+                    ids.add(id)
+    return ids
+
+
 def _warn(warnings: list[str], place: str, text: str) -> None:
     warnings.append(f"{place}: {text}")
 
 
-def _prompt(id: str, parts: list[Record], earlier: list[Message]) -> Message:
+def _prompt(id: str, parts: list[Record], earlier: list[Message], warn: Callable[[str], None]) -> Message:
     blocks: list[Block] = []
     kept = 0
     for part in parts:
@@ -88,7 +104,7 @@ def _prompt(id: str, parts: list[Record], earlier: list[Message]) -> Message:
             if first := part.get("tail_start_id"):
                 kept = next((len(earlier) - n for n, old in enumerate(earlier) if old.id == first), 0)
         elif part["type"] == "file":
-            blocks += _images([part])
+            blocks += _images([part], warn)
     typed = any(p["type"] in ("text", "file", "subtask") and not p.get("synthetic") for p in parts)
     return Message(id, "user", blocks, any(part["type"] == "compaction" for part in parts), not typed, kept)
 
@@ -110,17 +126,24 @@ def _reply(id: str, parts: list[Record], warn: Callable[[str], None]) -> Iterato
             state = part["state"]
             said.append(ToolUse(part["callID"], part["tool"], parse_arguments(state.get("input"))))
             if state["status"] == "error":
-                results.append(ToolResult(part["callID"], state["error"], is_error=True))
+                match state.get("metadata"):
+                    case {"interrupted": True, "output": str(printed)}:
+                        results.append(ToolResult(part["callID"], printed))
+                    case _:
+                        results.append(ToolResult(part["callID"], state["error"], is_error=True))
             elif state["status"] == "completed":
-                images = _images(state.get("attachments") or [])
+                images = _images(state.get("attachments") or [], warn)
                 output: Any = [Text(state["output"]), *images] if images else state["output"]
                 results.append(ToolResult(part["callID"], output))
                 if (state.get("time") or {}).get("compacted"):
                     warn("its results were later cleared from the model's context; they are kept")
 
 
-def _images(files: list[Record]) -> list[Image]:
+def _images(files: list[Record], warn: Callable[[str], None]) -> list[Image]:
     """The text of an attached file stands in a part of its own."""
+    for file in files:
+        if not file["mime"].startswith(("image/", "text/plain", "application/x-directory")):
+            warn(f"an attachment of the type {file['mime']} is left out")
     urls = [{"type": "image_url", "image_url": f["url"]} for f in files if f["mime"].startswith("image/")]
     return [block for block in parse_blocks(urls) if isinstance(block, Image)]
 

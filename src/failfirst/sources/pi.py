@@ -17,7 +17,7 @@ from failfirst.sources.log import Log, LogMessages, message_at
 from failfirst.sources.tree import Tree
 
 KIND = "pi"
-_LINK, _SYSTEM, _EDIT, _OTHER, _REPLY, _PROMPT, _COMPACTION = range(7)
+_LINK, _SYSTEM, _EDIT, _BROKEN, _OTHER, _REPLY, _PROMPT, _COMPACTION = range(8)
 _ROLES = {"system": _SYSTEM, "user": _PROMPT, "assistant": _REPLY}
 _TYPES = {
     "context_edit": _EDIT,
@@ -46,6 +46,7 @@ class _Body(Struct, gc=False, rename="camel"):
     role: str = ""
     content: str | list[_Block] | None = None
     exclude_from_context: bool | None = None
+    stop_reason: str | None = None
 
 
 class _Entry(Struct, gc=False, rename="camel"):
@@ -64,7 +65,9 @@ def recognises(record: dict[str, Any]) -> bool:
 def stores(folder: Path) -> Iterator[Path]:
     home = Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent") / "sessions"
     start = "--" + re.sub(r"[/\\:]", "-", str(folder).lstrip("/"))
-    return (path for path in home.glob("--*") if path.name.startswith(start))
+    yield from (path for path in home.glob("--*") if path.name.startswith(start))
+    if chosen := os.environ.get("PI_CODING_AGENT_SESSION_DIR"):
+        yield Path(chosen).expanduser()
 
 
 def read(path: Path, span: Span) -> History:
@@ -82,6 +85,8 @@ def read(path: Path, span: Span) -> History:
             kinds.append(_kind(entry, log, shapes))
     if kinds:
         leaf = tree.find(span.end)
+        if leaf is not None and kinds[leaf] == _BROKEN:  # it may be the very reply that the user stopped
+            kinds[leaf] = _REPLY
         _follow(history, tree, kinds, len(kinds) - 1 if leaf is None else leaf, shapes)
     return history
 
@@ -95,6 +100,8 @@ def _kind(entry: _Entry, log: Log, shapes: CallShapes) -> int:
         for block in entry.message.content:
             if block.type == "toolCall" and isinstance(block.arguments, dict):
                 shapes.add(block.name, block.arguments)
+    if entry.message.stop_reason in ("aborted", "error"):
+        return _BROKEN if entry.message.content else _LINK
     return _LINK if entry.message.exclude_from_context else _ROLES.get(entry.message.role, _OTHER)
 
 
@@ -117,6 +124,10 @@ def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: C
     taken = bytearray(len(kinds))
     for node in branch:
         taken[node] = 1
+        if kinds[node] == _BROKEN:
+            number = tree.lines[node]
+            way = f"--end {log.record(number).get('id') or number} reads it"
+            log.warn(number, f"left out, since the reply broke off and pi does not send it again; {way}")
         if kinds[node] >= _OTHER and edits.get(tree.lines[node], "") is not None:
             messages.append(tree.lines[node], tree.ids[node], kinds[node] >= _PROMPT)
             if node in kept:

@@ -1,0 +1,22 @@
+"""A subagent that Claude Code forks sees its parent's history, of which its file holds only the address."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from failfirst.sources.history import History, with_unique_ids
+from failfirst.sources.log import Log
+
+
+def inherit(fork: History, log: Log, number: int, read: Callable[[Path, str], History | None]) -> None:
+    """Puts before the fork's messages those that line `number` points to."""
+    reference = log.record(number)
+    chat, end = reference["parentSessionId"], reference["parentLastUuid"]
+    places = (folder / f"{Path(chat).name}.jsonl" for folder in log.path.absolute().parents)
+    path = next(filter(Path.is_file, places), None)
+    parent = read(path, end) if path else None
+    if parent is None:
+        log.warn(number, f"the history starts with chat {chat} up to message {end}, which is not found")
+        return
+    fork.messages, fork.inherited = with_unique_ids([*parent.messages, *fork.messages]), len(parent.messages)
+    fork.system, fork.tools = fork.system or parent.system, fork.tools or parent.tools
+    fork.warnings += parent.warnings
