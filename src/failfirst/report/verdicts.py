@@ -92,9 +92,8 @@ def _deed_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
             yield from broken_lines(outcome.broken, indent)
             yield from diff_lines(outcome.diff if outcome.broken else "", indent)
         elif outcome.broken:
-            yield Text(
-                f"{indent}broken: {one_line('; '.join(b.promise for b in outcome.broken), 300)}", "red"
-            )
+            promises = "; ".join(broken.promise for broken in outcome.broken)
+            yield Text(f"{indent}expected: {one_line(promises, 300)}", "red")
             for broken in outcome.broken:
                 if broken.expected not in ("no such call", "such a call"):
                     yield Text(f"{indent}  found {one_line(broken.found, 200)}")
