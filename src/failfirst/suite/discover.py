@@ -54,7 +54,9 @@ def find_tests(paths: Sequence[Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
-            raise InputError(f"no tests found: {shown(path)} does not exist; name a test file or a folder")
+            raise InputError(
+                f"no tests found: {shown(path)} does not exist; check the path, or run `failfirst new`"
+            )
         for test in _walk(path) if path.is_dir() else [path]:
             found.setdefault(test.resolve(), test)
     return list(found.values())
