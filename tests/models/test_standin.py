@@ -81,6 +81,11 @@ def said(*blocks):
         ("anthropic", {"messages": HELLO, "seed": 1}, "Unknown parameters"),
         (
             "anthropic",
+            {"messages": HELLO, "tools": [{"name": "a", "input_schema": {"type": "object", "anyOf": [{}]}}]},
+            "top level",
+        ),
+        (
+            "anthropic",
             {"messages": [*HELLO, said({"type": "thinking", "thinking": "a", "signature": "old"}), *HELLO]},
             "signature",
         ),

@@ -55,6 +55,8 @@ def _anthropic(body):
             "type" in tool or tool["input_schema"].get("type") == "object",
             "input_schema.type: Field required",
         )
+        combined = {"oneOf", "allOf", "anyOf"}.intersection(tool.get("input_schema", ()))
+        need(not combined, "input_schema does not support oneOf, allOf, or anyOf at the top level")
     turns = []
     for message in body["messages"]:
         need(message["role"] in ("user", "assistant", "system"), f"Unexpected role {message['role']}")
