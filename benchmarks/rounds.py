@@ -27,11 +27,11 @@ def waits(without: float, with_rule: float, concurrency: int, dice: random.Rando
 
 if __name__ == "__main__":
     print(
-        "| True pass rate without, with | `--concurrency 8` (default) | `--concurrency 32` |\n|---|---|---|"
+        "| True pass rate without, with | `--concurrency 16` (default) | `--concurrency 32` |\n|---|---|---|"
     )
     for rates in RATES:
         cells = []
-        for concurrency in (8, 32):
+        for concurrency in (16, 32):
             dice = random.Random(1)
             found = sorted(waits(*rates, concurrency, dice) for _ in range(TESTS))
             cells.append(f"{found[TESTS // 2]}, {found[TESTS * 9 // 10]}")

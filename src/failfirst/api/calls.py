@@ -74,7 +74,7 @@ async def run_async(
     fresh: bool = False,
     offline: bool = False,
     max_cost: float | None = None,
-    concurrency: int = 8,
+    concurrency: int | None = None,
     sandbox: Literal["bwrap", "none"] = "bwrap",
 ) -> Run:
     """Run the tests in those files and folders, or the project's, and give each a verdict."""
@@ -115,7 +115,7 @@ async def expand_async(
     fresh: bool = False,
     offline: bool = False,
     max_cost: float | None = None,
-    concurrency: int = 8,
+    concurrency: int | None = None,
 ) -> Expansion:
     """Find the shortest history on which the test fails without its rule. `write` switches the test to it."""
     options = Options(concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost)

@@ -22,7 +22,7 @@ def command(
     base_urls: Annotated[list[str] | None, typer.Option("--base-url", help=_SIDES, metavar="URL")] = None,
     tags: shared.Tags = None,
     keyword: shared.Keyword = None,
-    concurrency: shared.Concurrency = 8,
+    concurrency: shared.Concurrency = None,
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,

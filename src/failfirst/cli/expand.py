@@ -15,7 +15,7 @@ def command(
     model: shared.Model = None,
     base_url: shared.BaseUrl = None,
     rules: shared.Rules = None,
-    concurrency: shared.Concurrency = 8,
+    concurrency: shared.Concurrency = None,
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,

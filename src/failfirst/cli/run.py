@@ -15,7 +15,7 @@ def command(
     rules: shared.Rules = None,
     no_control: Annotated[bool, typer.Option("--no-control", help="Run only the arm with the rule.")] = False,
     trials: shared.Trials = None,
-    concurrency: shared.Concurrency = 8,
+    concurrency: shared.Concurrency = None,
     full: shared.Full = False,
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,

@@ -18,7 +18,10 @@ Rules = Annotated[
     Option("--rules", "--agents-md", help="Use this rules file. An empty one runs one arm.", metavar="FILE"),
 ]
 Trials = Annotated[int | None, Option("--trials", min=1, help="Draw exactly N trials an arm.", metavar="N")]
-Concurrency = Annotated[int, Option("--concurrency", min=1, help="Calls or trials at once.", metavar="N")]
+Concurrency = Annotated[
+    int | None,
+    Option("--concurrency", min=1, help="At once. Default: 16 calls, 8 environments.", metavar="N"),
+]
 Full = Annotated[bool, Option("--full", help="Replay each chat's whole history, not the window.")]
 Fresh = Annotated[bool, Option("--fresh", help="Reuse no stored sample.")]
 Offline = Annotated[bool, Option("--offline", help="Replay stored and exported samples; call no model.")]

@@ -43,7 +43,7 @@ async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> A
     """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
     case, sampler = whole.subject.case, whole.sampler
     comparisons = len(rules) + most_questions(len(rules)) + 1
-    places = asyncio.Semaphore(sampler.lab.options.concurrency)
+    places = asyncio.Semaphore(sampler.lab.options.most_calls)
     results: dict[frozenset[Rule], TestResult] = {}
 
     async def without(removed: Sequence[Rule]) -> TestResult:

@@ -43,7 +43,7 @@ class SuiteRun:
         started = time.time()
         self.proofs = [Proof(s, Sampler(lab, s.case), self._trials) for s in self._subjects]
         # Each open test keeps a call in flight. More would only hold memory, and outlast the prompt cache.
-        places = asyncio.Semaphore(lab.options.concurrency)
+        places = asyncio.Semaphore(lab.options.most_calls)
         try:
             await together(self._prove(proof, places) for proof in self.proofs)
         except RunStopped as stop:

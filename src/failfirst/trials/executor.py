@@ -43,14 +43,14 @@ def open_executor(options: Options) -> AbstractAsyncContextManager[Executor]:
 
 @asynccontextmanager
 async def here(options: Options) -> AsyncIterator[Executor]:
-    async with Client(options.concurrency) as client, AsyncExitStack() as stack:
+    async with Client(options.most_calls) as client, AsyncExitStack() as stack:
         yield _Here(options, client, stack)
 
 
 class _Here:
     def __init__(self, options: Options, client: Client, stack: AsyncExitStack) -> None:
         self._options, self._client, self._stack = options, client, stack
-        self._places = asyncio.Semaphore(options.concurrency)
+        self._places = asyncio.Semaphore(options.most_environments)
         self._workshop: Workshop | None = None
 
     async def send(self, call: Call) -> Reply:

@@ -57,7 +57,7 @@ class Dispatcher:
         self._roster = Roster(options)
         self._keeper: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
-        self._places = asyncio.Semaphore(options.concurrency)
+        self._places = asyncio.Semaphore(options.most_calls)
         self._names: WeakKeyDictionary[Call, tuple[str, str]] = WeakKeyDictionary()
 
     async def close(self) -> None:

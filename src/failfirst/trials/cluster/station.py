@@ -68,7 +68,7 @@ class _Station:
         options: Options = worker.data[lease]
         self._opening = asyncio.create_task(self._stack.enter_async_context(here(options)))
         self._calls: dict[str, Call] = {}
-        self._most_calls = 2 * options.concurrency  # both arms of every open test
+        self._most_calls = 2 * options.most_calls  # both arms of every open test
         self._running: set[asyncio.Task[Any]] = set()
         self._keeper = asyncio.create_task(self._keep(worker, lease))
 
