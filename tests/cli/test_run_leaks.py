@@ -79,3 +79,9 @@ def test_a_leak_does_not_undo_a_proof(cli, server):
     write_project(server, messages=said(RULE))
     test = only(cli("run", "--json"))
     assert (test["verdict"], len(test["rule_leaks"])) == ("proven", 1)
+
+
+def test_ollama_would_give_a_control_without_a_prompt_its_own(cli, server):
+    for rules, warned in ((RULES, False), (f"## Delegation\n\n{RULE}", True)):
+        write_project(server, "ollama", rules=rules)
+        assert ("the model's own; set `system`" in cli("run").stdout) is warned

@@ -84,7 +84,13 @@ class HistoryTest:
     @property
     def warnings(self) -> list[str]:
         crossing = "the window crosses a compaction, so the model never saw this context whole"
-        return self.notes + [crossing] * crosses_compaction(self.window.messages)
+        warnings = self.notes + [crossing] * crosses_compaction(self.window.messages)
+        prompts = [self.case.system_prompt(arm, self._recorded_system) for arm in self.case.arms]
+        if any(prompts) and not all(prompts) and self.endpoint.provider == "ollama":
+            warnings.append(
+                "the control has no system prompt, so Ollama gives it the model's own; set `system`"
+            )
+        return warnings
 
     @property
     def repairs(self) -> list[str]:
