@@ -63,6 +63,8 @@ def proxy_for(url: str) -> str | None:
 
 
 def transient(error: aiohttp.ClientError | TimeoutError, timeout: float, key: str | None) -> Transient:
+    if type(error) is aiohttp.ClientConnectorError and isinstance(error.os_error, ConnectionRefusedError):
+        return Transient("unreachable", "connection refused")
     if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.InvalidURL):
         return Transient("unreachable", excerpt(str(error), key))
     if isinstance(error, aiohttp.ClientHttpProxyError):  # its text holds the proxy's password

@@ -94,9 +94,10 @@ def _deed_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
         elif outcome.broken:
             promises = "; ".join(broken.promise for broken in outcome.broken)
             yield Text(f"{indent}expected: {one_line(promises, 300)}", "red")
-            for broken in outcome.broken:
-                if broken.expected not in ("no such call", "such a call"):
-                    yield Text(f"{indent}  found {one_line(broken.found, 200)}")
+            news = (b.found for b in outcome.broken if b.expected not in ("no such call", "such a call"))
+            for found in dict.fromkeys(one_line(found, 200) for found in news):
+                if found not in did:
+                    yield Text(f"{indent}  found {found}")
         if outcome.kept and not outcome.reused_from:
             yield Text(f"{indent}kept: {one_line(outcome.kept)}")
         if outcome.broken and outcome.recording and (path := Path(test.root, outcome.recording)).is_file():
