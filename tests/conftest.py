@@ -13,6 +13,11 @@ CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
 PROGRAMS = Path(sys.executable).parent
 
 
+def pytest_xdist_auto_num_workers(config):
+    """A real model or agent needs all cores to itself."""
+    return None if config.option.markexpr.startswith("not ") else 0
+
+
 @pytest.fixture(autouse=True)
 def scratch_environment(tmp_path_factory, monkeypatch):
     """No test sees the real home, a key or a base URL."""

@@ -93,10 +93,18 @@ def test_the_first_trial_of_each_arm_goes_alone():
         (Tally(10, 0, 1), Tally(0, 2), (29, 38), (6, 0)),  # to outweigh the error
         (Tally(10), Tally(0, 2, 2), (30, 36), (0, 1)),
         (Tally(10), Tally(12, 4), (0, 0), (0, 0)),
+        (Tally(10), Tally(12, 4), (1, 0), (1, 0)),  # the last trial allowed is still drawn
+        (Tally(10), Tally(12, 4), (0, 1), (0, 1)),
+        (Tally(0, 0, 4), Tally(0, 2), (36, 38), (1, 0)),  # one more shows whether it is hopeless
     ],
 )
 def test_no_trial_is_drawn_that_cannot_matter(tested, control, room, more):
     assert next_round(tested, control, DEFAULT, room) == more
+
+
+def test_a_difference_is_sharpened_in_rounds_that_could_settle_it_and_no_longer():
+    assert sum(next_round(Tally(10), Tally(30, 7), DEFAULT, (99, 99))) == 10
+    assert 1 < sum(next_round(Tally(10), Tally(6, 4), DEFAULT, (99, 99))) < 10
 
 
 def test_an_arm_is_given_up_when_most_of_several_trials_are_errors():
