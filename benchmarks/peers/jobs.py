@@ -1,8 +1,9 @@
 """How each peer is started, and how it is given the job that request.json holds."""
 
 import json
-import re
 import socket
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.job import CONCURRENCY
@@ -26,13 +27,15 @@ def run_job(bench: Bench, peer: str, folder: Path, url: str, calls: int) -> Cost
         _write_promptfoo(folder, url)
         flags = ["--repeat", calls, "--max-concurrency", CONCURRENCY, "--no-cache", "--no-table"]
         cost = bench.run(folder, *_program(bench, peer, peer), "eval", *flags, "--no-progress-bar")
-        passed = re.findall(r"([\d,]+) passed", cost.output)
+        # After a large job it exits before its summary is printed, so its database is asked.
+        with closing(sqlite3.connect(folder / "home/.promptfoo/promptfoo.db")) as results:
+            [(passed,)] = results.execute("SELECT count(*) FROM eval_results WHERE success")
     else:
         script = {"bare": "bare.py", "Inspect": "with_inspect.py", "pydantic-evals": "with_pydantic.py"}[peer]
         python = ["python"] if peer == "bare" else _program(bench, peer, "python")
         cost = bench.run(folder, *python, _HERE / script, url, calls, CONCURRENCY)
-        passed = cost.output.split()
-    need(passed and passed[-1].replace(",", "") == str(calls), f"{peer} passes {calls}: {cost.output[-500:]}")
+        passed = int(cost.output.split()[-1])
+    need(passed == calls, f"{peer} passes {calls}: {cost.output[-500:]}")
     return cost
 
 
