@@ -31,6 +31,7 @@ from failfirst.sources.tree import Tree
 
 KIND = "claude-code"
 _LINK, _BOUNDARY, _SNAPSHOT, _CONTEXT, _PROMPT, _REPLY, _RESULT = range(7)
+_UNSET = array("i", [-1] * 256)
 _CLEARED = "from here on the model no longer saw some older results; they are kept"
 # A command that asks the model starts with <command-message>, and counts as typed.
 _NOT_TYPED = re.compile(
@@ -106,7 +107,7 @@ class _Lines:
         self.fork: int | None = None  # the line that points to the history before this file's
         self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
         self._waiting: dict[str, int] = {}
-        threads, sidechain = self.tree.threads, 0
+        threads, replies, sidechain = self.tree.threads, self.replies, 0
         for number, line in log.skim(_Line):
             if line.uuid is None:
                 if line.type in ("user", "assistant"):
@@ -126,8 +127,9 @@ class _Lines:
                 above = self.tree.parents[node]
                 known = threads[above] if above >= 0 else sidechain if parent is not None else 0
                 thread = sidechain = threads[node] = known or node + 1
-            self.replies.append(-1)
-            self.members.append(-1)
+            if node == len(replies):  # in bulk: a log may have a million lines
+                replies += _UNSET
+                self.members += _UNSET
             if isinstance(line.message, _Body) and line.type in ("user", "assistant"):
                 self.leaves[thread] = node
                 self.kinds.append(self._turn(line, line.message, node, thread))

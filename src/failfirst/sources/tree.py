@@ -18,6 +18,7 @@ class Tree:
         self.parents = array("i")
         self.threads = array("i")  # several threads may share a file
         self._nodes: dict[int, int] = {}
+        self._newest: str | None = None
         self._awaited: dict[int, int] = {}  # the parents that were named before they were written
 
     def find(self, id: str | None) -> int | None:
@@ -26,12 +27,16 @@ class Tree:
     def add(self, number: int, id: str, parent: str | None) -> int | None:
         """The new node, or None for a repeated line."""
         node, key = len(self.lines), hash(id)
-        position = _ROOT if parent is None else self._nodes.get(hash(parent), _LATER)
+        if parent is None or parent == self._newest:  # as nearly always, which spares the look-up
+            position = _ROOT if parent is None else node - 1
+        else:
+            position = self._nodes.get(hash(parent), _LATER)
         if (first := self._nodes.setdefault(key, node)) != node:
             self.log.warn(number, f"left out, since it repeats the id of line {self.lines[first]}")
             return None
         if position == _LATER:
             self._awaited[node] = hash(parent)
+        self._newest = id
         self.lines.append(number)
         self.ids.append(key)
         self.parents.append(position)
