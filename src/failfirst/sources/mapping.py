@@ -29,7 +29,7 @@ ColumnName = Literal[
 class SourceMapping(BaseModel):
     """A SQL source, with the names that it uses."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     url: str
     """A SQLAlchemy URL, or the path of a SQLite file."""

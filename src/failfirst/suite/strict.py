@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Strict(BaseModel):
     """Unknown keys are refused. A field's docstring is its help in an editor."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
