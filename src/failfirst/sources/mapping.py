@@ -31,11 +31,15 @@ class SourceMapping(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    url: str
-    """A SQLAlchemy URL, or the path of a SQLite file."""
-    tables: dict[TableName, str] = Field(default_factory=dict)
-    """Your name for each default table, such as `messages: turns`. It may be `schema.table`."""
-    columns: dict[ColumnName, str] = Field(default_factory=dict)
-    """Your name for each default column, such as `chat_id: conversation_id`."""
-    archive_ids: Literal["kept", "renumbered"] = "kept"
-    """`renumbered` where a row gets a new id when it is archived."""
+    url: str = Field(description="A SQLAlchemy URL, or the path of a SQLite file.")
+    tables: dict[TableName, str] = Field(
+        default_factory=dict,
+        description="Your name for each default table, such as `messages: turns`. It may be `schema.table`.",
+    )
+    columns: dict[ColumnName, str] = Field(
+        default_factory=dict,
+        description="Your name for each default column, such as `chat_id: conversation_id`.",
+    )
+    archive_ids: Literal["kept", "renumbered"] = Field(
+        "kept", description="`renumbered` where a row gets a new id when it is archived."
+    )

@@ -11,8 +11,9 @@ from failfirst.suite.strict import Many, Pattern, Strict, Words
 
 class TextMatch(Strict):
     contains: Words | None = None
-    matches: Pattern | None = None
-    """A regular expression, searched for anywhere in the value."""
+    matches: Pattern | None = Field(
+        None, description="A regular expression, searched for anywhere in the value."
+    )
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -35,8 +36,10 @@ Argument = Annotated[
 
 class CallPattern(Strict):
     name: Words
-    args: dict[str, Argument] = Field(default_factory=dict)
-    """For each argument a value, {contains: ..} or {matches: ..}. Other arguments may be anything."""
+    args: dict[str, Argument] = Field(
+        default_factory=dict,
+        description="For each argument a value, {contains: ..} or {matches: ..}. Others may be anything.",
+    )
 
     def __str__(self) -> str:
         parts = []
@@ -49,8 +52,9 @@ class CallPattern(Strict):
 
 
 class ToolAnswer(CallPattern):
-    result: str | dict[str, Any] | list[Any]
-    """What the call returns. Nothing is executed."""
+    result: str | dict[str, Any] | list[Any] = Field(
+        description="What the call returns. Nothing is executed."
+    )
     is_error: bool = False
 
 
@@ -62,23 +66,29 @@ NameOrCall = Annotated[CallPattern, BeforeValidator(_named, json_schema_input_ty
 
 
 class Assertions(Strict):
-    tools_called: Many[NameOrCall] = Field(default_factory=list)
-    """Each of these is called."""
-    tools_not_called: Many[NameOrCall] = Field(default_factory=list)
-    """None of these is called."""
-    tool_order: Many[NameOrCall] = Field(default_factory=list)
-    """These are called in this order, with anything between them."""
-    response_contains: Many[Words] = Field(default_factory=list)
-    """The reply's text holds each of these, in any case."""
+    tools_called: Many[NameOrCall] = Field(default_factory=list, description="Each of these is called.")
+    tools_not_called: Many[NameOrCall] = Field(default_factory=list, description="None of these is called.")
+    tool_order: Many[NameOrCall] = Field(
+        default_factory=list, description="These are called in this order, with anything between them."
+    )
+    response_contains: Many[Words] = Field(
+        default_factory=list, description="The reply's text holds each of these, in any case."
+    )
     response_not_contains: Many[Words] = Field(default_factory=list)
-    response_matches: Many[Pattern] = Field(default_factory=list)
-    """Regular expressions, searched for in the reply's text."""
-    graded: Many[Words] = Field(default_factory=list)
-    """Statements about the reply, decided by a judge model that is blind to the arm."""
-    python: Many[Words] = Field(default_factory=list)
-    """FILE:FUNCTION. It gets the reply, and returns False or raises AssertionError to fail it."""
-    end_state: list[EndState] = Field(default_factory=list)
-    """What must be true of an environment when the agent has finished."""
+    response_matches: Many[Pattern] = Field(
+        default_factory=list, description="Regular expressions, searched for in the reply's text."
+    )
+    graded: Many[Words] = Field(
+        default_factory=list,
+        description="Statements about the reply, decided by a judge model that is blind to the arm.",
+    )
+    python: Many[Words] = Field(
+        default_factory=list,
+        description="FILE:FUNCTION. It gets the reply, and fails it with False or an AssertionError.",
+    )
+    end_state: list[EndState] = Field(
+        default_factory=list, description="What must be true of an environment when the agent has finished."
+    )
 
     @property
     def kinds(self) -> set[str]:

@@ -79,21 +79,20 @@ LoopbackUrl = Annotated[str, AfterValidator(_loopback)]
 
 
 class GitFiles(Strict):
-    git: Filled
-    """A repository: a path relative to the test file, or a URL."""
-    rev: Filled
-    """The commit. Its files are copied without their history."""
+    git: Filled = Field(description="A repository: a path relative to the test file, or a URL.")
+    rev: Filled = Field(description="The commit. Its files are copied without their history.")
 
 
 class Ready(Strict):
-    port: int | None = Field(None, ge=1, le=65535)
-    """A loopback port that accepts connections."""
-    http: LoopbackUrl | None = None
-    """A URL that answers with status 200."""
-    command: Filled | None = None
-    """A shell command that exits with 0."""
-    timeout: float = Field(30, gt=0, le=3600)
-    """Seconds to wait. A service that takes longer makes the trial an error."""
+    port: int | None = Field(None, ge=1, le=65535, description="A loopback port that accepts connections.")
+    http: LoopbackUrl | None = Field(None, description="A URL that answers with status 200.")
+    command: Filled | None = Field(None, description="A shell command that exits with 0.")
+    timeout: float = Field(
+        30,
+        gt=0,
+        le=3600,
+        description="Seconds to wait. A service that takes longer makes the trial an error.",
+    )
 
     @model_validator(mode="after")
     def _one_probe(self) -> Self:
@@ -103,12 +102,9 @@ class Ready(Strict):
 
 
 class Service(Strict):
-    name: Filled
-    """What a `service` assertion calls it."""
-    command: Filled
-    """A shell command that stays in the foreground."""
-    ready: Ready | None = None
-    """How to tell that it is up. The agent starts after that."""
+    name: Filled = Field(description="What a `service` assertion calls it.")
+    command: Filled = Field(description="A shell command that stays in the foreground.")
+    ready: Ready | None = Field(None, description="How to tell that it is up. The agent starts after that.")
 
 
 class Environment(Strict):
@@ -118,22 +114,37 @@ class Environment(Strict):
             Discriminator(_text_or_mapping),
         ]
         | None
-    ) = None
-    """The work folder's content: a folder relative to the test file, or {git, rev}."""
-    requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(default_factory=list)
-    """Programs that must be there, such as `python3 >= 3.10`. A mismatch is an error, not a failure."""
-    setup: Many[Filled] = Field(default_factory=list)
-    """Shell commands run once. The work folder that they leave is copied for each trial."""
-    services: list[Service] = Field(default_factory=list)
-    """Started in this order, before the agent."""
-    timeout: float = Field(300, gt=0, le=86_400)
-    """Seconds for the agent. One that runs out of time has failed."""
-    max_steps: int = Field(50, ge=1, le=10_000)
-    """Model calls for the built-in agent. One that runs out of steps has failed."""
-    verifier_files: Many[WorkPath] = Field(default_factory=list)
-    """Files and folders that are put back as they were before the assertions run."""
-    volatile: Many[WorkPath] = Field(default_factory=list)
-    """Paths that `setup` writes differently each time, which `failfirst check` then overlooks."""
+    ) = Field(
+        None, description="The work folder's content: a folder relative to the test file, or {git, rev}."
+    )
+    requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(
+        default_factory=list,
+        description="Programs needed, such as `python3 >= 3.10`. A mismatch is an error, not a failure.",
+    )
+    setup: Many[Filled] = Field(
+        default_factory=list,
+        description="Shell commands run once. The work folder that they leave is copied for each trial.",
+    )
+    services: list[Service] = Field(
+        default_factory=list, description="Started in this order, before the agent."
+    )
+    timeout: float = Field(
+        300, gt=0, le=86_400, description="Seconds for the agent. One that runs out of time has failed."
+    )
+    max_steps: int = Field(
+        50,
+        ge=1,
+        le=10_000,
+        description="Model calls for the built-in agent. One that runs out of steps has failed.",
+    )
+    verifier_files: Many[WorkPath] = Field(
+        default_factory=list,
+        description="Files and folders that are put back as they were before the assertions run.",
+    )
+    volatile: Many[WorkPath] = Field(
+        default_factory=list,
+        description="Paths that `setup` writes differently each time. `failfirst check` overlooks them.",
+    )
 
     @model_validator(mode="after")
     def _distinct_services(self) -> Self:
@@ -145,8 +156,9 @@ class Environment(Strict):
 
 
 class CommandRunner(Strict):
-    command: Filled
-    """A shell command. It gets the task on stdin and in $FAILFIRST_TASK, and the arm's rule file on disk."""
+    command: Filled = Field(
+        description="A shell command. The task is on stdin and in $FAILFIRST_TASK, the arm's rules on disk."
+    )
 
 
 Runner = Annotated[
@@ -159,42 +171,36 @@ Runner = Annotated[
 class EndState(Strict):
     """One subject (file, command, sql, http, unchanged or service) and what must hold for it."""
 
-    promise: Filled | None = None
-    """The line shown in red when this breaks."""
-    file: WorkPath | None = None
-    """A path or glob in the work folder. Every match must hold, and there must be one."""
-    command: Filled | None = None
-    """A shell command, run in the work folder."""
-    sql: Filled | None = None
-    """A query, with `database` and `rows`."""
-    http: LoopbackUrl | None = None
-    """A URL to GET inside the environment."""
-    unchanged: WorkPath | None = None
-    """A file, folder or glob that is as it was when the agent started."""
-    service: Filled | None = None
-    """The name of one of the environment's services."""
-    exists: bool | None = None
-    """Whether anything matches `file`."""
-    contains: Needle | None = None
-    """Text in the file or the body. Case matters."""
-    not_contains: Needle | None = None
-    """Text that is not in the file or the body."""
-    equals: str | None = None
-    """The whole file or body, apart from line ends at its end."""
-    matches: Annotated[str, AfterValidator(_pattern)] | None = None
-    """A regular expression, searched for in the file or the body."""
-    exit_code: int = Field(0, ge=0, le=255)
-    """How `command` exits."""
-    stdout_contains: Needle | None = None
-    """Text that `command` prints."""
-    database: Filled | None = None
-    """sqlite:///PATH in the work folder, or the postgresql:// URL of a service."""
-    rows: list[list[Any]] | None = None
-    """Every row of the result, in order."""
-    status: int = Field(200, ge=100, le=599)
-    """The status of the answer. Redirects are not followed."""
-    running: bool = True
-    """Whether the process that was started as this service is still alive."""
+    promise: Filled | None = Field(None, description="The line shown in red when this breaks.")
+    file: WorkPath | None = Field(
+        None, description="A path or glob in the work folder. Every match must hold, and there must be one."
+    )
+    command: Filled | None = Field(None, description="A shell command, run in the work folder.")
+    sql: Filled | None = Field(None, description="A query, with `database` and `rows`.")
+    http: LoopbackUrl | None = Field(None, description="A URL to GET inside the environment.")
+    unchanged: WorkPath | None = Field(
+        None, description="A file, folder or glob that is as it was when the agent started."
+    )
+    service: Filled | None = Field(None, description="The name of one of the environment's services.")
+    exists: bool | None = Field(None, description="Whether anything matches `file`.")
+    contains: Needle | None = Field(None, description="Text in the file or the body. Case matters.")
+    not_contains: Needle | None = Field(None, description="Text that is not in the file or the body.")
+    equals: str | None = Field(None, description="The whole file or body, apart from line ends at its end.")
+    matches: Annotated[str, AfterValidator(_pattern)] | None = Field(
+        None, description="A regular expression, searched for in the file or the body."
+    )
+    exit_code: int = Field(0, ge=0, le=255, description="How `command` exits.")
+    stdout_contains: Needle | None = Field(None, description="Text that `command` prints.")
+    database: Filled | None = Field(
+        None, description="sqlite:///PATH in the work folder, or the postgresql:// URL of a service."
+    )
+    rows: list[list[Any]] | None = Field(None, description="Every row of the result, in order.")
+    status: int = Field(
+        200, ge=100, le=599, description="The status of the answer. Redirects are not followed."
+    )
+    running: bool = Field(
+        True, description="Whether the process that was started as this service is still alive."
+    )
 
     @property
     def subject(self) -> str:

@@ -16,34 +16,46 @@ RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 
 
 class ModelSettings(Strict):
-    model: Words | None = None
-    """provider/name. The providers are anthropic, openai, chat, ollama, gemini and openrouter."""
-    base_url: str | None = None
-    """What that vendor's SDK would take."""
-    api_key_env: str | None = None
-    """The variable that holds the key. Default: the vendor's usual one."""
-    params: dict[str, Any] = Field(default_factory=dict)
-    """temperature, max_tokens and the like. Nothing is sent unless it is set or required."""
+    model: Words | None = Field(
+        None, description="provider/name. Providers: anthropic, openai, chat, ollama, gemini, openrouter."
+    )
+    base_url: str | None = Field(None, description="What that vendor's SDK would take.")
+    api_key_env: str | None = Field(
+        None, description="The variable that holds the key. Default: the vendor's usual one."
+    )
+    params: dict[str, Any] = Field(
+        default_factory=dict,
+        description="temperature, max_tokens and the like. Nothing is sent unless it is set or required.",
+    )
 
 
 class Settings(ModelSettings):
-    rules: Many[Words] = Field(default_factory=list)
-    """The rules file, or several. Default: AGENTS.md, else CLAUDE.md."""
-    system: Words | None = None
-    """A file with the base prompt. The rules go at {{rules}} if that is present, else after it."""
-    tools: Words | None = None
-    """A JSON file of tool definitions in OpenAI, Anthropic or MCP shape."""
-    judge: ModelSettings | None = None
-    """The model that decides `graded` assertions. Default: the model under test."""
+    rules: Many[Words] = Field(
+        default_factory=list, description="The rules file, or several. Default: AGENTS.md, else CLAUDE.md."
+    )
+    system: Words | None = Field(
+        None,
+        description="A file with the base prompt. The rules go at {{rules}} if it has that, else after it.",
+    )
+    tools: Words | None = Field(
+        None, description="A JSON file of tool definitions in OpenAI, Anthropic or MCP shape."
+    )
+    judge: ModelSettings | None = Field(
+        None, description="The model that decides `graded` assertions. Default: the model under test."
+    )
 
 
 class ProjectFile(Settings):
-    source: Words | SourceMapping | None = None
-    """Where the agent's history is: a database URL, a file, a folder, or a mapping of tables."""
-    tests: Many[Words] = Field(default_factory=list)
-    """Where a bare `run` looks. Default: evals, else tests."""
-    agents: dict[str, Settings] = Field(default_factory=dict)
-    """Settings that a test selects with `agent`."""
+    source: Words | SourceMapping | None = Field(
+        None,
+        description="Where the agent's history is: a database URL, a file, a folder, or a mapping of tables.",
+    )
+    tests: Many[Words] = Field(
+        default_factory=list, description="Where a bare `run` looks. Default: evals, else tests."
+    )
+    agents: dict[str, Settings] = Field(
+        default_factory=dict, description="Settings that a test selects with `agent`."
+    )
 
 
 @dataclass(frozen=True)

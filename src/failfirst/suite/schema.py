@@ -1,12 +1,7 @@
 """The JSON Schemas of a test file and of failfirst.yaml, for editors."""
 
-import ast
-import inspect
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, Literal
 
-from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -17,12 +12,6 @@ from failfirst.suite.testfile import TestFile
 
 class _AsRead(GenerateJsonSchema):
     """An editor must not mark what the loader takes."""
-
-    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        described = super().model_schema(schema)
-        for name, text in _field_docstrings(schema["cls"]):
-            described["properties"][name]["description"] = text
-        return described
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
         described = super().function_before_schema(schema)
@@ -36,15 +25,6 @@ class _AsRead(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
-
-
-def _field_docstrings(model: type[BaseModel]) -> Iterator[tuple[str, str]]:
-    """pydantic's `use_attribute_docstrings` would parse the source at the start of every command."""
-    for cls in reversed(model.__mro__[: model.__mro__.index(BaseModel)]):
-        for pair in pairwise(ast.iter_child_nodes(ast.parse(inspect.getsource(cls)).body[0])):
-            match pair:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    yield model.model_fields[name].alias or name, inspect.cleandoc(text)
 
 
 def json_schema(kind: Literal["test", "project"]) -> dict[str, Any]:

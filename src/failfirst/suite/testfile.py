@@ -25,57 +25,56 @@ class Turn(Strict):
 
 
 class Input(Strict):
-    history_file: Words | None = None
-    """A fixture, or a list of OpenAI or Anthropic messages. Beside the test, or from the root."""
-    history: list[Turn] = Field(default_factory=list)
-    """Turns that follow the file's."""
-    message: Words | None = None
-    """A last user turn."""
-    comments: Any = None
-    """Ignored."""
+    history_file: Words | None = Field(
+        None,
+        description="A fixture or a list of OpenAI or Anthropic messages. Beside the test, or from the root.",
+    )
+    history: list[Turn] = Field(default_factory=list, description="Turns that follow the file's.")
+    message: Words | None = Field(None, description="A last user turn.")
+    comments: Any = Field(None, description="Ignored.")
 
 
 class TestFile(Input, Settings):
     __test__ = False  # not one of pytest's
 
-    version: Literal[1] = 1
-    """The version of this file format."""
-    scenario: Words | None = None
-    """The test's name. Default: the file's stem."""
-    name: Words | None = None
-    """Another spelling of `scenario`."""
+    version: Literal[1] = Field(1, description="The version of this file format.")
+    scenario: Words | None = Field(None, description="The test's name. Default: the file's stem.")
+    name: Words | None = Field(None, description="Another spelling of `scenario`.")
     description: str | None = None
     tags: Many[Words] = Field(default_factory=list)
-    agent: Words | None = None
-    """An entry of `agents` in failfirst.yaml."""
-    rule: Many[Words] = Field(default_factory=list)
-    """A heading, or text that picks one bullet or paragraph. Absent: the whole file. `none`: one arm."""
-    pass_rate: tuple[Rate, Rate] = (0.7, 0.95)
-    """The pass rate at which an arm does not hold, and the one at which it does."""
-    max_trials: int = Field(40, ge=1, le=100_000)
-    """The most trials that an arm may take."""
+    agent: Words | None = Field(None, description="An entry of `agents` in failfirst.yaml.")
+    rule: Many[Words] = Field(
+        default_factory=list,
+        description="A heading, or text in one bullet or paragraph. Absent: the whole file. `none`: one arm.",
+    )
+    pass_rate: tuple[Rate, Rate] = Field(
+        (0.7, 0.95), description="The pass rate at which an arm does not hold, and the one at which it does."
+    )
+    max_trials: int = Field(40, ge=1, le=100_000, description="The most trials that an arm may take.")
     assertions: Assertions = Field(default_factory=Assertions)
 
-    input: Input | None = None
-    """The nested spelling of `history_file`, `history` and `message`."""
-    last: int | None = Field(None, ge=1)
-    """Use only the last N messages of `history_file`."""
-    max_calls: int = Field(1, ge=1, le=1000)
-    """Model calls in a trial. Tool calls are recorded, never executed."""
-    tool_results: list[ToolAnswer] = Field(default_factory=list)
-    """Pre-baked answers. A call that none of them matches ends the trial."""
+    input: Input | None = Field(
+        None, description="The nested spelling of `history_file`, `history` and `message`."
+    )
+    last: int | None = Field(None, ge=1, description="Use only the last N messages of `history_file`.")
+    max_calls: int = Field(
+        1, ge=1, le=1000, description="Model calls in a trial. Tool calls are recorded, never executed."
+    )
+    tool_results: list[ToolAnswer] = Field(
+        default_factory=list,
+        description="Pre-baked answers. A call that none of them matches ends the trial.",
+    )
 
-    task: Words | None = None
-    """What the agent is asked to do in the environment."""
+    task: Words | None = Field(None, description="What the agent is asked to do in the environment.")
     environment: Environment | None = None
-    runner: Runner = "builtin"
-    """The agent: builtin, claude, codex, pi, or {command: ...}."""
-    solution: Words | None = None
-    """A shell command that does the task correctly, for `failfirst check`."""
-    wrong: Many[Words] = Field(default_factory=list)
-    """Shell commands that do it in plausible wrong ways. Each must fail."""
-    noop: Literal["fails", "passes"] = "fails"
-    """What doing nothing must come to."""
+    runner: Runner = Field("builtin", description="The agent: builtin, claude, codex, pi, or {command: ...}.")
+    solution: Words | None = Field(
+        None, description="A shell command that does the task correctly, for `failfirst check`."
+    )
+    wrong: Many[Words] = Field(
+        default_factory=list, description="Shell commands that do it in plausible wrong ways. Each must fail."
+    )
+    noop: Literal["fails", "passes"] = Field("fails", description="What doing nothing must come to.")
 
     @property
     def turns(self) -> Input:
