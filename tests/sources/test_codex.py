@@ -106,7 +106,7 @@ def test_a_forks_equal_lines_are_not_taken_for_repeats(corpus):
     assert not warned(fork, "repeats")
 
 
-MAIL = {"author": "/root/a", "recipient": "/root", "content": "found it", "trigger_turn": False}
+MAIL = {"author": "lead/a", "recipient": "lead", "content": "found it", "trigger_turn": False}
 
 
 def user_line(*parts):
@@ -139,7 +139,7 @@ def test_what_codex_and_other_agents_say_is_not_typed():
     assert [(m.text, m.meta) for m in chat.messages[4:]] == [
         ("<goal_context>x</goal_context>", True),
         ("found it", True),
-        ("Message Type: NEW_TASK\nTask name: /root\nSender: /root/a\nPayload:\n", False),
+        ("Message Type: NEW_TASK\nTask name: lead\nSender: lead/a\nPayload:\n", False),
     ]
     assert warned(chat, ":8:", "encrypted")
 
