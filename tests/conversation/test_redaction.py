@@ -13,7 +13,7 @@ from failfirst.conversation.messages import (
     ToolResult,
     ToolUse,
 )
-from failfirst.conversation.redaction import Secrets
+from failfirst.conversation.redaction import Secrets, redact_text, redact_value
 
 RANDOM = "q7Zt4Lm9Xw2Rb8Kc5Vn3Hd6Jf1Gs0PyAeUo4Ti"
 PEM = f"-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\n{RANDOM}==\n-----END RSA PRIVATE KEY-----"
@@ -124,3 +124,42 @@ def test_every_text_is_covered_and_no_id_or_signature():
 def test_hostile_text_is_survived(unit):
     (text,) = redacted(unit * 10_000 + "\nPASSWORD=hunter2")
     assert "hunter2" not in text
+
+
+def test_a_value_shares_its_secrets_among_its_fields():
+    value = {
+        "said": ["it is hunter2"],
+        "call": ToolUse("1", "login", {"password": "hunter2"}),
+        "n": (1, None),
+    }
+    clean = redact_value(value)
+    placeholder = clean["call"].input["password"]
+    assert placeholder.startswith("[REDACTED-") and clean["said"] == [f"it is {placeholder}"]
+    assert clean["n"] is value["n"] and value["said"] == ["it is hunter2"]
+    assert redact_value(clean) is clean
+
+
+def test_a_value_keeps_what_a_provider_must_get_back_but_not_arguments_of_those_names():
+    key = f"sk-{RANDOM}"
+    opaque = [
+        {"type": "redacted_thinking", "data": key},
+        {"type": "reasoning", "id": key, "encrypted_content": key},
+        {"thoughtSignature": key, "tool_call_id": key, "signature": key},
+        {"inlineData": {"mimeType": "image/png", "data": key}},
+        {"url": f"data:image/png;base64,/{key}"},
+    ]
+    assert redact_value(opaque) is opaque
+    assert key not in repr(redact_value({"input": {"id": key, "signature": key, key: 1}}))
+
+
+def test_known_secrets_go_whatever_their_form_unless_they_are_words():
+    long = RANDOM * 10
+    text = redact_text(f"ollama got 0a1b2c3d and {long}", known=["0a1b2c3d\n", long, "ollama", ""])
+    assert re.fullmatch(r"ollama got \[REDACTED-\w+\] and \[REDACTED-\w+\]", text)
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"env": [{"name": "DB_PASSWORD", "value": "hunter2"}]}, {"argv": ["--password", "hunter2"]}]
+)
+def test_a_neighbour_can_name_a_secret(arguments):
+    assert "hunter2" not in repr(redact_value(arguments))

@@ -1,15 +1,13 @@
-"""Finds secrets in text. Every pattern is bounded or cannot backtrack, so the time is linear."""
+"""The rules by which release 0.1 found secrets. Do not change what they find.
+
+A fixture's digest and the keys of its samples are hashes of redacted text, so a fixture that these rules
+redacted can only be matched with its chat, and extended, by the same rules.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
-
-class Found(NamedTuple):
-    start: int
-    end: int
-    kind: str
-
+from failfirst.conversation.secrets.found import Found
 
 # Each starts with a literal, which lets the engine skip ahead. Group 1, where there is one, is the secret.
 _PATTERNS = [
@@ -68,7 +66,7 @@ _ASCII_LOWER = {code: code + 32 for code in range(65, 91)}
 
 
 def find_secrets(text: str) -> Iterator[Found]:
-    """In no order, and some may overlap."""
+    """Yields the secrets in the text, in no order. Some may overlap."""
     for kind, pattern in _PATTERNS:
         for match in pattern.finditer(text):
             start, end = match.span(match.lastindex or 0)
@@ -84,13 +82,13 @@ def find_secrets(text: str) -> Iterator[Found]:
 
 
 def _is_prose(value: str, kind: str) -> bool:
-    """As in `Bearer authentication`, or the name `sk-learn-compatible-estimators`."""
+    """Returns whether the match is words, as in `Bearer authentication` or `sk-learn-estimators`."""
     words = kind == "bearer token" or value.startswith("sk-")
     return words and bool(re.fullmatch(r"(?:[A-Z]?[a-z]{1,15}+[-_.]?)++|[A-Z_]++", value))
 
 
 def _labelled(text: str) -> Iterator[Found]:
-    """Values behind a name such as `DB_PASSWORD=`, `"apiKey":` or `--token`."""
+    """Yields the values behind a name such as `DB_PASSWORD=`, `"apiKey":` or `--token`."""
     lower = text.lower() if text.isascii() else text.translate(_ASCII_LOWER)
     if not any(word in lower for word in ("pass", "pwd", "secret", "token", "credential", "key")):
         return
@@ -119,7 +117,7 @@ def _labelled(text: str) -> Iterator[Found]:
 
 
 def is_named_secret(name: str, value: str) -> str | None:
-    """The kind of secret that an argument of this name and value is, if any."""
+    """Returns the kind of secret that an argument of this name and value is, if any."""
     label = f"{name[-40:]}: "
     found = _labelled(f'{label}"{value}"') if len(value) <= 512 else ()
     return next(
