@@ -11,7 +11,7 @@ import pytest
 from failfirst.sandbox.availability import sandbox_problem
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 BLOCKS = [
     pytest.param(page, block, id=f"{page.relative_to(ROOT)}-{number}")
     for page in PAGES
@@ -30,6 +30,11 @@ def test_the_commands_work(page, block, tmp_path):
     folder = tmp_path / page.parent.relative_to(ROOT) if "examples" in page.parts[-3:] else tmp_path
     done = subprocess.run(["bash", "-exc", script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr + done.stdout
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\((docs/[^)#]*)\)", (ROOT / "README.md").read_text().partition("## Manual")[2])
+    assert sorted(listed) == sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

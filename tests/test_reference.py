@@ -1,4 +1,4 @@
-"""The pages on test files, the API and CI say what the code does."""
+"""The reference pages and the page on CI say what the code does."""
 
 import inspect
 import re
@@ -22,6 +22,8 @@ from tests.support.projects import obedient, write_project
 from tests.support.standin import StandIn
 
 ROOT = Path(__file__).parents[1]
+API = "reference/python-api"
+CI = "how-to/run-in-ci"
 
 
 def page(name):
@@ -40,14 +42,14 @@ def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "it")
 
 
-@pytest.mark.parametrize("code", blocks("api", "python"), ids=lambda code: code.partition("\n")[0])
+@pytest.mark.parametrize("code", blocks(API, "python"), ids=lambda code: code.partition("\n")[0])
 def test_the_python_examples_run(example, code):
     exec(code, {})
 
 
 @pytest.mark.parametrize("name", [name for name in failfirst.__all__ if not name.endswith("_async")])
 def test_each_argument_and_field_of_the_api_is_in_its_row(name):
-    (row,) = re.findall(rf"^\| `{name}\b.*|^.*derive from `{name}`", page("api"), re.MULTILINE)
+    (row,) = re.findall(rf"^\| `{name}\b.*|^.*derive from `{name}`", page(API), re.MULTILINE)
     thing = getattr(failfirst, name)
     parts = [field.name for field in fields(thing)] if is_dataclass(thing) else []
     parts += inspect.signature(thing).parameters if inspect.isfunction(thing) else []
@@ -58,11 +60,12 @@ def test_each_argument_and_field_of_the_api_is_in_its_row(name):
     "model", [ProjectFile, SourceMapping, TestFile, Turn, Assertions, ToolAnswer, TextMatch]
 )
 def test_every_key_is_in_the_reference(model):
-    assert [key for key in model.model_fields if f"`{key}`" not in page("tests")] == []
+    reference = "".join(path.read_text() for path in ROOT.glob("docs/reference/*.md"))
+    assert [key for key in model.model_fields if f"`{key}`" not in reference] == []
 
 
 def test_the_stated_limits_are_the_real_ones():
-    limits = page("tests").partition("| Limit |")[2]
+    limits = page("reference/settings").partition("| Limit |")[2]
     for number in (yamlfile.MAX_CHARACTERS, yamlfile.MAX_DEPTH, yamlfile.MAX_VALUES, rules.MAX_CHARACTERS):
         assert f" {number:,} " in limits
     assert f" {rules.MAX_LINES:,} lines" in limits
@@ -70,8 +73,14 @@ def test_the_stated_limits_are_the_real_ones():
         assert f" {size // files.MIB} MiB" in limits
 
 
-def test_the_tests_in_the_reference_load(cli, example):
-    for number, text in enumerate(blocks("tests", "yaml")):
+def test_the_settings_in_the_reference_load(cli, example):
+    Path("failfirst.yaml").write_text(blocks("reference/settings", "yaml")[0])
+    assert cli("check").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["reference/test-files", "reference/assertions"])
+def test_the_tests_in_the_reference_load(cli, example, name):
+    for number, text in enumerate(blocks(name, "yaml")):
         Path(f"evals/doc{number}.yaml").write_text(text)
         assert cli("check", f"evals/doc{number}.yaml").returncode == 0
 
@@ -79,13 +88,13 @@ def test_the_tests_in_the_reference_load(cli, example):
 def test_the_workflow_passes_actionlint():
     if not shutil.which("actionlint"):
         pytest.skip("actionlint is not installed")
-    (workflow,) = blocks("ci", "yaml")
+    (workflow,) = blocks(CI, "yaml")
     done = subprocess.run(["actionlint", "-"], input=workflow, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_workflow_s_commands_run_and_leave_what_it_uploads(cli):
-    steps = YAML(typ="safe").load(blocks("ci", "yaml")[0])["jobs"]["prove"]["steps"]
+    steps = YAML(typ="safe").load(blocks(CI, "yaml")[0])["jobs"]["prove"]["steps"]
     commands = [shlex.split(step["run"])[1:] for step in steps if step.get("run", "").startswith("failfirst")]
     assert ["run", "--fresh"] in [command[:2] for command in commands]
     with StandIn(obedient) as server:
