@@ -59,6 +59,15 @@ def test_a_stored_run_is_compared_and_reported(cli, store):
     assert all(text in page for text in ("Now fix the last bug.", "Keep each answer short", "It is done"))
 
 
+def test_a_stored_run_and_a_new_run_of_the_same_tests_compare_as_equal(cli, store):
+    new_run = json.loads(cli("run", "--offline", "--json").stdout)["run"]
+    tests = json.loads(cli("compare", 1, new_run, "--json").stdout)["tests"]
+    assert [test["change"] for test in tests] == ["no evidence"] * len(TESTS)
+    for test in tests:
+        assert test["before"]["verdict"] == test["after"]["verdict"] == "proven"
+        assert not [warning for warning in test["warnings"] if "not the same on both sides" in warning]
+
+
 def test_a_recording_is_read(cli):
     assert cli("dump-fixture", "recording.jsonl", "-o", "read.json").returncode == 0
     assert_exact(load_fixture(Path("read.json")))

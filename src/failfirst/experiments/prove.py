@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from failfirst.errors import RunStopped
 from failfirst.experiments.evidence import Rates
+from failfirst.experiments.terms import terms_of
 from failfirst.experiments.verdict import decide, is_hopeless, next_round
 from failfirst.files import from_root
 from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
@@ -20,7 +21,6 @@ from failfirst.trials.subject import Subject
 
 STREAM = "prove"
 _LONGEST_ROUND = 1000
-_TERMS = {"rule", "assertions", "max_calls", "tool_results", "task", "environment"}
 _NOT_DRAWN: dict[str | None, Cause] = {"missing": "missing", "budget": "budget"}
 
 Ruling = tuple[Verdict, Cause | None, str]
@@ -78,7 +78,7 @@ class Proof:
             if case.removed is None
             else [RuleRef(from_root(r.path, case.root), r.line, r.end, r.title) for r in case.removed],
             rule_files={from_root(f.path, case.root): self._stored(f.text) for f in case.rules},
-            terms=self._stored([case.file.model_dump_json(include=_TERMS), str(subject.grader.judge)]),
+            terms=self._stored(terms_of(case.file, subject.grader.judge)),
             pass_rate=case.file.pass_rate,
             arms=self.arms,
             leaks=subject.leaks,

@@ -1,19 +1,17 @@
 """A request to one endpoint. What it costs to encode is paid once, however often it is sent."""
 
-import hashlib
 from functools import cached_property
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Block, Image, Text, ToolResult, ToolUse
 from failfirst.conversation.normal import call_id
+from failfirst.models.keys import request_key
 from failfirst.models.names import rename_reply, rename_request, wire_names
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import least_tokens
-from failfirst.models.wire import Json, turns
+from failfirst.models.wire import Json
 from failfirst.store.outcomes import Reply
 
 
@@ -32,18 +30,8 @@ class Call:
 
     @cached_property
     def key(self) -> str:
-        """Names the stored samples. Users keep those for years, so what is hashed here must never change."""
-        endpoint, request = self.endpoint, self.request
-        ids: dict[str, int] = {}
-        content = [
-            [endpoint.provider, endpoint.name, endpoint.base_url],
-            msgspec.to_builtins(endpoint.model_params, order="sorted"),
-            request.system,
-            [[tool.name, tool.description, tool.input_schema, tool.strict] for tool in request.tools],
-            len(request.steps),
-            [[turn.role, [_neutral(block, ids) for block in turn.content]] for turn, _ in turns(request)],
-        ]
-        return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+        """The key of this request's stored samples."""
+        return request_key(self.endpoint, self.request)
 
     @cached_property
     def least_tokens(self) -> int:
@@ -75,17 +63,3 @@ class Call:
             taken.add(id)
             calls.append(replace(call, id=id))
         return replace(reply, calls=calls)
-
-
-def _neutral(block: Block, ids: dict[str, int]) -> list[Any]:
-    """A block's content. Call ids only pair results with calls, so they count by order of appearance."""
-    match block:
-        case Text():
-            return ["text", block.text]
-        case Image():
-            return ["image", block.source]
-        case ToolUse():
-            return ["call", ids.setdefault(block.id, len(ids)), block.name, block.input]
-    assert isinstance(block, ToolResult), "the normal form holds no reasoning"
-    content = block.content if isinstance(block.content, str) else [_neutral(p, ids) for p in block.content]
-    return ["result", ids.get(block.tool_use_id), content, block.is_error]

@@ -1,16 +1,11 @@
 """An environment test as plain data, with no path of the machine that read it and no key."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import msgspec
-from pydantic import BaseModel
 
 from failfirst.errors import InputError
 from failfirst.models.providers import resolve_endpoint
@@ -21,9 +16,9 @@ from failfirst.suite.case import Arm, Case
 from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
 from failfirst.suite.strict import suggestion
 from failfirst.trials.environment.files import File, read_folder, read_revision
+from failfirst.trials.environment.keys import fixture_digest, job_key
 from failfirst.trials.environment.rule_files import is_rule_file
 
-_BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
 # The providers whose protocol a program speaks.
 _SPOKEN = {
     "claude": ["anthropic"],
@@ -45,11 +40,7 @@ class EnvironmentFixture:
 
     @cached_property
     def digest(self) -> str:
-        files = [
-            (os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest())
-            for path, file in sorted(self.files.items())
-        ]
-        return _digest([files, self.requires, self.setup, self.hides_rule_files])
+        return fixture_digest(self)
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """The place and text of everything in which a copy of a rule could reach the control."""
@@ -82,8 +73,7 @@ class EnvironmentJob:
 
     @cached_property
     def key(self) -> str:
-        model = self.endpoint and [str(self.endpoint), self.endpoint.base_url, self.endpoint.model_params]
-        return _digest([_BEHAVIOUR, model, replace(self, endpoint=None)])
+        return job_key(self)
 
 
 def environment_fixture(case: Case) -> EnvironmentFixture:
@@ -230,10 +220,3 @@ def _names_in(folder: Path | None, paths: list[Path]) -> set[str]:
     """What those files, and the ones that they link to, are called in that folder."""
     real = [each for path in paths for each in (path.parent.resolve() / path.name, path.resolve())]
     return {path.relative_to(folder).as_posix() for path in real if folder and path.is_relative_to(folder)}
-
-
-def _digest(value: Any) -> str:
-    def plain(model: BaseModel) -> Any:
-        return model.model_dump(exclude_defaults=True)
-
-    return hashlib.sha256(msgspec.json.encode(value, enc_hook=plain, order="deterministic")).hexdigest()

@@ -1,0 +1,41 @@
+"""The key under which the replies to a request are stored.
+
+Users keep their samples for years, so what is hashed for a request of an earlier release must never change.
+Anything new enters the hash only where a request uses it. tests/formats/keys holds the golden values.
+"""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from failfirst.conversation.messages import Block, Image, Text, ToolResult, ToolUse
+from failfirst.models.request import Endpoint, Request
+from failfirst.models.wire import turns
+
+
+def request_key(endpoint: Endpoint, request: Request) -> str:
+    ids: dict[str, int] = {}
+    content = [
+        [endpoint.provider, endpoint.name, endpoint.base_url],
+        msgspec.to_builtins(endpoint.model_params, order="sorted"),
+        request.system,
+        [[tool.name, tool.description, tool.input_schema, tool.strict] for tool in request.tools],
+        len(request.steps),
+        [[turn.role, [_content(block, ids) for block in turn.content]] for turn, _ in turns(request)],
+    ]
+    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
+
+
+def _content(block: Block, ids: dict[str, int]) -> list[Any]:
+    """Returns what a block says. Call ids only pair results with calls, so they are replaced by numbers."""
+    match block:
+        case Text():
+            return ["text", block.text]
+        case Image():
+            return ["image", block.source]
+        case ToolUse():
+            return ["call", ids.setdefault(block.id, len(ids)), block.name, block.input]
+    assert isinstance(block, ToolResult), "the normal form holds no reasoning"
+    content = block.content if isinstance(block.content, str) else [_content(p, ids) for p in block.content]
+    return ["result", ids.get(block.tool_use_id), content, block.is_error]

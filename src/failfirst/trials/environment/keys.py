@@ -1,0 +1,79 @@
+"""The keys under which the outcomes of an environment test are stored.
+
+Users keep their samples for years, so what is hashed for a test of an earlier release must never change.
+Every name below is therefore spelled out, and does not follow the attribute that it is read from. Anything
+new enters the hash only where a test uses it. tests/formats/keys holds the golden values.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from pydantic import BaseModel
+
+from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.services import ServicePlan
+
+if TYPE_CHECKING:
+    from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
+
+_BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
+
+
+def fixture_digest(fixture: EnvironmentFixture) -> str:
+    files = [
+        [os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest()]
+        for path, file in sorted(fixture.files.items())
+    ]
+    return _digest([files, fixture.requires, list(map(_script, fixture.setup)), fixture.hides_rule_files])
+
+
+def job_key(job: EnvironmentJob) -> str:
+    endpoint = job.endpoint
+    model = endpoint and [str(endpoint), endpoint.base_url, _sorted(endpoint.model_params)]
+    fields = {
+        "fixture": job.fixture,
+        "task": job.task,
+        "runner": job.runner,
+        "command": _script(job.command),
+        "endpoint": None,
+        "system": job.system,
+        "rules": _sorted(job.rules),
+        "services": list(map(_service, job.services)),
+        "timeout": job.timeout,
+        "max_steps": job.max_steps,
+        "verifier_files": job.verifier_files,
+        "end_state": list(map(_as_written, job.end_state)),
+        "check_commands": {text: _script(script) for text, script in sorted(job.check_commands.items())},
+        "checks_replies": job.checks_replies,
+    }
+    return _digest([_BEHAVIOUR, model, fields])
+
+
+def _service(service: ServicePlan) -> dict[str, Any]:
+    return {
+        "name": service.name,
+        "command": _script(service.command),
+        "ready": service.ready and _as_written(service.ready),
+        "ready_command": _script(service.ready_command),
+    }
+
+
+def _script(script: Script | None) -> dict[str, Any] | None:
+    return {"text": script.text, "files": dict(sorted(script.files.items()))} if script else None
+
+
+def _as_written(model: BaseModel) -> Any:
+    """Returns the keys that the test file sets. Their names are part of its format, so they never change."""
+    return _sorted(model.model_dump(exclude_defaults=True))
+
+
+def _sorted(value: Any) -> Any:
+    return msgspec.to_builtins(value, order="deterministic")
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
