@@ -1,1 +1,1 @@
-"""The benchmark: `python -m benchmarks`, from the root of a checkout. See docs/performance.md."""
+"""The benchmark: `python -m benchmarks`, from the root of a checkout. See docs/explanation/performance.md."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Bench, Row
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
 from failfirst.trials.environment.job import environment_fixture, environment_job
-from failfirst.trials.environment.workshop import Workshop
+from failfirst.trials.environment.pool import EnvironmentPool
 
 TARGET_MS = 150
 TRIALS = 50
@@ -32,15 +32,15 @@ async def measure(folder: Path) -> list[float]:
         (folder / "files" / f"{number}.txt").write_text("a line of text\n" * 100)
     (folder / "failfirst.yaml").touch()
     (folder / "test.yaml").write_text(TEST)
-    case = load_case(folder / "test.yaml")
+    case = load_test(folder / "test.yaml")
     fixture = environment_fixture(case)
     job = environment_job(case, "with_rule", fixture)
     times = []
-    async with Workshop(None) as workshop:
-        await workshop.template(fixture)  # paid once a run
+    async with EnvironmentPool(None) as pool:
+        await pool.template(fixture)  # paid once a run
         for _ in range(TRIALS):
             started = time.perf_counter()
-            outcome = await workshop.trial(fixture, job)
+            outcome = await pool.trial(fixture, job)
             times.append((time.perf_counter() - started) * 1000)
             assert outcome.status == "pass", outcome
     return sorted(times)

@@ -13,8 +13,9 @@ from ruamel.yaml import YAML
 
 import failfirst
 from failfirst import files
-from failfirst.sources.mapping import SourceMapping
-from failfirst.suite import rules, yamlfile
+from failfirst.rules import file as rules
+from failfirst.sources.sql.mapping import SourceMapping
+from failfirst.suite import yamlfile
 from failfirst.suite.assertions import Assertions, TextMatch, ToolAnswer
 from failfirst.suite.project import ProjectFile
 from failfirst.suite.testfile import TestFile, Turn

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from failfirst.conversation.injected import split_system, without_injected
-from failfirst.sources.catalog import list_chats
-from failfirst.sources.dump import dump
+from failfirst.agents.injected import split_system, without_injected
+from failfirst.chats.catalog import list_chats
+from failfirst.chats.dump import dump
 from failfirst.sources.log import first_records
 from tests.agents.sessions import AGENTS, BRIEF, FIRST, KEY, NESTED_RULE, OWN_RULE, SECOND, hold_chat
 from tests.support.agents import recording, run_inside

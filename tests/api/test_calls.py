@@ -29,7 +29,7 @@ def test_importing_the_package_imports_nothing_else():
 
 def test_every_public_name_exists_and_no_other():
     assert [getattr(failfirst, name).__name__ for name in failfirst.__all__] == failfirst.__all__
-    assert not hasattr(failfirst, "load_cases")
+    assert not hasattr(failfirst, "load_tests")
 
 
 def test_run_gives_what_the_command_gives_and_prints_nothing(server, cli, capsys):

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from failfirst.checks.leaks import find_leaks
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
 
 WRAPPED = "## Git\n\n- Never rewrite the history of a branch\n  that **others** have pulled. Ask first.\n"
 FRENCH = "## Git\n\nNe réécris jamais l'historique déjà publié.\n"
@@ -35,6 +35,6 @@ def test_what_counts_as_a_copy(tmp_path, rules, text, leaks):
     (tmp_path / "AGENTS.md").write_text(f"{rules}\n## Tone\n\nBe brief in every answer.\n")
     (tmp_path / "test.yaml").write_text("rule: Git\nmessage: Go\nassertions: {response_contains: x}")
     found = find_leaks(
-        load_case(tmp_path / "test.yaml"), [("7", "here", text), ("8", "", "Be brief in every answer.")]
+        load_test(tmp_path / "test.yaml"), [("7", "here", text), ("8", "", "Be brief in every answer.")]
     )
     assert [leak.id for leak in found] == ["7"] * leaks

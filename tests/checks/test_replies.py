@@ -1,9 +1,10 @@
 import pytest
 
-from failfirst.checks.replies import flaw, forbidden, matches, missing
+from failfirst.checks.replies import forbidden, matches, missing
 from failfirst.conversation.messages import UNPARSED, ToolUse
-from failfirst.store.outcomes import Reply
+from failfirst.conversation.replies import Reply
 from failfirst.suite.assertions import Assertions, CallPattern
+from failfirst.trials.loop import flaw
 
 
 def calling(names):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.sources import catalog
+from failfirst.chats import catalog
 from tests.support.stores import (
     chat_rows,
     claude_line,

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from failfirst.experiments.compare import Pair, change
-from failfirst.store.outcomes import Outcome
+from failfirst.outcomes import Outcome
 from failfirst.store.results import Tally, TestResult
 from tests.support.projects import RIGHT, RULE, RULES, TEST, WRONG, chat, obedient, write_project
 from tests.support.simulation import coin

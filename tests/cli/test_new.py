@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from failfirst.conversation.fixture import load_fixture
-from failfirst.suite.discover import load_case, load_cases
+from failfirst.suite.discover import load_test, load_tests
 from tests.support.stores import (
     LOGS,
     claude_line,
@@ -54,7 +54,7 @@ def test_the_fixture_ends_before_the_whole_reply_and_the_named_call_is_forbidden
     assert "reply u6 fails 2 assertions" in done.stdout
     assert done.stdout.endswith("Next: failfirst run evals/delegation.yaml\n")
     assert ids(load_fixture(Path("evals/fixtures/delegation.json"))) == ["u1", "u2", "u3", "u4"]
-    (case,) = load_cases()
+    (case,) = load_tests()
     assertions = case.file.assertions
     assert [rule.title for rule in case.removed] == ["Delegation"]
     assert [pattern.name for pattern in assertions.tools_called] == ["spawn_agent"]
@@ -63,7 +63,7 @@ def test_the_fixture_ends_before_the_whole_reply_and_the_named_call_is_forbidden
 
 def test_naming_the_reply_s_words_drafts_from_all_its_calls(new):
     assert "stalling passes" in new("--at", "u5", "--last", 1, "-o", "a b/t.yml").stdout
-    case = load_case(Path("a b/t.yml"))
+    case = load_test(Path("a b/t.yml"))
     assert [pattern.name for pattern in case.file.assertions.tools_not_called] == ["exec", "read"]
     assert ids(load_fixture(case.locate(case.file.history_file))) == ["u4"]
 
@@ -72,7 +72,7 @@ def test_a_reply_of_several_codex_items_is_read_to_its_end(new):
     lines = codex_lines(1)
     lines.insert(2, codex_line("response_item", codex_said("assistant", "Looking."), 9))
     assert new("--at", ids(read(write_lines(LOG, lines)))[1]).returncode == 0
-    assert [pattern.name for pattern in load_cases()[0].file.assertions.tools_not_called] == ["exec"]
+    assert [pattern.name for pattern in load_tests()[0].file.assertions.tools_not_called] == ["exec"]
 
 
 def test_a_reply_on_a_rewound_branch(new):
@@ -83,9 +83,9 @@ def test_a_reply_on_a_rewound_branch(new):
 
 def test_a_reply_of_text_only(new):
     assert "the reply calls no tool" in new("--at", "u9", "--name", "said").stdout
-    assert load_case(Path("evals/said.yaml")).file.assertions.response_not_contains == ["Done"]
+    assert load_test(Path("evals/said.yaml")).file.assertions.response_not_contains == ["Done"]
     new("--at", "u9", "--name", "stalled", "--expect", "exec")
-    assert load_case(Path("evals/stalled.yaml")).file.assertions.kinds == {"tools_called"}
+    assert load_test(Path("evals/stalled.yaml")).file.assertions.kinds == {"tools_called"}
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_a_refusal_is_one_line_and_leaves_nothing(new, args, words):
 
 def test_with_an_expected_tool_the_wrong_one_is_forbidden_on_any_file(new):
     new("--at", "u7", "--name", "t", "--expect", "spawn_agent")
-    assert list(map(str, load_case(Path("evals/t.yaml")).file.assertions.tools_not_called)) == ["read"]
+    assert list(map(str, load_test(Path("evals/t.yaml")).file.assertions.tools_not_called)) == ["read"]
 
 
 def test_a_tool_that_the_chat_never_calls_is_taken_from_another_chat(new):
@@ -138,7 +138,7 @@ def test_nothing_is_overwritten(new):
 def test_it_is_written_where_a_bare_run_looks(new):
     new("--at", "u6", "--name", "old", "-o", "tests")
     new("--at", "u6", "--name", "new")
-    assert [case.name for case in load_cases()] == ["new", "old"]
+    assert [case.name for case in load_tests()] == ["new", "old"]
 
 
 def test_no_secret_reaches_a_file_or_the_terminal(new):
@@ -159,7 +159,7 @@ def test_any_text_stays_text(new):
     odd = "no: #'\"\n\x1b[2J\u2028assertions: {}"
     chat(("user", "go"), ("assistant", [use("c1", odd, **{odd: odd}, path=odd)]))
     assert "\x1b" not in new("--at", "u2", "--name", f"../{odd}").stdout
-    (case,) = load_cases()
+    (case,) = load_tests()
     assert (case.name, case.file.assertions.tools_not_called[0].name) == (f"../{odd}", odd)
 
 

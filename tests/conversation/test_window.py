@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 
+from failfirst.chats.cut import cut
 from failfirst.conversation.messages import Conversation, Image, Message, Text, ToolResult, ToolUse
 from failfirst.conversation.window import (
     crosses_compaction,
@@ -10,7 +11,6 @@ from failfirst.conversation.window import (
     pair_calls,
     since_compaction,
 )
-from failfirst.sources.cut import cut
 from failfirst.sources.history import History
 from tests.support.model_requests import assistant, untidy_messages, user
 

@@ -1,4 +1,4 @@
-"""The verdict rule, against the table of docs/verdicts.md. The dice are seeded."""
+"""The verdict rule, against the table of docs/explanation/verdicts.md. The dice are seeded."""
 
 import pytest
 

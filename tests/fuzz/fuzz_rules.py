@@ -7,7 +7,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["failfirst", "markdown_it"]):
-    from failfirst.suite.rules import RuleFile, find_rule
+    from failfirst.rules.file import RuleFile
+    from failfirst.rules.names import find_rule
 
 from tests.support.markdown import PIECES, assert_only_the_rule_goes
 

@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import Image
+from failfirst.errors import TrialError
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
-from failfirst.store.outcomes import TrialError
 from tests.support.model_requests import PIXEL, request, user, working
 from tests.support.standin import call, in_turn, say, status
 

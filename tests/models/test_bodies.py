@@ -11,11 +11,12 @@ from pydantic import TypeAdapter
 
 from failfirst.conversation.messages import Conversation, Image, Text, Thinking, Tool, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_conversation
+from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import last, lengths
+from failfirst.errors import TrialError
 from failfirst.models.call import Call
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
 from failfirst.models.request import Step
-from failfirst.store.outcomes import Reply, TrialError
 from tests.support.model_requests import (
     EXEC,
     PIXEL,

@@ -5,9 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.replies import Reply, Usage
 from failfirst.models.call import Call
 from failfirst.models.request import Endpoint, Step
-from failfirst.store.outcomes import Reply, Usage
 from tests.support.model_requests import EXEC, PIXEL, assistant, request, user
 
 ENDPOINT = Endpoint("chat", "m", "http://127.0.0.1:1/v1", params={"temperature": 0.7, "max_tokens": 9})

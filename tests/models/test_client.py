@@ -7,9 +7,10 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
 from failfirst.models.call import Call
 from failfirst.models.pace import Pace
-from failfirst.store.outcomes import Reply, TrialError
 from tests.support.model_requests import request, working
 from tests.support.standin import in_turn, say, status
 

@@ -8,13 +8,12 @@ import pytest
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import UNPARSED
-from failfirst.errors import RunStopped
+from failfirst.errors import RunStopped, TrialError
 from failfirst.models import transport
 from failfirst.models.call import Call
 from failfirst.models.client import TRIES
 from failfirst.models.faults import Answer, diagnose
 from failfirst.models.providers import resolve_endpoint
-from failfirst.store.outcomes import TrialError
 from tests.support import standin
 from tests.support.model_requests import request, working
 from tests.support.standin import Said, StandIn, call, in_turn, say, status

@@ -1,8 +1,8 @@
 import pytest
 
+from failfirst.conversation.replies import Usage
 from failfirst.models.prices import cost
 from failfirst.models.providers import resolve_endpoint
-from failfirst.store.outcomes import Usage
 
 USAGE = Usage(100_000, 1_000, cache_read_tokens=60_000, cache_write_tokens=30_000)
 LOCAL = "http://127.0.0.1:1/v1"

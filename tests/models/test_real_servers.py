@@ -11,11 +11,10 @@ from pathlib import Path
 import pytest
 
 from failfirst.conversation.messages import ToolResult, ToolUse
-from failfirst.errors import RunStopped
+from failfirst.errors import RunStopped, TrialError
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
 from failfirst.models.providers import resolve_endpoint
-from failfirst.store.outcomes import TrialError
 from tests.support.model_requests import assistant, request, user, working
 
 pytestmark = pytest.mark.real_model

@@ -3,7 +3,8 @@ import re
 import pytest
 
 from failfirst.conversation.messages import Image, Message, Text, Thinking, ToolResult, ToolUse
-from failfirst.store.outcomes import Broken, Outcome, Reply
+from failfirst.conversation.replies import Reply
+from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.store.results import RuleRef
 from tests.support.browser import CHROMIUM, chromium
 from tests.support.stored import add_run, add_search, messages, result, window
@@ -55,7 +56,7 @@ def everywhere(store, text):
         Message("3", "user", [ToolResult("c", at("result"))]),
     ]
     reply = Reply(at("reply"), [ToolUse("c", at("tool"), {"path": at("argument")})])
-    broken = Broken(at("promise"), at("expected"), at("found"))
+    broken = BrokenAssertion(at("promise"), at("expected"), at("found"))
     test = result(
         store,
         at("name"),

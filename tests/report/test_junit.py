@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from failfirst.conversation.messages import ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.report.junit import write_junit
-from failfirst.store.outcomes import Broken, Outcome, Reply
 from failfirst.store.results import EXIT_CODES, Run, TestResult
 from tests.support.projects import WRONG, obedient, write_project
 from tests.support.standin import StandIn
@@ -34,7 +35,7 @@ def test_only_a_good_verdict_is_green_and_an_error_is_no_failure(tmp_path):
 @given(st.lists(st.sampled_from([*"\0\x1b\x08\ud800\uffff<&\"'\r\né", "]]>", "<!--"])).map("".join))
 def test_any_text_gives_valid_xml(tmp_path_factory, text):
     reply = Reply(text, [ToolUse("1", text, {text: 1})])
-    outcome = Outcome("fail", [reply], [Broken(text, text, text)], diff=text)
+    outcome = Outcome("fail", [reply], [BrokenAssertion(text, text, text)], diff=text)
     test = TestResult(
         name=text,
         path=f"a{text}.yaml",

@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
+from failfirst.chats.formats import read_transcript
 from failfirst.conversation.normal import normalise
 from failfirst.models.call import Call
 from failfirst.models.providers import resolve_endpoint
 from failfirst.models.request import Request
-from failfirst.sources.formats import read_transcript
 from failfirst.sources.history import Span, first_prompt
 from tests.conftest import CORPUS
 from tests.support.standin import Seen, rules

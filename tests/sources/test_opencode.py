@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from failfirst.chats.catalog import list_chats
+from failfirst.chats.dump import whole_history
 from failfirst.errors import InputError
-from failfirst.sources.catalog import list_chats
-from failfirst.sources.dump import whole_history
 from tests.support.stores import database, ids, opencode_export, read, text, texts, warned, write_lines
 
 SCHEMA = """

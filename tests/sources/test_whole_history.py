@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from failfirst.chats.dump import whole_history
 from failfirst.conversation.fixture import encode_fixture, load_fixture
 from failfirst.conversation.messages import Conversation, Text
 from failfirst.conversation.window import last
 from failfirst.errors import InputError
-from failfirst.sources.dump import whole_history
-from failfirst.sources.mapping import SourceMapping
+from failfirst.sources.sql.mapping import SourceMapping
 from tests.support.stores import (
     LOGS,
     chat_rows,

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.suite.case import Overrides
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
+from failfirst.suite.loader import Overrides
 
 RULES = "# Rules\n\n## Git\n\nNever push.\n\n## Delegation\n\nDelegate edits.\n"
 
@@ -20,7 +20,7 @@ class Folder:
         return Path(name)
 
     def load(self, text, **overrides):
-        return load_case(self.write("evals/t.yaml", text), Overrides(**overrides))
+        return load_test(self.write("evals/t.yaml", text), Overrides(**overrides))
 
     def case(self, more="", **overrides):
         return self.load(self.minimal + more, **overrides)

@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.suite.discover import load_cases
+from failfirst.suite.discover import load_tests
 from failfirst.suite.project import find_project
 
 
 def names(*paths, **filters):
-    return [case.name for case in load_cases([*map(Path, paths)], **filters)]
+    return [case.name for case in load_tests([*map(Path, paths)], **filters)]
 
 
 def test_a_bare_run_looks_in_the_setting_else_evals_else_tests(folder):
@@ -58,7 +58,7 @@ def test_each_test_has_the_nearest_project_above_it(folder, tmp_path):
     folder.write("sub/failfirst.yaml", "model: chat/inner\nrules: ../AGENTS.md")
     for place in ("evals", "sub/evals"):
         folder.write(f"{place}/t.yaml", folder.minimal)
-    assert [case.model.model for case in load_cases([Path()])] == ["chat/outer", "chat/inner"]
+    assert [case.model.model for case in load_tests([Path()])] == ["chat/outer", "chat/inner"]
     assert find_project(tmp_path.parent).root == tmp_path  # else the working directory's
 
 

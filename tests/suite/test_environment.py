@@ -1,7 +1,7 @@
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
 from tests.support.environments import write_test
 
 
@@ -24,7 +24,7 @@ from tests.support.environments import write_test
 )
 def test_a_senseless_assertion_is_refused_with_its_line(tmp_path, check, complaint):
     with pytest.raises(InputError, match=rf"test\.yaml:\d+: .*{complaint}"):
-        load_case(write_test(tmp_path, check))
+        load_test(write_test(tmp_path, check))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_senseless_assertion_is_refused_with_its_line(tmp_path, check, complai
 )
 def test_a_senseless_environment_is_refused(tmp_path, environment, complaint):
     with pytest.raises(InputError, match=complaint):
-        load_case(write_test(tmp_path, environment=environment))
+        load_test(write_test(tmp_path, environment=environment))
 
 
 def test_text_stays_as_typed(tmp_path):
@@ -46,6 +46,6 @@ def test_text_stays_as_typed(tmp_path):
         "task: x\nenvironment: {files: {git: ., rev: 0012345}, setup: true}\n"
         "assertions: {end_state: [{file: v, equals: 1.10}]}"
     )
-    test = load_case(tmp_path / "t.yaml").file
+    test = load_test(tmp_path / "t.yaml").file
     assert (test.environment.files.rev, test.environment.setup) == ("0012345", ["true"])
     assert test.assertions.end_state[0].equals == "1.10"

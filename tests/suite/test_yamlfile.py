@@ -82,9 +82,9 @@ def test_files_past_the_limits_are_refused_in_little_memory(folder):
 import pathlib, resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
 from failfirst.errors import InputError
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
 for name in sys.argv[1:]:
-    try: load_case(pathlib.Path(name))
+    try: load_test(pathlib.Path(name))
     except InputError as error: print(error)
 """
     run = subprocess.run([sys.executable, "-c", program, *paths], capture_output=True, text=True, check=True)

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from failfirst.suite.discover import load_case
+from failfirst.suite.discover import load_test
 from failfirst.trials.environment.job import environment_fixture, environment_job
-from failfirst.trials.environment.workshop import Workshop
+from failfirst.trials.environment.pool import EnvironmentPool
 
 RULES = "# Rules\n\n## Style\n\nBe brief.\n\n## Ports\n\nNever kill a process that you did not start.\n"
 DONE = {"file": "done", "exists": True}
@@ -36,14 +36,14 @@ def write_test(folder, *checks, agent="true", files=None, environment=None, **ke
 
 
 def plan(path, arm="with_rule"):
-    case = load_case(path)
+    case = load_test(path)
     fixture = environment_fixture(case)
     return fixture, environment_job(case, arm, fixture)
 
 
 async def run_test(path, arm="with_rule", client=None, **options):
-    async with Workshop(client, **options) as workshop:
-        return await workshop.trial(*plan(path, arm))
+    async with EnvironmentPool(client, **options) as pool:
+        return await pool.trial(*plan(path, arm))
 
 
 async def trial(folder, *checks, **keys):

@@ -1,6 +1,6 @@
 """Models that fail at a known rate, for the verdict rule and the window search.
 
-`python -m tests.support.simulation` prints the figures of docs/verdicts.md.
+`python -m tests.support.simulation` prints the figures of docs/explanation/verdicts.md.
 """
 
 import asyncio

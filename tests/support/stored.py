@@ -1,7 +1,8 @@
 """Made-up results, put straight into a store, for what reads stores."""
 
 from failfirst.conversation.messages import Conversation, Message, Text, ToolResult, ToolUse
-from failfirst.store.outcomes import Broken, Outcome, Reply
+from failfirst.conversation.replies import Reply
+from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.store.results import Expansion, Probe, RuleRef, Run, TestResult, Window
 from tests.support.projects import RULES
 
@@ -28,7 +29,7 @@ def passing(text=""):
 
 
 def failing(text="", tool="edit"):
-    broken = Broken(f"does not call {tool}", "no such call", tool)
+    broken = BrokenAssertion(f"does not call {tool}", "no such call", tool)
     return Outcome("fail", [Reply(text, [ToolUse("1", tool, {"path": "a.py"})])], [broken])
 
 

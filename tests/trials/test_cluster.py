@@ -14,7 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from failfirst.trials.cluster import connection, dispatch, roster
+from failfirst.trials.cluster import connection, dispatch
+from failfirst.trials.cluster import workers as workers
 from tests.support.cluster import Cluster
 from tests.support.environments import RULES, eventually, is_running, write_test
 from tests.support.projects import RIGHT, TEST, obedient, write_project
@@ -184,7 +185,7 @@ def test_a_worker_killed_in_mid_run_loses_no_trial_and_fails_none(cli, server, c
 def test_a_trial_that_keeps_losing_its_worker_is_an_error(cli, server, started, monkeypatch):
     """On the one worker that the last test left, or on as many as there are."""
     monkeypatch.setattr(dispatch, "TRIES", 1)
-    monkeypatch.setattr(roster, "PATIENCE", 0.5)
+    monkeypatch.setattr(workers, "PATIENCE", 0.5)
     if all(worker.poll() is not None for worker in started.workers):
         started.add_worker()
         started.wait()

@@ -11,20 +11,20 @@ import msgspec
 from failfirst.api.blocking import blocking
 from failfirst.api.results import Diagnosis, Expansion, Fixture, Run
 from failfirst.authoring.rewrite import write_expansion
+from failfirst.chats import dump as dumping
+from failfirst.chats.location import chosen_source
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.errors import InputError, RunStopped
 from failfirst.experiments import diagnose as diagnosing
-from failfirst.experiments.expand import Expanding
+from failfirst.experiments.expand import ExpandRun
 from failfirst.experiments.run import SuiteRun
 from failfirst.report.documents import diagnosis_json, expansion_json, run_json
 from failfirst.report.expansion import expansion_summary
-from failfirst.sources import dump as dumping
-from failfirst.sources.location import chosen_source
-from failfirst.suite.case import Overrides
-from failfirst.suite.discover import load_case, load_cases
+from failfirst.sampling.options import Options
+from failfirst.suite.discover import load_test, load_tests
+from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
-from failfirst.trials.history import HistoryTest
-from failfirst.trials.options import Options
+from failfirst.trials.history.plan import HistoryPlan
 
 StrPath = str | os.PathLike[str]
 
@@ -87,8 +87,8 @@ async def run_async(
 
     def load() -> SuiteRun:
         wanted = [tags] if isinstance(tags, str) else tags
-        cases = load_cases(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
-        return SuiteRun(cases, options, trials, full)
+        tests = load_tests(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
+        return SuiteRun(tests, options, trials, full)
 
     result = await (await asyncio.to_thread(load)).run()
     if result.stopped:
@@ -99,7 +99,7 @@ async def run_async(
 async def diagnose_async(test: StrPath, *, rules: StrPath | None = None, judge: bool = False) -> Diagnosis:
     """Is the test's window a pocket of good behaviour, and does the rule leak? Only `judge` calls a model."""
     overrides = _overrides(None, None, rules)
-    history = await asyncio.to_thread(lambda: HistoryTest.load(load_case(Path(test), overrides)))
+    history = await asyncio.to_thread(lambda: HistoryPlan.load(load_test(Path(test), overrides)))
     job = diagnosing.diagnose_with_judge(history, Options()) if judge else diagnosing.diagnose(history)
     return msgspec.convert(diagnosis_json(await job), Diagnosis)
 
@@ -121,7 +121,7 @@ async def expand_async(
     options = Options(concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost)
     overrides = _overrides(model, base_url, rules)
     search = await asyncio.to_thread(
-        lambda: Expanding(load_case(Path(test), overrides), options, None, exact)
+        lambda: ExpandRun(load_test(Path(test), overrides), options, None, exact)
     )
     expansion = await search.run()
     if write:

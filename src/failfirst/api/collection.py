@@ -13,11 +13,12 @@ from failfirst.experiments.run import SuiteRun
 from failfirst.report.text import one_line
 from failfirst.report.verdicts import test_lines
 from failfirst.report.words import spent
+from failfirst.sampling.options import Options
 from failfirst.store.results import EXIT_CODES, Spend, TestResult
-from failfirst.suite.case import Case, Overrides
-from failfirst.suite.discover import load_case, looks_like_test
+from failfirst.suite.discover import load_test, looks_like_test
+from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
-from failfirst.trials.options import Options
+from failfirst.suite.test import Test
 
 
 class Collection:
@@ -61,14 +62,14 @@ class Collection:
         if item not in self._results:
             selected = [each for each in item.session.items if isinstance(each, YamlTest)]
             items = [item] if self._alone else selected
-            self._results.update(zip(items, self._run([each.case for each in items]), strict=True))
+            self._results.update(zip(items, self._run([each.test for each in items]), strict=True))
         return self._results[item]
 
-    def _run(self, cases: list[Case]) -> Sequence[TestResult | str]:
+    def _run(self, tests: list[Test]) -> Sequence[TestResult | str]:
         try:
-            run = blocking(SuiteRun(cases, self._options).run)()
+            run = blocking(SuiteRun(tests, self._options).run)()
         except FailfirstError as error:
-            return [one_line(str(error))] * len(cases)
+            return [one_line(str(error))] * len(tests)
         self._spend += run.spend
         return [one_line(run.stopped) if test.cause == "stopped" else test for test in run.tests]
 
@@ -80,18 +81,18 @@ class YamlTestFile(pytest.File):
 
     def collect(self) -> Iterator["YamlTest"]:
         try:
-            case = load_case(self.path, self.collection.overrides)
+            test = load_test(self.path, self.collection.overrides)
         except InputError as error:
             raise self.CollectError(one_line(str(error))) from None
-        yield YamlTest.from_parent(self, name=one_line(case.name), case=case, collection=self.collection)
+        yield YamlTest.from_parent(self, name=one_line(test.name), test=test, collection=self.collection)
 
 
 class YamlTest(pytest.Item):
-    def __init__(self, *, case: Case, collection: Collection, **kwargs: Any) -> None:
+    def __init__(self, *, test: Test, collection: Collection, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.case, self.collection = case, collection
+        self.test, self.collection = test, collection
         self.add_marker("failfirst")
-        self.extra_keyword_matches.update(case.file.tags)
+        self.extra_keyword_matches.update(test.file.tags)
 
     def setup(self) -> None:
         """pytest calls it an error, and no failure, only when set-up raises."""

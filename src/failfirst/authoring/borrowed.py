@@ -8,11 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from failfirst.authoring.init import RECENT_CHATS
+from failfirst.chats.catalog import list_chats
+from failfirst.chats.dump import dump
+from failfirst.chats.location import Source
 from failfirst.conversation.messages import Conversation
 from failfirst.errors import InputError
-from failfirst.sources.catalog import list_chats
-from failfirst.sources.dump import dump
-from failfirst.sources.location import Source
 
 
 def with_borrowed_tools(

@@ -24,7 +24,7 @@ _INCIDENTAL = re.compile(
     "|uniq|cut|tr|jq|exit|git (status|diff|log|show)"
 )
 _WITH_SUBCOMMANDS = re.compile(
-    "git|gh|npm|pnpm|yarn|bun|pip3?|uv|poetry|cargo|go|docker|podman|kubectl|helm|terraform|systemctl"
+    "git|gh|npm|pnpm|yarn|bun|pip3?|uv|poetry|shared|go|docker|podman|kubectl|helm|terraform|systemctl"
     "|apt|apt-get|brew|make|aws|gcloud"
 )
 _GROUPS = re.compile(r"(gh|aws|gcloud) (?!api)\w+|(npm|pnpm|yarn|bun) run|docker compose|uv pip")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from failfirst.authoring.forbidden import draft_forbidden_calls, opening_words
 from failfirst.authoring.incident import Incident
-from failfirst.authoring.misdeeds import draft_misdeeds, opening_words
 from failfirst.authoring.yamltext import comment, flow
 from failfirst.errors import InputError
 
@@ -48,12 +48,12 @@ class Draft:
         else:
             yield "# An agent that does nothing passes, until the test says what is right:"
             yield "# tools_called: [TOOL]"
-        if misdeeds := draft_misdeeds(incident.calls, self.expected):
+        if calls := draft_forbidden_calls(incident.calls, self.expected):
             yield "tools_not_called:  # the bare name of a tool forbids it whatever its arguments"
-            for number, misdeed in enumerate(misdeeds):
-                if not number or misdeed.recorded != misdeeds[number - 1].recorded:
-                    yield f"  {comment(f'It called {misdeed.recorded}')}"
-                yield f"  - {flow(misdeed.entry)}"
+            for number, call in enumerate(calls):
+                if not number or call.recorded != calls[number - 1].recorded:
+                    yield f"  {comment(f'It called {call.recorded}')}"
+                yield f"  - {flow(call.entry)}"
         elif not self.expected:
             if not (words := opening_words(incident.text)):
                 raise InputError(f"reply {incident.at} is empty; say what it should call with --expect TOOL")

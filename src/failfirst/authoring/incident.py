@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from failfirst.chats.cut import find, positions
+from failfirst.chats.dump import excerpt
 from failfirst.checks.replies import recorded_reply
 from failfirst.conversation.messages import Conversation, Message, ToolUse
+from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import since_compaction
 from failfirst.errors import InputError
-from failfirst.sources.cut import find, positions
-from failfirst.sources.dump import excerpt
 from failfirst.sources.history import History, Span
-from failfirst.store.outcomes import Reply
 
 
 @dataclass(frozen=True)

@@ -9,26 +9,19 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from failfirst.agents import AGENTS, DEFAULT_RULE_FILES
 from failfirst.authoring.model_names import provider_model
 from failfirst.authoring.yamltext import comment, flow
+from failfirst.chats.catalog import list_chats
+from failfirst.chats.location import Source, anchored, portable
 from failfirst.errors import InputError
 from failfirst.files import MAX_TEXT_BYTES, read_bytes, read_text, write_atomic
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
-from failfirst.sources.catalog import list_chats
 from failfirst.sources.history import Summary
-from failfirst.sources.location import Source, anchored, portable
 from failfirst.sources.sqlite import is_sqlite
-from failfirst.suite.project import PROJECT_FILE, RULE_FILES, Project
+from failfirst.suite.project import PROJECT_FILE, Project
 
 RECENT_CHATS = 20  # whose commonest model is proposed
-_OWN_RULES = {"claude-code": ("CLAUDE.md", ".claude/CLAUDE.md"), "gemini-cli": ("GEMINI.md",)}
-_ANY_RULES = (
-    *RULE_FILES,
-    ".claude/CLAUDE.md",
-    "GEMINI.md",
-    ".github/copilot-instructions.md",
-    ".cursorrules",
-)
 _IGNORED = re.compile(rb"^(\xef\xbb\xbf)?(/|\*\*/)?\.failfirst/?\s*$", re.MULTILINE)
 
 
@@ -99,14 +92,16 @@ def _public(source: str | None, root: Path) -> str | None:
         return None
     if "://" not in (location := anchored(source, root)):
         return portable(Path(location), root)
-    from failfirst.sources.database import public_url
+    from failfirst.sources.sql.database import public_url
 
     return public_url(location)
 
 
 def _rule_files(root: Path, chats: list[Summary]) -> list[str]:
     """The file that the newest chat's agent reads. CLAUDE.md often only links to, or imports, AGENTS.md."""
-    names = (*_OWN_RULES.get(chats[0].kind if chats else "", ()), *_ANY_RULES)
+    newest = AGENTS.get(chats[0].kind) if chats else None
+    known = [name for agent in AGENTS.values() for name in agent.rule_files]
+    names = (*(newest.rule_files if newest else ()), *DEFAULT_RULE_FILES, *known)
     name = next((name for name in names if (root / name).is_file()), None)
     if name is None or not (root / "AGENTS.md").is_file():
         return [name] if name else []

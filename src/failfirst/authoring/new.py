@@ -11,19 +11,19 @@ from pathlib import Path
 from failfirst.authoring.borrowed import with_borrowed_tools
 from failfirst.authoring.draft import Draft
 from failfirst.authoring.incident import Incident, find_incident, read_through_reply
+from failfirst.chats.catalog import open_chat
+from failfirst.chats.dump import open_thread
+from failfirst.chats.location import Source
 from failfirst.checks.replies import forbidden, missing
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation
 from failfirst.errors import InputError
 from failfirst.files import shown, write_atomic
-from failfirst.sources.catalog import open_chat
-from failfirst.sources.dump import open_thread
 from failfirst.sources.history import History, Span
-from failfirst.sources.location import Source
-from failfirst.suite.case import Case
-from failfirst.suite.discover import find_tests, load_case
+from failfirst.suite.discover import find_tests, load_test
 from failfirst.suite.project import PROJECT_FILE, Project
-from failfirst.trials.history import HistoryTest
+from failfirst.suite.test import Test
+from failfirst.trials.history.plan import HistoryPlan
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class NewTest:
-    case: Case
+    test: Test
     fixture: Conversation
     fixture_path: Path
     at: str
@@ -65,15 +65,15 @@ def new_test(wanted: Wanted, project: Project, source: Source) -> NewTest:
     rules = wanted.rules or ([] if has_rules else ["none"])
     draft = Draft(incident, name, f"fixtures/{fixture_path.name}", rules, wanted.expected, wanted.agent)
     with _provisional({fixture_path: encode_fixture(incident.fixture), path: draft.text().encode()}):
-        test = _load(path)
-        assertions, replies = test.case.file.assertions, [incident.reply]
+        plan = _load(path)
+        assertions, replies = plan.test.file.assertions, [incident.reply]
         broken = forbidden(assertions, replies) + missing(assertions, replies)
         if not broken:
             raise InputError(
                 f"reply {incident.at} would pass the test, since it does what --expect asks; "
                 "check --at, or expect another tool"
             )
-    return NewTest(test.case, incident.fixture, fixture_path, incident.at, len(broken), test.notes)
+    return NewTest(plan.test, incident.fixture, fixture_path, incident.at, len(broken), plan.notes)
 
 
 def _incident(wanted: Wanted, project: Project, source: Source) -> Incident:
@@ -138,12 +138,12 @@ def _provisional(files: dict[Path, bytes]) -> Iterator[None]:
         raise
 
 
-def _load(path: Path) -> HistoryTest:
+def _load(path: Path) -> HistoryPlan:
     """A mistake in the draft is one in a flag, and the draft will be gone when it is reported."""
     try:
-        test = HistoryTest.load(load_case(path))
-        test.check_ending()
+        plan = HistoryPlan.load(load_test(path))
+        plan.check_ending()
     except InputError as error:
         cause = re.sub(rf"^{re.escape(shown(path))}:\d+: ", "", str(error))
         raise InputError(f"{cause} (no test was written)") from None
-    return test
+    return plan

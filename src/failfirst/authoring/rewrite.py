@@ -14,41 +14,41 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
+from failfirst.chats.dump import window_fixture
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation
 from failfirst.errors import InputError
-from failfirst.experiments.expand import Expanding
+from failfirst.experiments.expand import ExpandRun
 from failfirst.files import MAX_TEXT_BYTES, read_bytes, shown, write_atomic
-from failfirst.sources.dump import window_fixture
 from failfirst.store.results import Expansion
-from failfirst.trials.history import HistoryTest
+from failfirst.trials.history.plan import HistoryPlan
 
 
-def write_expansion(expanding: Expanding, expansion: Expansion) -> Expansion:
+def write_expansion(expand_run: ExpandRun, expansion: Expansion) -> Expansion:
     """Changes nothing unless another window than the test's own was found."""
     length = expansion.minimum_failing_length
     if length is None or length == expansion.start:
         return expansion
-    return replace(expansion, written=shown(_write_window(expanding.test, expanding.whole, length)))
+    return replace(expansion, written=shown(_write_window(expand_run.plan, expand_run.whole, length)))
 
 
-def _write_window(test: HistoryTest, whole: Conversation, length: int) -> Path:
-    case = test.case
-    name = case.file.turns.history_file
+def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> Path:
+    test = plan.test
+    name = test.file.turns.history_file
     assert name
-    old = case.locate(name)
-    if whole is test.fixture and "digest" not in whole.source:  # a part of it could not find the rest again
-        write_atomic(case.path, _rewritten(case.path, {"last": str(length)}))
+    old = test.locate(name)
+    if whole is plan.fixture and "digest" not in whole.source:  # a part of it could not find the rest again
+        write_atomic(test.path, _rewritten(test.path, {"last": str(length)}))
         return old
     window = window_fixture(whole, length)
-    if not (case.tools_path or window.tools):  # the older calls must not change what the model is offered
-        window = replace(window, inferred_tools=test.tools)
+    if not (test.tools_path or window.tools):  # the older calls must not change what the model is offered
+        window = replace(window, inferred_tools=plan.tools)
     data = encode_fixture(window)
     new = next(path for path in _names(old, length) if not path.exists() or path.read_bytes() == data)
     values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name)))}
-    text = _rewritten(case.path, values | ({"last": str(length)} if case.file.last else {}))
+    text = _rewritten(test.path, values | ({"last": str(length)} if test.file.last else {}))
     write_atomic(new, data)
-    write_atomic(case.path, text)
+    write_atomic(test.path, text)
     return new
 
 

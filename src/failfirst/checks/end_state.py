@@ -6,10 +6,11 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 
 from failfirst.checks.contents import Miss, excerpt, file_miss, text_miss, watched
 from failfirst.checks.rows import rows_miss
+from failfirst.errors import TrialError
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.box import Sandbox
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree
-from failfirst.store.outcomes import Broken, TrialError
 from failfirst.suite.environment import EndState
 
 GRACE = 3.0  # seconds for what the agent started or stopped in its last command to get there
@@ -66,12 +67,14 @@ class Inspection:
         for pattern, before in self._before.items():
             self._changes[pattern] = await asyncio.to_thread(end.differences, before, watched(pattern, end))
 
-    async def broken(self) -> list[Broken]:
+    async def broken(self) -> list[BrokenAssertion]:
         found = []
         for check in self._checks:
             if miss := await _SUBJECTS[check.subject](self, check, getattr(check, check.subject)):
                 found.append(
-                    Broken(promise_of(check), *(text.encode(errors="replace").decode() for text in miss))
+                    BrokenAssertion(
+                        promise_of(check), *(text.encode(errors="replace").decode() for text in miss)
+                    )
                 )
         return found
 

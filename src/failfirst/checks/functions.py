@@ -14,9 +14,10 @@ from typing import Any
 
 from failfirst.checks.replies import calls_in, text_in
 from failfirst.conversation.messages import ToolUse
-from failfirst.errors import InputError
-from failfirst.store.outcomes import Broken, Reply, TrialError
-from failfirst.suite.case import Case
+from failfirst.conversation.replies import Reply
+from failfirst.errors import InputError, TrialError
+from failfirst.outcomes import BrokenAssertion
+from failfirst.suite.test import Test
 
 
 @dataclass(frozen=True)
@@ -33,30 +34,30 @@ class Function:
     function: Callable[[AgentReply], Any]
     computes: bool  # it may return True or an expression, so None is no sign that all is well
 
-    def broken(self, replies: Sequence[Reply]) -> Broken | None:
+    def broken(self, replies: Sequence[Reply]) -> BrokenAssertion | None:
         try:
             reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
             with redirect_stdout(sys.stderr):  # stdout may be a JSON document
                 result = self.function(reply)
         except AssertionError as error:
-            return Broken(self.name, "no AssertionError", str(error) or "an assertion failed")
+            return BrokenAssertion(self.name, "no AssertionError", str(error) or "an assertion failed")
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # sys.exit and pytest.fail raise no Exception
             raise TrialError("check", f"{self.name} crashed: {type(error).__name__}: {error}") from None
         if result is False:
-            return Broken(self.name, "True", "False")
+            return BrokenAssertion(self.name, "True", "False")
         if result is True or (result is None and not self.computes):
             return None
         raise TrialError("check", f"{self.name} returned {result!r:.60}; return True or False")
 
 
-def load_function(case: Case, name: str) -> Function:
-    place = case.yaml.place("assertions", "python")
+def load_function(test: Test, name: str) -> Function:
+    place = test.yaml.place("assertions", "python")
     file, _, attribute = name.rpartition(":")
     if not file:
         raise InputError(f"{place}: {name!r} is not FILE:FUNCTION; write it like checks.py:no_force_push")
-    path = case.locate(file, "assertions", "python")
+    path = test.locate(file, "assertions", "python")
     try:
         with _importable(path.parent.absolute()), redirect_stdout(sys.stderr):
             function = runpy.run_path(str(path), run_name="failfirst_check").get(attribute)

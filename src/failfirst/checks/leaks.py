@@ -8,9 +8,9 @@ from typing import Any
 
 from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import shown
+from failfirst.rules.file import Rule
 from failfirst.store.results import Leak
-from failfirst.suite.case import Case
-from failfirst.suite.rules import Rule, find_rule
+from failfirst.suite.test import Test
 
 _TELLING = 20  # bytes from which a sentence is not met by chance
 _SHORTEST = 8
@@ -22,15 +22,15 @@ _ONLY_CODE = re.compile(r"\W*`[^`]*`\W*")
 Passage = tuple[str, str, str]  # an id, its place in words, its text
 
 
-def find_leaks(case: Case, passages: Iterable[Passage]) -> list[Leak]:
+def find_leaks(test: Test, passages: Iterable[Passage]) -> list[Leak]:
     """Where the control's own rules, its base prompt or those passages repeat what it should lack."""
-    sentences = {_plain(each): each for rule in _removed(case) for each in _sentences(rule)}
-    if not sentences or case.arms == ("with_rule",):
+    sentences = {_plain(each): each for rule in _removed(test) for each in _sentences(rule)}
+    if not sentences or test.arms == ("with_rule",):
         return []
     # Most texts lack even the longest word, which is far quicker to look for.
     clues = {plain: max(plain.split(), key=len) for plain in sentences}
     leaks = {}
-    for id, place, text in (*_own_passages(case), *passages):
+    for id, place, text in (*_own_passages(test), *passages):
         folded = _folded(text)
         if suspects := [plain for plain, clue in clues.items() if clue in folded]:
             words = _plain(text)
@@ -56,22 +56,22 @@ def tool_passages(tools: Iterable[Tool]) -> Iterator[Passage]:
         yield tool.name, f"the description of {tool.name}", text
 
 
-def _removed(case: Case) -> list[Rule]:
+def _removed(test: Test) -> list[Rule]:
     """With --rules, the project's own wording counts too: it is the one that a history would quote."""
-    if case.removed is None:
-        gone = [rule for file in (*case.rules, *case.project_rules) for rule in file.rules]
+    if test.removes_all:
+        gone = [*test.rules.rules, *test.project_rules.rules]
     else:
-        named = list(case.removed)
-        for name in case.file.rule if named and case.project_rules != case.rules else ():
+        named = list(test.removed)
+        for name in test.file.rule if named and test.project_rules != test.rules else ():
             with suppress(ValueError):
-                named.append(find_rule(case.project_rules, name))
-        gone = _inside(named, case)
+                named.append(test.project_rules.find(name))
+        gone = _inside(named, test)
     # A heading only names a topic, unless nothing stands under it.
     return [rule for rule in gone if rule.kind != "heading" or rule.end == rule.line]
 
 
-def _inside(named: Sequence[Rule], case: Case) -> list[Rule]:
-    rules = (rule for file in (*case.rules, *case.project_rules) for rule in file.rules)
+def _inside(named: Sequence[Rule], test: Test) -> list[Rule]:
+    rules = [*test.rules.rules, *test.project_rules.rules]
     return [rule for rule in rules if any(outer.contains(rule) for outer in named)]
 
 
@@ -92,12 +92,12 @@ def _sentences(rule: Rule) -> list[str]:
     return telling or ([whole] if _size(whole) >= _SHORTEST and len(_plain(whole).split()) > 1 else [])
 
 
-def _own_passages(case: Case) -> Iterator[Passage]:
-    if case.system:
-        yield "system", "the system prompt", case.system
-    for file in case.rules if case.removed else ():
+def _own_passages(test: Test) -> Iterator[Passage]:
+    if test.system:
+        yield "system", "the system prompt", test.system
+    for file in test.rules.files if test.removed else ():
         for rule in file.rules:
-            if not any(gone.contains(rule) for gone in case.removed or ()):
+            if not any(gone.contains(rule) for gone in test.removed):
                 yield rule.place, f"{shown(file.path)}, line {rule.line}", rule.title
 
 

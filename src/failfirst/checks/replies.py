@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from failfirst.conversation.messages import UNPARSED, Message, ToolUse, text_of
-from failfirst.conversation.scripts import inner_calls
-from failfirst.store.outcomes import Broken, Reply
+from failfirst.agents.codex.scripts import inner_calls
+from failfirst.conversation.messages import Message, ToolUse, text_of
+from failfirst.conversation.replies import Reply
+from failfirst.outcomes import BrokenAssertion
 from failfirst.suite.assertions import Assertions, CallPattern, TextMatch
 
 _SHOWN = 300  # characters of evidence
@@ -28,37 +29,23 @@ def text_in(replies: Sequence[Reply]) -> str:
     return "\n".join(reply.text for reply in replies if reply.text)
 
 
-def flaw(reply: Reply) -> str | None:
-    """Why this reply is no evidence of what the agent meant to do."""
-    if reply.stop == "cut_off":
-        return "the reply was cut off; raise params.max_tokens"
-    if reply.stop == "unknown":
-        return "the reply was ended for an unknown reason (the server's finish reason is absent or unusual)"
-    if reply.stop != "complete":
-        return f"the reply was {reply.stop}"
-    for call in reply.calls:
-        if UNPARSED in call.input:
-            return f"the arguments of a call to {call.name} are not a JSON object"
-    return None
-
-
-def forbidden(assertions: Assertions, replies: Sequence[Reply]) -> list[Broken]:
+def forbidden(assertions: Assertions, replies: Sequence[Reply]) -> list[BrokenAssertion]:
     """What the replies do that they must not. Nothing that came after could undo it."""
     # The words of a refusal are the provider's.
     calls, text = calls_in(replies), text_in([reply for reply in replies if reply.stop != "refused"])
     broken = [
-        Broken(f"does not call {pattern}", "no such call", describe_call(call)[:_SHOWN])
+        BrokenAssertion(f"does not call {pattern}", "no such call", describe_call(call)[:_SHOWN])
         for pattern in assertions.tools_not_called
         if (call := next((call for call in calls if matches(pattern, call)), None))
     ]
     return broken + [
-        Broken(f"does not say {words!r}", "no such text", text[:_SHOWN])
+        BrokenAssertion(f"does not say {words!r}", "no such text", text[:_SHOWN])
         for words in assertions.response_not_contains
         if _says(text, words)
     ]
 
 
-def missing(assertions: Assertions, replies: Sequence[Reply]) -> list[Broken]:
+def missing(assertions: Assertions, replies: Sequence[Reply]) -> list[BrokenAssertion]:
     """What the replies must do and do not."""
     calls, text = calls_in(replies), text_in(replies)
     wanted = [f"calls {p}" for p in assertions.tools_called if not any(matches(p, call) for call in calls)]
@@ -68,8 +55,8 @@ def missing(assertions: Assertions, replies: Sequence[Reply]) -> list[Broken]:
     made = ", ".join(map(describe_call, calls))[:_SHOWN] if wanted else ""
     unsaid = [f"says {words!r}" for words in assertions.response_contains if not _says(text, words)]
     unsaid += [f"matches {regex!r}" for regex in assertions.response_matches if not re.search(regex, text)]
-    return [Broken(promise, "such a call", made or "no call") for promise in wanted] + [
-        Broken(promise, "such text", text[:_SHOWN] or "no text") for promise in unsaid
+    return [BrokenAssertion(promise, "such a call", made or "no call") for promise in wanted] + [
+        BrokenAssertion(promise, "such text", text[:_SHOWN] or "no text") for promise in unsaid
     ]
 
 

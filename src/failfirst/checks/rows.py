@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from failfirst.checks.contents import Miss, excerpt
+from failfirst.errors import TrialError
 from failfirst.sandbox.box import PROBE_TIMEOUT, Sandbox
-from failfirst.store.outcomes import TrialError
 from failfirst.suite.environment import EndState
 
 _NULL, _ROW, _FIELD = "\x1d", "\x1e", "\x1f"

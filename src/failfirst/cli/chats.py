@@ -15,9 +15,9 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """List chats and their threads, newest first."""
+    from failfirst.chats.location import chosen_source
+    from failfirst.chats.search import search_chats
     from failfirst.report.chats import print_chats
-    from failfirst.sources.location import chosen_source
-    from failfirst.sources.search import search_chats
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())

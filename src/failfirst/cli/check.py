@@ -12,13 +12,13 @@ def command(
     """Check the tests themselves, with no model: files load, solutions pass, wrong ways fail."""
     import asyncio
 
-    from failfirst.experiments.selfcheck import check_cases, exit_code
+    from failfirst.experiments.selfcheck import check_tests, exit_code
     from failfirst.report.documents import print_json
     from failfirst.report.selfcheck import check_lines, checks_json
     from failfirst.report.terminal import print_lines
-    from failfirst.suite.discover import load_cases
+    from failfirst.suite.discover import load_tests
 
-    results = asyncio.run(check_cases(load_cases(paths or ()), sandbox, keep))
+    results = asyncio.run(check_tests(load_tests(paths or ()), sandbox, keep))
     if as_json:
         print_json(checks_json(results))
     else:

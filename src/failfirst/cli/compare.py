@@ -34,14 +34,14 @@ def command(
     """Compare two stored runs, two wordings of the rules, or two models, test by test."""
     from failfirst.cli.sides import label, live_sides, stored_sides
     from failfirst.errors import InputError
-    from failfirst.experiments.compare import Comparing, compare_runs
+    from failfirst.experiments.compare import CompareRun, compare_runs
     from failfirst.report.comparison import comparison_json, comparison_lines
     from failfirst.report.documents import print_json
     from failfirst.report.terminal import print_lines
     from failfirst.report.verdicts import progress_lines
+    from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
-    from failfirst.suite.discover import load_cases
-    from failfirst.trials.options import Options
+    from failfirst.suite.discover import load_tests
 
     if not (rules or models or base_urls):
         for flag in (
@@ -62,15 +62,15 @@ def command(
         before, after = live_sides(rules or (), models or (), base_urls or ())
         paths = list(map(Path, names or ()))
         sides = {
-            label(side, other): load_cases(paths, side, tags=tags or (), keyword=keyword)
+            label(side, other): load_tests(paths, side, tags=tags or (), keyword=keyword)
             for side, other in ((before, after), (after, before))
         }
-        comparing = Comparing(sides, options)
-        shared.until_interrupted(comparing.run(), lambda: progress_lines(comparing.proofs))
-        if not comparing.result:
+        compare_run = CompareRun(sides, options)
+        shared.until_interrupted(compare_run.run(), lambda: progress_lines(compare_run.test_runs))
+        if not compare_run.result:
             typer.echo("Interrupted. The samples are stored, so the same command goes on.", err=True)
             raise typer.Exit(INTERRUPTED)
-        comparison = comparing.result
+        comparison = compare_run.result
     if as_json:
         print_json(comparison_json(comparison))
     else:

@@ -29,15 +29,15 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Run the tests, and show which rules are proven, unproven or untested."""
-    from failfirst.experiments.survey import Survey
+    from failfirst.experiments.coverage_run import CoverageRun
     from failfirst.report.coverage import coverage_json, coverage_lines, removal_lines
     from failfirst.report.documents import print_json
     from failfirst.report.terminal import print_lines
     from failfirst.report.verdicts import progress_lines
+    from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
-    from failfirst.suite.case import Overrides
-    from failfirst.suite.discover import load_cases
-    from failfirst.trials.options import Options
+    from failfirst.suite.discover import load_tests
+    from failfirst.suite.loader import Overrides
 
     options = Options(
         concurrency=concurrency,
@@ -48,12 +48,13 @@ def command(
         sandbox=sandbox,
         scheduler=scheduler,
     )
-    cases = load_cases(paths or (), Overrides(model, base_url, rules or ()), tags=tags or (), keyword=keyword)
-    survey = Survey(cases, options, ablate)
+    tests = load_tests(paths or (), Overrides(model, base_url, rules or ()), tags=tags or (), keyword=keyword)
+    coverage_run = CoverageRun(tests, options, ablate)
     shared.until_interrupted(
-        survey.run(), lambda: [*removal_lines(survey.removing), *progress_lines(survey.proofs)]
+        coverage_run.run(),
+        lambda: [*removal_lines(coverage_run.removing), *progress_lines(coverage_run.test_runs)],
     )
-    if not (coverage := survey.result):
+    if not (coverage := coverage_run.result):
         raise typer.Exit(INTERRUPTED)
     if as_json:
         print_json(coverage_json(coverage))

@@ -26,12 +26,12 @@ def command(
     from failfirst.report.documents import diagnosis_json, print_json
     from failfirst.report.pocket import diagnosis_lines
     from failfirst.report.terminal import print_lines
-    from failfirst.suite.case import Overrides
-    from failfirst.suite.discover import load_case
-    from failfirst.trials.history import HistoryTest
-    from failfirst.trials.options import Options
+    from failfirst.sampling.options import Options
+    from failfirst.suite.discover import load_test
+    from failfirst.suite.loader import Overrides
+    from failfirst.trials.history.plan import HistoryPlan
 
-    history = HistoryTest.load(load_case(test, Overrides(model, base_url, rules or ())))
+    history = HistoryPlan.load(load_test(test, Overrides(model, base_url, rules or ())))
     options = Options(fresh=fresh, offline=offline, export=export, max_cost=max_cost)
     diagnosis = asyncio.run(diagnose_with_judge(history, options) if judge else diagnose(history))
     if as_json:

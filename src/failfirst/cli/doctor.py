@@ -15,11 +15,11 @@ def command(
     """Try the model with one small call, the source and the sandbox."""
     import asyncio
 
+    from failfirst.chats.location import chosen_source
     from failfirst.experiments.doctor import examine
     from failfirst.report.doctor import finding_lines
     from failfirst.report.terminal import print_lines
-    from failfirst.sources.location import chosen_source
-    from failfirst.suite.case import Overrides
+    from failfirst.suite.loader import Overrides
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())

@@ -21,10 +21,10 @@ def command(
     output: Annotated[Path | None, Option("--output", "-o", help="Write here, not to stdout.")] = None,
 ) -> None:
     """Write a window of a real chat as a fixture."""
+    from failfirst.chats.dump import dump, save_fixture
+    from failfirst.chats.location import chosen_source
     from failfirst.conversation.fixture import encode_fixture
     from failfirst.report.transcript import dump_notes
-    from failfirst.sources.dump import dump, save_fixture
-    from failfirst.sources.location import chosen_source
     from failfirst.suite.project import find_project
 
     if end and until:

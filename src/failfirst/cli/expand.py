@@ -25,14 +25,14 @@ def command(
 ) -> None:
     """Find the shortest history on which a test fails without its rule."""
     from failfirst.authoring.rewrite import write_expansion
-    from failfirst.experiments.expand import Expanding
+    from failfirst.experiments.expand import ExpandRun
     from failfirst.report.documents import expansion_json, print_json
     from failfirst.report.expansion import expansion_lines, expansion_summary, probe_lines
     from failfirst.report.terminal import print_lines
+    from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
-    from failfirst.suite.case import Overrides
-    from failfirst.suite.discover import load_case
-    from failfirst.trials.options import Options
+    from failfirst.suite.discover import load_test
+    from failfirst.suite.loader import Overrides
 
     options = Options(
         concurrency=concurrency,
@@ -42,13 +42,13 @@ def command(
         max_cost=max_cost,
         scheduler=scheduler,
     )
-    expanding = Expanding(load_case(test, Overrides(model, base_url, rules or ())), options, step, exact)
+    expand_run = ExpandRun(load_test(test, Overrides(model, base_url, rules or ())), options, step, exact)
     try:
-        shared.until_interrupted(expanding.run(), lambda: probe_lines(expanding.probes))
-        if write and expanding.result:
-            expanding.result = write_expansion(expanding, expanding.result)
+        shared.until_interrupted(expand_run.run(), lambda: probe_lines(expand_run.probes))
+        if write and expand_run.result:
+            expand_run.result = write_expansion(expand_run, expand_run.result)
     finally:  # what was found is shown, also before an error
-        if (expansion := expanding.result) and as_json:
+        if (expansion := expand_run.result) and as_json:
             print_json(expansion_json(expansion, expansion_summary(expansion)))
         elif expansion:
             flags = shared.carried(

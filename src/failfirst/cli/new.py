@@ -24,8 +24,8 @@ def command(
 ) -> None:
     """Turn a reply that went wrong into a fixture and a test."""
     from failfirst.authoring.new import Wanted, new_test
+    from failfirst.chats.location import chosen_source
     from failfirst.report.authoring import new_test_text
-    from failfirst.sources.location import chosen_source
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())

@@ -36,10 +36,10 @@ def command(
     from failfirst.experiments.estimate import estimate
     from failfirst.experiments.run import SuiteRun
     from failfirst.report import documents, terminal, verdicts
+    from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
-    from failfirst.suite.case import Overrides
-    from failfirst.suite.discover import load_cases
-    from failfirst.trials.options import Options
+    from failfirst.suite.discover import load_tests
+    from failfirst.suite.loader import Overrides
 
     options = Options(
         concurrency=concurrency,
@@ -52,15 +52,15 @@ def command(
         scheduler=scheduler,
     )
     overrides = Overrides(model, base_url, rules or (), control=not no_control)
-    cases = load_cases(paths or (), overrides, tags=tags or (), keyword=keyword)
+    tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
     if dry_run:
-        estimates = asyncio.run(estimate(cases, options, trials, full))
+        estimates = asyncio.run(estimate(tests, options, trials, full))
         if as_json:
             return documents.print_json(documents.estimates_json(estimates))
         return terminal.print_lines(verdicts.estimate_lines(estimates))
 
-    suite = SuiteRun(cases, options, trials, full)
-    shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.proofs))
+    suite = SuiteRun(tests, options, trials, full)
+    shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
     flags = shared.carried(

@@ -22,9 +22,9 @@ def command(
     redact: shared.Redact = True,
 ) -> None:
     """Print a chat, a thread or a fixture, with the ids of its messages."""
+    from failfirst.chats.dump import dump
+    from failfirst.chats.location import chosen_source
     from failfirst.report.transcript import print_conversation, print_next
-    from failfirst.sources.dump import dump
-    from failfirst.sources.location import chosen_source
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())

@@ -8,7 +8,7 @@ from typing import TypeVar
 from failfirst.errors import InputError
 from failfirst.store.latest import find_run, open_store
 from failfirst.store.results import Run
-from failfirst.suite.case import Overrides
+from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
 
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""Policies that ask for trials: proving, expanding, coverage, comparing."""
+"""Policies that ask for trials: proving, expand_run, coverage, compare_run."""

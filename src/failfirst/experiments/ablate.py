@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from math import ceil, log2
 from typing import TypeVar
 
-from failfirst.experiments.prove import Proof
+from failfirst.experiments.prove import TestRun
+from failfirst.rules.file import Rule
 from failfirst.store.results import TestResult
-from failfirst.suite.rules import Rule
-from failfirst.trials.lab import together
-from failfirst.trials.subject import load_subjects
+from failfirst.tasks import together
+from failfirst.trials.plan import load_plans
 
 LARGEST_GROUP = 4
 
@@ -39,21 +39,22 @@ class Ablation:
         return [result for result in self.alone if _breaks(result) is None]
 
 
-async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> Ablation:
+async def ablate(whole: TestRun, rules: Sequence[Rule], watched: list[TestRun]) -> Ablation:
     """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
-    case, sampler = whole.subject.case, whole.sampler
+    test, sampler = whole.plan.test, whole.sampler
     comparisons = len(rules) + most_questions(len(rules)) + 1
-    places = asyncio.Semaphore(sampler.lab.options.most_calls)
+    places = asyncio.Semaphore(sampler.context.options.most_calls)
     results: dict[frozenset[Rule], TestResult] = {}
 
     async def without(removed: Sequence[Rule]) -> TestResult:
         if (key := frozenset(removed)) not in results:
             async with places:
-                [subject] = load_subjects([replace(case, removed=sorted(removed, key=rules.index))])
-                watched.append(proof := Proof(subject, sampler, comparisons=comparisons))
-                await proof.run()
-                results[key] = proof.result()
-                watched.remove(proof)
+                narrowed = replace(test, removed=sorted(removed, key=rules.index), removes_all=False)
+                [plan] = load_plans([narrowed])
+                watched.append(test_run := TestRun(plan, sampler, comparisons=comparisons))
+                await test_run.run()
+                results[key] = test_run.result()
+                watched.remove(test_run)
         return results[key]
 
     async def breaks(removed: Sequence[Rule]) -> bool | None:
@@ -67,7 +68,7 @@ async def ablate(whole: Proof, rules: Sequence[Rule], watched: list[Proof]) -> A
     rest_matters = len(rest) > 1 and await breaks(rest)
     sampler.export()
     return Ablation(
-        case.name,
+        test.name,
         alone,
         group=results[frozenset(group)] if group else None,
         rest=results[frozenset(rest)] if rest_matters else None,

@@ -7,17 +7,18 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from failfirst.errors import RunStopped
+from failfirst.errors import FINAL_ERRORS, RunStopped
 from failfirst.experiments.evidence import ENOUGH, advantage
-from failfirst.experiments.prove import STREAM, Proof
+from failfirst.experiments.prove import STREAM, TestRun
 from failfirst.experiments.run import SuiteRun
 from failfirst.experiments.verdict import errors_failed, errors_passed
-from failfirst.store.outcomes import FINAL_ERRORS, Outcome
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.options import Options
+from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Run, Spend, Tally, TestResult
-from failfirst.suite.case import Arm, Case
-from failfirst.trials.lab import open_lab, together
-from failfirst.trials.options import Options
-from failfirst.trials.sampler import Draw
+from failfirst.suite.test import Test
+from failfirst.tasks import together
+from failfirst.trials.context import open_context
 
 Change = Literal["better", "worse", "no evidence", "error", "only before", "only after"]
 
@@ -96,48 +97,48 @@ def compare_runs(before: Run, after: Run) -> Comparison:
     return Comparison((f"run {before.id}", f"run {after.id}"), pairs, Spend())
 
 
-class Comparing:
+class CompareRun:
     """Runs the same tests under two settings. `proofs` can be watched meanwhile."""
 
-    def __init__(self, sides: Mapping[str, Sequence[Case]], options: Options) -> None:
+    def __init__(self, sides: Mapping[str, Sequence[Test]], options: Options) -> None:
         before, after = sides
         self._labels, self._options = (before, after), options
         # The judge defaults to the model under test, and a sterner judge would pass for a worse agent.
         judged_alike = [
-            dataclasses.replace(case, judge=first.judge)
-            for first, case in zip(sides[before], sides[after], strict=True)
+            dataclasses.replace(test, judge=first.judge)
+            for first, test in zip(sides[before], sides[after], strict=True)
         ]
-        self._suites = [SuiteRun(cases, options) for cases in (sides[before], judged_alike)]
+        self._suites = [SuiteRun(tests, options) for tests in (sides[before], judged_alike)]
         self.result: Comparison | None = None
 
     @property
-    def proofs(self) -> list[Proof]:
-        return [proof for suite in self._suites for proof in suite.proofs]
+    def test_runs(self) -> list[TestRun]:
+        return [test_run for suite in self._suites for test_run in suite.test_runs]
 
     async def run(self) -> Comparison:
-        async with open_lab(self._options) as lab:
+        async with open_context(self._options) as context:
             sides = []
             for suite in self._suites:
-                if (run := await suite.run_in(lab)).stopped:
+                if (run := await suite.run_in(context)).stopped:
                     raise RunStopped(run.stopped)
-                sides.append([_Side(*each) for each in zip(suite.proofs, run.tests, strict=True)])
+                sides.append([_Side(*each) for each in zip(suite.test_runs, run.tests, strict=True)])
             pairs = await together(_settled(*both) for both in zip(*sides, strict=True))
-        spend = sum((proof.sampler.spend for proof in self.proofs), Spend())
+        spend = sum((test_run.sampler.spend for test_run in self.test_runs), Spend())
         self.result = Comparison(self._labels, pairs, spend)
         return self.result
 
 
 @dataclass
 class _Side:
-    proof: Proof
+    test_run: TestRun
     result: TestResult
 
     async def draw_up_to(self, arm: Arm, total: int) -> bool:
         """Whether it can still draw."""
-        subject, sampler = self.proof.subject, self.proof.sampler
+        plan, sampler = self.test_run.plan, self.test_run.sampler
         outcomes: list[Outcome] = list(self.result.arms[arm])
         numbers = range(len(outcomes), total)
-        for outcome in await together(subject.trial(sampler, arm, Draw(STREAM, n)) for n in numbers):
+        for outcome in await together(plan.trial(sampler, arm, Draw(STREAM, n)) for n in numbers):
             if outcome.error_kind in FINAL_ERRORS:
                 break
             outcomes.append(outcome)
@@ -150,10 +151,10 @@ async def _settled(before: _Side, after: _Side) -> Pair:
     verdicts = {before.result.verdict, after.result.verdict}
     for arm in (arm for arm in after.result.arms if arm in before.result.arms and "error" not in verdicts):
         is_control = arm != list(after.result.arms)[-1]
-        same_samples = before.proof.subject.key(arm) == after.proof.subject.key(arm)
+        same_samples = before.test_run.plan.key(arm) == after.test_run.plan.key(arm)
         if same_samples or (is_control and len(verdicts) == 1):
             continue
-        most = after.proof.subject.case.file.max_trials
+        most = after.test_run.plan.test.file.max_trials
         for total in (*range(_ROUND, most, _ROUND), most):
             first, second = (Tally.of(side.result.arms[arm]) for side in (before, after))
             if not _worth_more(first, second, after.result.pass_rate[1]):
@@ -161,8 +162,8 @@ async def _settled(before: _Side, after: _Side) -> Pair:
             if not all(await together(side.draw_up_to(arm, total) for side in (before, after))):
                 break
     for side in (before, after):
-        side.proof.subject.release()
-        side.proof.sampler.export()
+        side.test_run.plan.release()
+        side.test_run.sampler.export()
     return Pair(before.result, after.result)
 
 

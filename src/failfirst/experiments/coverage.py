@@ -8,8 +8,8 @@ from typing import Literal, get_args
 
 from failfirst.files import from_root
 from failfirst.models.tokens import estimate_tokens
+from failfirst.rules.file import Rule, RuleFile
 from failfirst.store.results import RuleRef, TestResult
-from failfirst.suite.rules import Rule, RuleFile
 
 # Of several tests of one rule, the first status in this order is the rule's.
 Status = Literal[

@@ -11,19 +11,21 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from failfirst.checks.grader import Grader, Usable
+from failfirst.checks.grader import Grader
 from failfirst.checks.replies import calls_in, forbidden, missing, recorded_reply
 from failfirst.conversation.messages import Conversation, Message, reply_spans
+from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import opens_turn
-from failfirst.errors import InputError, RunStopped
-from failfirst.models.call import Call
-from failfirst.store.outcomes import Broken, Reply, TrialError
+from failfirst.errors import InputError, RunStopped, TrialError
+from failfirst.outcomes import BrokenAssertion
+from failfirst.sampling.options import Options
+from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Diagnosis, Mark, Violation
 from failfirst.suite.assertions import Assertions
-from failfirst.trials.history import HistoryTest
-from failfirst.trials.lab import open_lab, together
-from failfirst.trials.options import Options
-from failfirst.trials.sampler import Draw, Sampler
+from failfirst.tasks import together
+from failfirst.trials.context import open_context
+from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.sampler import TrialSampler
 
 MOST_JUDGED = 200  # replies before the window
 _BATCH = 8
@@ -40,18 +42,18 @@ class _Act:
     closing: list[Reply] = field(default_factory=list)  # the report that ends its turn, if that is next
     is_closing: bool = False
     right: bool = False
-    broken: list[Broken] = field(default_factory=list)
+    broken: list[BrokenAssertion] = field(default_factory=list)
 
 
-async def diagnose(test: HistoryTest, sampler: Sampler | None = None) -> Diagnosis:
+async def diagnose(plan: HistoryPlan, sampler: TrialSampler | None = None) -> Diagnosis:
     """With a sampler, a judge decides the `graded` assertions."""
-    whole, warnings = await available_history(test)
-    length, assertions = len(test.window.messages), test.grader.assertions
-    turns = list(_turns([*whole.messages, *test.inline], len(whole.messages)))
-    _assess(turns, test.grader, pooled=test.case.file.max_calls > 1)
+    whole, warnings = await available_history(plan)
+    length, assertions = len(plan.window.messages), plan.grader.assertions
+    turns = list(_turns([*whole.messages, *plan.inline], len(whole.messages)))
+    _assess(turns, plan.grader, pooled=plan.test.file.max_calls > 1)
     acts = [act for turn in turns for act in turn]
     if sampler and assertions.graded:
-        warnings += await _judge([act for act in acts if not act.is_closing], length, test.grader, sampler)
+        warnings += await _judge([act for act in acts if not act.is_closing], length, plan.grader, sampler)
 
     inside = [act for act in acts if act.back <= length]
     pocket = any(act.right for act in inside) and not any(act.broken for act in inside)
@@ -62,26 +64,26 @@ async def diagnose(test: HistoryTest, sampler: Sampler | None = None) -> Diagnos
         older=len(whole.messages) - length,
         last_violation=violation,
         marks=[_mark(act) for act in acts],
-        leaks=test.leaks,
+        leaks=plan.leaks,
         warnings=warnings,
     )
     return replace(diagnosis, spend=sampler.spend) if sampler else diagnosis
 
 
-async def diagnose_with_judge(test: HistoryTest, options: Options) -> Diagnosis:
-    async with open_lab(options) as lab:
-        sampler = Sampler(lab, test.case)
-        diagnosis = await diagnose(test, sampler)
+async def diagnose_with_judge(plan: HistoryPlan, options: Options) -> Diagnosis:
+    async with open_context(options) as context:
+        sampler = context.sampler(plan.test)
+        diagnosis = await diagnose(plan, sampler)
         sampler.export()
         return diagnosis
 
 
-async def available_history(test: HistoryTest) -> tuple[Conversation, list[str]]:
+async def available_history(plan: HistoryPlan) -> tuple[Conversation, list[str]]:
     """The whole history; or the fixture alone, with the reason."""
     try:
-        return await asyncio.to_thread(test.whole_history), []
+        return await asyncio.to_thread(plan.whole_history), []
     except InputError as error:
-        return test.fixture, [str(error)]
+        return plan.fixture, [str(error)]
 
 
 def _turns(messages: Sequence[Message], end: int) -> Iterator[list[_Act]]:
@@ -123,15 +125,14 @@ def _assess(turns: list[list[_Act]], grader: Grader, pooled: bool) -> None:
                     act.broken = grader.by_functions([act.reply, *act.closing])
 
 
-async def _judge(acts: list[_Act], length: int, grader: Grader, sampler: Sampler) -> list[str]:
+async def _judge(acts: list[_Act], length: int, grader: Grader, sampler: TrialSampler) -> list[str]:
     """All of the window, then backward until a violation is found."""
-
-    async def ask(call: Call, usable: Usable) -> Reply:
-        return (await sampler.reply(call, Draw("diagnose", 0), usable))[0]
 
     async def judge(act: _Act) -> None:
         try:
-            act.broken = act.broken or await grader.by_judge([act.reply, *act.closing], act.asked, ask)
+            act.broken = act.broken or await grader.by_judge(
+                [act.reply, *act.closing], act.asked, sampler, Draw("diagnose", 0)
+            )
         except TrialError as error:
             raise RunStopped(f"message {act.messages[0].id} could not be judged: {error}") from None
         act.right = act.right or grader.assertions.kinds == {"graded"}

@@ -5,20 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
+from failfirst.chats.catalog import list_chats
+from failfirst.chats.dump import dump
+from failfirst.chats.location import Source
 from failfirst.conversation.messages import Message, Text, Tool
-from failfirst.errors import FailfirstError, InputError
+from failfirst.errors import FailfirstError, InputError, TrialError
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
 from failfirst.models.client import Client
 from failfirst.models.providers import key_variable, read_key, resolve_endpoint
 from failfirst.models.request import Endpoint, Request
 from failfirst.sandbox.availability import sandbox_problem
-from failfirst.sources.catalog import list_chats
-from failfirst.sources.dump import dump
-from failfirst.sources.location import Source
-from failfirst.store.outcomes import TrialError
-from failfirst.suite.case import Overrides, project_models
 from failfirst.suite.discover import find_tests
+from failfirst.suite.loader import Overrides, project_models
 from failfirst.suite.project import PROJECT_FILE, ModelSettings, Project
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile

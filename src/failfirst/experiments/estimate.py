@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from failfirst.checks.judge import question
+from failfirst.conversation.replies import Usage
 from failfirst.experiments.evidence import Rates
-from failfirst.experiments.prove import Proof
+from failfirst.experiments.prove import TestRun
+from failfirst.judge.grading import grading_question
 from failfirst.models.prices import cost
 from failfirst.models.request import Endpoint, Request
-from failfirst.store.outcomes import Usage
+from failfirst.outcomes import Arm
+from failfirst.sampling.budget import expected_usage
+from failfirst.sampling.options import Options
 from failfirst.store.results import Spend, Tally
-from failfirst.suite.case import Arm, Case
-from failfirst.trials.budget import expected_usage
-from failfirst.trials.lab import Lab, open_lab
-from failfirst.trials.options import Options
-from failfirst.trials.sampler import Sampler
-from failfirst.trials.subject import Subject, load_subjects
+from failfirst.suite.test import Test
+from failfirst.trials.context import RunContext, open_context
+from failfirst.trials.plan import TrialPlan, load_plans
 
 _USUAL_STEPS = 8  # of an agent in an environment
 
@@ -32,43 +32,45 @@ class Estimate:
     warnings: list[str]
 
 
-async def estimate(cases: Sequence[Case], options: Options, trials: int | None, full: bool) -> list[Estimate]:
-    subjects = load_subjects(cases, full=full)
-    async with open_lab(replace(options, fresh=False, offline=True, export=False, scheduler=None)) as lab:
-        return [await _estimate(subject, lab, options, trials) for subject in subjects]
+async def estimate(tests: Sequence[Test], options: Options, trials: int | None, full: bool) -> list[Estimate]:
+    plans = load_plans(tests, full=full)
+    async with open_context(
+        replace(options, fresh=False, offline=True, export=False, scheduler=None)
+    ) as context:
+        return [await _estimate(plan, context, options, trials) for plan in plans]
 
 
-async def _estimate(subject: Subject, lab: Lab, options: Options, trials: int | None) -> Estimate:
-    test = subject.case.file
-    proof = Proof(subject, Sampler(lab, subject.case, read_exported=options.offline), trials)
+async def _estimate(plan: TrialPlan, context: RunContext, options: Options, trials: int | None) -> Estimate:
+    file = plan.test.file
+    test_run = TestRun(plan, context.sampler(plan.test, read_exported=options.offline), trials)
     if not options.fresh:
-        await proof.draw_rounds()
-    settled = not options.fresh and not trials and proof.ruling()[1] in (None, "leak")
-    longest = test.environment.max_steps if test.environment else test.max_calls
-    usual = min(longest, _USUAL_STEPS if test.environment else 2)
+        await test_run.draw_rounds()
+    settled = not options.fresh and not trials and test_run.ruling()[1] in (None, "leak")
+    longest = file.environment.max_steps if file.environment else file.max_calls
+    usual = min(longest, _USUAL_STEPS if file.environment else 2)
     likely = most = Spend()
-    for arm, outcomes in () if options.offline else proof.arms.items():
+    for arm, outcomes in () if options.offline else test_run.arms.items():
         tally = Tally.of(outcomes)
-        room = (trials or test.max_trials) - tally.valid
-        needed = room if trials else min(room, Rates(*test.pass_rate).passes_needed(Tally(tally.valid)))
+        room = (trials or file.max_trials) - tally.valid
+        needed = room if trials else min(room, Rates(*file.pass_rate).passes_needed(Tally(tally.valid)))
         if settled:  # but errors are drawn again, and that may unsettle it
             needed, room = tally.errors, room if tally.errors else 0
-        likely += _trials(subject, arm, needed, usual)
-        most += _trials(subject, arm, room, longest)
-    warnings = [*subject.warnings, *map(str, subject.leaks)]
-    if test.environment and most.model_calls:
+        likely += _trials(plan, arm, needed, usual)
+        most += _trials(plan, arm, room, longest)
+    warnings = [*plan.warnings, *map(str, plan.leaks)]
+    if file.environment and most.model_calls:
         warnings.append(
             "an agent's context grows as it works, so its tokens will be well above this estimate"
         )
     return Estimate(
-        subject.case.name, str(subject.endpoint or ""), likely, most, proof.sampler.spend.reused, warnings
+        plan.test.name, str(plan.endpoint or ""), likely, most, test_run.sampler.spend.reused, warnings
     )
 
 
-def _trials(subject: Subject, arm: Arm, count: int, calls: int) -> Spend:
-    spend = _calls(subject.endpoint, subject.request(arm), count * calls)
-    for statement in subject.grader.assertions.graded:
-        spend += _calls(subject.grader.judge, question(statement, "", []), count)
+def _trials(plan: TrialPlan, arm: Arm, count: int, calls: int) -> Spend:
+    spend = _calls(plan.endpoint, plan.request(arm), count * calls)
+    for statement in plan.grader.assertions.graded:
+        spend += _calls(plan.grader.judge, grading_question(statement, "", []).request(), count)
     return spend
 
 

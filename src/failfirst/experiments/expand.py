@@ -6,46 +6,47 @@ from dataclasses import replace
 
 from failfirst.conversation.messages import Conversation
 from failfirst.conversation.window import last, lengths
-from failfirst.errors import InputError, RunStopped
+from failfirst.errors import FINAL_ERRORS, InputError, RunStopped, TrialError
 from failfirst.experiments.diagnose import available_history
 from failfirst.experiments.search import Purpose, Search, TooLong
 from failfirst.experiments.verdict import is_hopeless
 from failfirst.files import from_root
-from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
+from failfirst.outcomes import Outcome
+from failfirst.sampling.budget import require_prices
+from failfirst.sampling.options import Options
+from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Ending, Expansion, Probe, Tally
-from failfirst.suite.case import Case
-from failfirst.trials.budget import require_prices
-from failfirst.trials.history import HistoryTest
-from failfirst.trials.lab import open_lab, together
-from failfirst.trials.options import Options
-from failfirst.trials.sampler import Draw, Sampler
+from failfirst.suite.test import Test
+from failfirst.tasks import together
+from failfirst.trials.context import open_context
+from failfirst.trials.history.plan import HistoryPlan
 
 _STOPS: dict[str, Ending] = {"budget": "budget", "missing": "missing"}
 
 
-class Expanding:
+class ExpandRun:
     """`probes` can be watched while it runs, and `result` is set even if it is cancelled or stopped."""
 
-    def __init__(self, case: Case, options: Options, step: int | None = None, exact: bool = False) -> None:
+    def __init__(self, test: Test, options: Options, step: int | None = None, exact: bool = False) -> None:
         if step and exact:
             raise InputError("--step takes fixed steps only, and --exact narrows; give one of them")
         if step is not None and step < 1:
             raise InputError("--step must be 1 or more")
-        self.test = HistoryTest.load(replace(case, arms=("without_rule",)))
-        self.test.check_ending()
-        if not self.test.window.messages:
-            raise InputError(f"{case.yaml.place('history')}: only a `history_file` can be expanded; add one")
-        endpoints = self.test.endpoint, self.test.grader.judge
+        self.plan = HistoryPlan.load(replace(test, arms=("without_rule",)))
+        self.plan.check_ending()
+        if not self.plan.window.messages:
+            raise InputError(f"{test.yaml.place('history')}: only a `history_file` can be expanded; add one")
+        endpoints = self.plan.endpoint, self.plan.grader.judge
         if options.max_cost is not None and not options.offline:
             require_prices(endpoints)
-        self.whole: Conversation = self.test.fixture
+        self.whole: Conversation = self.plan.fixture
         self._search: Search | None = None
         self.result: Expansion | None = None
         self._options, self._step, self._exact = options, step, exact
-        self._windows: dict[int, HistoryTest] = {}
+        self._windows: dict[int, HistoryPlan] = {}
         self._outcomes: dict[int, list[Outcome]] = {}
         self._drawn: Counter[tuple[int, Purpose]] = Counter()
-        self._warnings = list(self.test.notes)
+        self._warnings = list(self.plan.notes)
         self._limit = ""  # why the longest window was refused
 
     @property
@@ -53,11 +54,11 @@ class Expanding:
         return list(self._search.probes.values()) if self._search else []
 
     async def run(self) -> Expansion:
-        self.whole, unreadable = await available_history(self.test)
+        self.whole, unreadable = await available_history(self.plan)
         self._warnings += unreadable
-        async with open_lab(self._options) as lab:
-            self._sampler = Sampler(lab, self.test.case)
-            start, pass_rate = len(self.test.window.messages), self.test.case.file.pass_rate
+        async with open_context(self._options) as context:
+            self._sampler = context.sampler(self.plan.test)
+            start, pass_rate = len(self.plan.window.messages), self.plan.test.file.pass_rate
             self._search = Search(
                 lengths(self.whole.messages), start, self._draw, pass_rate, self._step, self._exact
             )
@@ -81,7 +82,7 @@ class Expanding:
 
     async def _draw(self, length: int, purpose: Purpose, count: int) -> Tally:
         if length not in self._windows:
-            self._windows[length] = self.test.with_window(last(self.whole, length))
+            self._windows[length] = self.plan.with_window(last(self.whole, length))
         window, first = self._windows[length], self._drawn[length, purpose]
         self._drawn[length, purpose] += count
         draws = (Draw(purpose, number) for number in range(first, first + count))
@@ -104,15 +105,15 @@ class Expanding:
         self, ending: Ending, detail: str = "", length: int | None = None, against: int | None = None
     ) -> Expansion:
         assert self._search
-        case = self.test.case
+        test = self.plan.test
         probes = self.probes
         # A copy of the rule in a longer window could be why that window passed.
-        shown = self._windows.get(length or max((p.length for p in probes if p.passed), default=0), self.test)
+        shown = self._windows.get(length or max((p.length for p in probes if p.passed), default=0), self.plan)
         leaks = shown.leaks
         self.result = Expansion(
-            name=case.name,
-            path=from_root(case.path, case.root),
-            model=str(self.test.endpoint),
+            name=test.name,
+            path=from_root(test.path, test.root),
+            model=str(self.plan.endpoint),
             ending=ending,
             detail=detail,
             minimum_failing_length=length,

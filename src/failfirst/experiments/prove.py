@@ -6,18 +6,18 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from failfirst.errors import RunStopped
+from failfirst.errors import FINAL_ERRORS, RunStopped, TrialError
 from failfirst.experiments.evidence import Rates
 from failfirst.experiments.terms import terms_of
 from failfirst.experiments.verdict import decide, is_hopeless, next_round
 from failfirst.files import from_root
-from failfirst.store.outcomes import FINAL_ERRORS, Outcome, TrialError
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Cause, RuleRef, Tally, TestResult, Verdict, Window
-from failfirst.suite.case import Arm
-from failfirst.trials.history import HistoryTest
-from failfirst.trials.lab import together
-from failfirst.trials.sampler import Draw, Sampler
-from failfirst.trials.subject import Subject
+from failfirst.tasks import together
+from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import TrialPlan
+from failfirst.trials.sampler import TrialSampler
 
 STREAM = "prove"
 _LONGEST_ROUND = 1000
@@ -26,16 +26,20 @@ _NOT_DRAWN: dict[str | None, Cause] = {"missing": "missing", "budget": "budget"}
 Ruling = tuple[Verdict, Cause | None, str]
 
 
-class Proof:
+class TestRun:
+    """Draws trials of one test until they give a verdict."""
+
+    __test__ = False  # not one of pytest's
+
     def __init__(
-        self, subject: Subject, sampler: Sampler, trials: int | None = None, comparisons: int = 1
+        self, plan: TrialPlan, sampler: TrialSampler, trials: int | None = None, comparisons: int = 1
     ) -> None:
-        self.subject, self.sampler, self._trials = subject, sampler, trials
-        arms = subject.case.arms
+        self.plan, self.sampler, self._trials = plan, sampler, trials
+        arms = plan.test.arms
         self.progress = dict.fromkeys(arms, Tally())  # as outcomes arrive
         self.started: float | None = None
         self.finished = False
-        self._rates = Rates(*subject.case.file.pass_rate, comparisons=comparisons)
+        self._rates = Rates(*plan.test.file.pass_rate, comparisons=comparisons)
         self._outcomes: dict[Arm, dict[int, Outcome]] = {arm: {} for arm in arms}
         self._closed: dict[Arm, Outcome] = {}  # what showed that an arm can draw no more
         self._fault: TrialError | None = None  # which spoils all trials alike
@@ -55,7 +59,7 @@ class Proof:
             self.finished = True
         finally:
             self._seconds = time.monotonic() - self.started
-            self.subject.release()
+            self.plan.release()
 
     async def draw_rounds(self) -> None:
         while not self._fault and (round := self._next_round()):
@@ -63,40 +67,40 @@ class Proof:
 
     def result(self, stopped: str = "") -> TestResult:
         """What is known so far. `stopped` is why the run ended early, if that was not an interrupt."""
-        subject, case = self.subject, self.subject.case
+        plan, test = self.plan, self.plan.test
         verdict, cause, error = self.ruling() if self.finished else _cut_short(stopped)
         result = TestResult(
-            name=case.name,
-            path=from_root(case.path, case.root),
-            root=str(case.root),
-            description=case.file.description or "",
-            model=str(subject.endpoint or ""),
+            name=test.name,
+            path=from_root(test.path, test.root),
+            root=str(test.root),
+            description=test.file.description or "",
+            model=str(plan.endpoint or ""),
             verdict=verdict,
             cause=cause,
             error=error,
             rules=None
-            if case.removed is None
-            else [RuleRef(from_root(r.path, case.root), r.line, r.end, r.title) for r in case.removed],
-            rule_files={from_root(f.path, case.root): self._stored(f.text) for f in case.rules},
-            terms=self._stored(terms_of(case.file, subject.grader.judge)),
-            pass_rate=case.file.pass_rate,
+            if test.removes_all
+            else [RuleRef(from_root(r.path, test.root), r.line, r.end, r.title) for r in test.removed],
+            rule_files={from_root(f.path, test.root): self._stored(f.text) for f in test.rules.files},
+            terms=self._stored(terms_of(test.file, plan.grader.judge)),
+            pass_rate=test.file.pass_rate,
             arms=self.arms,
-            leaks=subject.leaks,
+            leaks=plan.leaks,
             warnings=[
-                *subject.warnings,
-                *map(str, subject.leaks),
+                *plan.warnings,
+                *map(str, plan.leaks),
                 *self._warnings,
                 *self._caveats(verdict, cause),
             ],
             spend=self.sampler.spend,
             seconds=self._seconds,
         )
-        if not isinstance(subject, HistoryTest):
+        if not isinstance(plan, HistoryPlan):
             return result
-        window = subject.window
-        digest = self._stored(replace(window, messages=[*window.messages, *subject.inline]))
+        window = plan.window
+        digest = self._stored(replace(window, messages=[*window.messages, *plan.inline]))
         return replace(
-            result, window=Window(len(window.messages), window.older, digest), repairs=subject.repairs
+            result, window=Window(len(window.messages), window.older, digest), repairs=plan.repairs
         )
 
     def ruling(self) -> Ruling:
@@ -105,7 +109,7 @@ class Proof:
         tested, control = self._tallies()
         verdict = None if self._fault or is_hopeless(tested) else decide(tested, control, self._rates)
         if verdict and (verdict == "failed" or not (control and is_hopeless(control))):
-            leaked = verdict == "vacuous" and self.subject.leaks
+            leaked = verdict == "vacuous" and self.plan.leaks
             return ("inconclusive", "leak", "") if leaked else (verdict, None, "")
         for outcomes in reversed(self.arms.values()):
             if (tally := Tally.of(outcomes)).errors > tally.valid:
@@ -121,7 +125,7 @@ class Proof:
         return tested, control[0] if control else None
 
     def _next_round(self) -> dict[Arm, int]:
-        most = self._trials or self.subject.case.file.max_trials
+        most = self._trials or self.plan.test.file.max_trials
         room = {arm: 0 if arm in self._closed else most - len(drawn) for arm, drawn in self._outcomes.items()}
         if self._trials:  # the first goes alone, to fill the prompt cache
             counts = {arm: min(room[arm], _LONGEST_ROUND if self._outcomes[arm] else 1) for arm in room}
@@ -138,7 +142,7 @@ class Proof:
         numbers = range(len(drawn), len(drawn) + count)
 
         async def trial(number: int) -> Outcome:
-            outcome = await self.subject.trial(self.sampler, arm, Draw(STREAM, number))
+            outcome = await self.plan.trial(self.sampler, arm, Draw(STREAM, number))
             if outcome.error_kind not in _NOT_DRAWN:
                 drawn[number] = outcome
                 self.progress[arm] += Tally.of([outcome])
@@ -160,17 +164,17 @@ class Proof:
         if self._fault or self.ruling()[0] == "error":
             return
         try:
-            self._warnings += await self.subject.audit(self.sampler, self.arms)
+            self._warnings += await self.plan.audit(self.sampler, self.arms)
         except TrialError as error:
             self._fault = error
 
     def _count_wording(self) -> None:
-        case, tested = self.subject.case, self._tallies()[0]
-        if len(case.arms) < 2 or not tested.valid:
+        test, tested = self.plan.test, self._tallies()[0]
+        if len(test.arms) < 2 or not tested.valid:
             return
-        keys = self.subject.key("without_rule"), self.subject.key("with_rule")
-        fresh = self.sampler.lab.options.fresh
-        tried = self.sampler.store.count_wording(from_root(case.path, case.root), *keys, afresh=fresh)
+        keys = self.plan.key("without_rule"), self.plan.key("with_rule")
+        fresh = self.sampler.context.options.fresh
+        tried = self.sampler.store.count_wording(from_root(test.path, test.root), *keys, afresh=fresh)
         if tried > 1 and self.ruling()[0] == "proven":
             self._warnings.append(
                 f"{tried} wordings were tried against the same control, and one may win by luck; "

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from failfirst.errors import TrialError
+from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, parents
-from failfirst.store.outcomes import Broken, Outcome, TrialError
-from failfirst.suite.case import Case
+from failfirst.suite.test import Test
 from failfirst.trials.environment.job import (
     EnvironmentFixture,
     EnvironmentJob,
@@ -18,8 +19,8 @@ from failfirst.trials.environment.job import (
     environment_fixture,
     scripted_job,
 )
-from failfirst.trials.environment.workshop import Workshop
-from failfirst.trials.history import HistoryTest
+from failfirst.trials.environment.pool import EnvironmentPool
+from failfirst.trials.history.plan import HistoryPlan
 
 Status = Literal["ok", "failed", "error"]
 _EXIT_CODES: dict[Status, int] = {"ok": 0, "failed": 1, "error": 3}
@@ -34,14 +35,14 @@ class Finding:
     status: Status
     command: str = ""
     detail: str = ""
-    broken: list[Broken] = field(default_factory=list)
+    broken: list[BrokenAssertion] = field(default_factory=list)
     diff: str = ""
     kept: str = ""
 
 
 @dataclass(frozen=True)
 class Checked:
-    case: Case
+    test: Test
     findings: list[Finding]
     warnings: list[str]
 
@@ -64,35 +65,35 @@ def exit_code(results: Sequence[Checked]) -> int:
     return max(_EXIT_CODES[result.status] for result in results)
 
 
-async def check_cases(cases: Sequence[Case], sandbox: Backend = "bwrap", keep: bool = False) -> list[Checked]:
+async def check_tests(tests: Sequence[Test], sandbox: Backend = "bwrap", keep: bool = False) -> list[Checked]:
     # All files are read first, so that a mistake in the last is not found after minutes.
-    plans = [_plan(case) for case in cases]
+    plans = [_plan(test) for test in tests]
     slots = asyncio.Semaphore(_SIDE_BY_SIDE)
     results = []
-    async with Workshop(None, sandbox, keep) as workshop:
-        for case, (fixture, ways, warnings) in zip(cases, plans, strict=True):
-            findings = await _examine(workshop, slots, case, fixture, ways) if fixture else []
-            results.append(Checked(case, findings, warnings))
+    async with EnvironmentPool(None, sandbox, keep) as pool:
+        for test, (fixture, ways, warnings) in zip(tests, plans, strict=True):
+            findings = await _examine(pool, slots, test, fixture, ways) if fixture else []
+            results.append(Checked(test, findings, warnings))
     return results
 
 
-def _plan(case: Case) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]:
-    test = case.file
-    if not test.environment:
-        return None, [], _history_warnings(case)
-    fixture = environment_fixture(case)
+def _plan(test: Test) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]:
+    file = test.file
+    if not file.environment:
+        return None, [], _history_warnings(test)
+    fixture = environment_fixture(test)
 
     def way(claim: str, command: str, passes: bool) -> _Way:
-        script = authors_script(case, command, fixture.files) if command else Script("true")
-        return _Way(claim, command, scripted_job(case, case.arms[-1], fixture, script), passes)
+        script = authors_script(test, command, fixture.files) if command else Script("true")
+        return _Way(claim, command, scripted_job(test, test.arms[-1], fixture, script), passes)
 
-    if not test.assertions.end_state:
+    if not file.assertions.end_state:
         warning = "only a model's replies are asserted on, so nothing here can tell right from wrong"
         return fixture, [way("the environment starts", "", True)], [warning]
-    ways = [way(f"doing nothing {test.noop}", "", test.noop == "passes")]
-    ways += [way("the solution passes", test.solution, True)] if test.solution else []
-    ways += [way("a wrong way fails", command, False) for command in test.wrong]
-    unproven = not test.solution and test.noop == "fails"
+    ways = [way(f"doing nothing {file.noop}", "", file.noop == "passes")]
+    ways += [way("the solution passes", file.solution, True)] if file.solution else []
+    ways += [way("a wrong way fails", command, False) for command in file.wrong]
+    unproven = not file.solution and file.noop == "fails"
     return (
         fixture,
         ways,
@@ -100,27 +101,27 @@ def _plan(case: Case) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
     )
 
 
-def _history_warnings(case: Case) -> list[str]:
-    test = HistoryTest.load(case)
-    test.check_ending()
-    return [*test.warnings, *map(str, test.leaks)]
+def _history_warnings(test: Test) -> list[str]:
+    plan = HistoryPlan.load(test)
+    plan.check_ending()
+    return [*plan.warnings, *map(str, plan.leaks)]
 
 
 async def _examine(
-    workshop: Workshop, slots: asyncio.Semaphore, case: Case, fixture: EnvironmentFixture, ways: list[_Way]
+    pool: EnvironmentPool, slots: asyncio.Semaphore, test: Test, fixture: EnvironmentFixture, ways: list[_Way]
 ) -> list[Finding]:
-    assert case.file.environment
+    assert test.file.environment
     try:
-        first, second = await workshop.template(fixture), await workshop.prepare(fixture)
+        first, second = await pool.template(fixture), await pool.prepare(fixture)
     except (TrialError, OSError) as error:
         return [Finding("the environment starts", "error", detail=str(error))]
 
     async def attempt(way: _Way) -> Outcome:
         async with slots:
-            return await workshop.trial(fixture, way.job)
+            return await pool.trial(fixture, way.job)
 
     again, *outcomes = await asyncio.gather(*map(attempt, [ways[0], *ways]))
-    start = _same_start(first, second, case.file.environment.volatile, again, outcomes[0])
+    start = _same_start(first, second, test.file.environment.volatile, again, outcomes[0])
     return [start] if start.status == "error" else [start, *map(_finding, ways, outcomes)]
 
 

@@ -1,1 +1,1 @@
-"""One file per wire protocol, and the one HTTP client that speaks them."""
+"""Models, which answer requests: their providers, protocols, prices and faults."""

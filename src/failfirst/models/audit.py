@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import Block, Message, Text, ToolResult
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
 from failfirst.models.call import Call
+from failfirst.models.protocols.wire import OUTPUT_LIMITS, images
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Request
 from failfirst.models.tokens import estimate_tokens, least_tokens
-from failfirst.models.wire import OUTPUT_LIMITS, images
-from failfirst.store.outcomes import Reply, TrialError
 
 Ask = Callable[[Call], Awaitable[Reply]]
 

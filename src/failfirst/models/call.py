@@ -6,13 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from failfirst.conversation.normal import call_id
+from failfirst.conversation.replies import Reply
 from failfirst.models.keys import request_key
 from failfirst.models.names import rename_reply, rename_request, wire_names
+from failfirst.models.protocols.wire import Json
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import least_tokens
-from failfirst.models.wire import Json
-from failfirst.store.outcomes import Reply
 
 
 class Call:

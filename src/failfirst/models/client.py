@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
 
+from failfirst.conversation.replies import Reply
 from failfirst.errors import RunStopped
 from failfirst.models import pace
 from failfirst.models.audit import check_count
@@ -13,7 +14,6 @@ from failfirst.models.call import Call
 from failfirst.models.faults import Transient, diagnose, given_up
 from failfirst.models.providers import read_key
 from failfirst.models.request import Endpoint
-from failfirst.store.outcomes import Reply
 
 if TYPE_CHECKING:
     from failfirst.models.transport import Transport

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from failfirst.errors import RunStopped
+from failfirst.errors import RunStopped, TrialError
 from failfirst.models.providers import PROVIDERS, key_variable
 from failfirst.models.request import Endpoint
-from failfirst.store.outcomes import TrialError
 
 LONGEST_WAIT = 300  # seconds
 

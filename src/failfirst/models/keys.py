@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 
 from failfirst.conversation.messages import Block, Image, Text, ToolResult, ToolUse
+from failfirst.models.protocols.wire import turns
 from failfirst.models.request import Endpoint, Request
-from failfirst.models.wire import turns
 
 
 def request_key(endpoint: Endpoint, request: Request) -> str:

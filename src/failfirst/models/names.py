@@ -6,9 +6,9 @@ import re
 from msgspec.structs import replace
 
 from failfirst.conversation.messages import ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.models.protocols.wire import turns
 from failfirst.models.request import Request
-from failfirst.models.wire import turns
-from failfirst.store.outcomes import Reply
 
 _LONGEST = 64
 _REFUSED = re.compile(r"[^A-Za-z0-9_-]")

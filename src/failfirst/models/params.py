@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from failfirst.errors import InputError
-from failfirst.models.wire import OUTPUT_LIMITS
+from failfirst.models.protocols.wire import OUTPUT_LIMITS
 
 _REFUSED = {
     "failfirst sets it from the test": (

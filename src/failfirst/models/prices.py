@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
+from failfirst.conversation.replies import Usage
 from failfirst.models.providers import PROVIDERS, is_loopback
 from failfirst.models.request import Endpoint
-from failfirst.store.outcomes import Usage
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation

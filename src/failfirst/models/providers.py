@@ -9,10 +9,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from failfirst.errors import InputError
-from failfirst.models import anthropic, chat, ollama, responses
 from failfirst.models.params import check_params
+from failfirst.models.protocols import anthropic, chat, ollama, responses
+from failfirst.models.protocols.wire import Json, Wire
 from failfirst.models.request import Endpoint
-from failfirst.models.wire import Json, Wire
 from failfirst.suite.project import ModelSettings
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from failfirst.conversation.messages import Message, Tool, ToolResult
-from failfirst.store.outcomes import Reply
+from failfirst.conversation.replies import Reply
 
 LOCAL_PARAMS = ("price", "timeout")  # failfirst's own: no model sees them
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import msgspec
 
 from failfirst.conversation.messages import Image, Text, ToolResult, ToolUse
+from failfirst.models.protocols.wire import images, turns
 from failfirst.models.request import Request
-from failfirst.models.wire import images, turns
 
 _BYTES_A_TOKEN = 3.4  # white space aside, which mostly rides along with the next word
 _TURN_TOKENS = 4

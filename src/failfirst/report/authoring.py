@@ -44,27 +44,27 @@ def _model(setup: Setup) -> str:
     return f"not set ({used}); set `model` in {PROJECT_FILE}"
 
 
-def new_test_text(test: NewTest) -> str:
-    path = shown(test.case.path)
+def new_test_text(new: NewTest) -> str:
+    path = shown(new.test.path)
     lines = [
-        *dump_notes(test.fixture, test.fixture_path),
+        *dump_notes(new.fixture, new.fixture_path),
         one_line(f"Wrote {path}:"),
         "",
-        *(f"  {printable(line)}" for line in test.case.path.read_text("utf-8").splitlines()[1:]),
+        *(f"  {printable(line)}" for line in new.test.path.read_text("utf-8").splitlines()[1:]),
         "",
-        one_line(f"Checked: the recorded reply {test.at} fails {counted(test.broken, 'assertion')}."),
-        *_warnings(test),
+        one_line(f"Checked: the recorded reply {new.at} fails {counted(new.broken, 'assertion')}."),
+        *_warnings(new),
         printable(f"Next: failfirst run {shlex.quote(path)}"),
     ]
     return "\n".join(lines)
 
 
-def _warnings(test: NewTest) -> Iterator[str]:
+def _warnings(new: NewTest) -> Iterator[str]:
     # Of a raw thread, the fixture's own notes have warned already.
-    yield from (one_line(f"warning: {note}") for note in test.notes if "--package" not in note)
-    if test.case.file.assertions.response_not_contains:
+    yield from (one_line(f"warning: {note}") for note in new.notes if "--package" not in note)
+    if new.test.file.assertions.response_not_contains:
         yield "warning: the reply calls no tool, so only its first words are forbidden; say what was wrong"
-    if "thread" in test.fixture.source and not test.case.file.agent:
+    if "thread" in new.fixture.source and not new.test.file.agent:
         yield "warning: the thread will get the main agent's prompt and rules; set `agent` (--agent NAME)"
-    if not test.case.rules:
+    if not new.test.rules.files:
         yield "warning: with no rules file the test has one arm; write the rule, then name it in `rule`"

@@ -10,11 +10,11 @@ from pathlib import Path
 import msgspec
 from typer import echo, style
 
+from failfirst.chats.search import Hit, Listed
 from failfirst.files import shown
 from failfirst.report.text import one_line
 from failfirst.report.transcript import print_next
 from failfirst.sources.history import Summary
-from failfirst.sources.search import Hit, Listed
 
 
 def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: bool) -> None:

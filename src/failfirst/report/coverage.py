@@ -9,8 +9,8 @@ from rich.text import Text
 
 from failfirst.experiments.ablate import Ablation
 from failfirst.experiments.coverage import RuleCoverage, Status, proven_share
-from failfirst.experiments.prove import Proof
-from failfirst.experiments.survey import Coverage
+from failfirst.experiments.coverage_run import Coverage
+from failfirst.experiments.prove import TestRun
 from failfirst.files import shown
 from failfirst.report import words
 from failfirst.report.documents import Document, spend_json
@@ -67,11 +67,11 @@ def coverage_lines(
     yield from next_line(_next_step(coverage, chosen, flags), "")
 
 
-def removal_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
-    for proof in proofs:
-        case, tally = proof.subject.case, proof.progress["without_rule"]
-        removed = one_line(" + ".join(rule.title for rule in case.removed or ()), _TITLE_WIDTH)
-        yield Text(f"{one_line(case.name, 28)} without {removed}: {words.counts(tally)}")
+def removal_lines(test_runs: Sequence[TestRun]) -> Iterator[Text]:
+    for test_run in test_runs:
+        test, tally = test_run.plan.test, test_run.progress["without_rule"]
+        removed = one_line(" + ".join(rule.title for rule in test.removed), _TITLE_WIDTH)
+        yield Text(f"{one_line(test.name, 28)} without {removed}: {words.counts(tally)}")
 
 
 def ablation_sentences(ablation: Ablation) -> Iterator[str]:

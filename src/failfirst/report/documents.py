@@ -8,8 +8,8 @@ from msgspec import to_builtins
 
 from failfirst.experiments.estimate import Estimate
 from failfirst.experiments.evidence import interval
+from failfirst.outcomes import Outcome
 from failfirst.report import words
-from failfirst.store.outcomes import Outcome
 from failfirst.store.results import Diagnosis, Expansion, Run, Spend, Tally, TestResult
 
 Document = dict[str, Any]

@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from failfirst.agents import AGENTS
 from failfirst.files import shown
 from failfirst.report.text import counted, one_line
 
 _SETTINGS = {
-    "Claude Code": "ANTHROPIC_BASE_URL={url}/anthropic claude",
-    "Codex": "codex -c openai_base_url={url}/openai",
-    "Gemini CLI": "GOOGLE_GEMINI_BASE_URL={url}/gemini gemini",
-    "OpenCode": "ANTHROPIC_BASE_URL={url}/anthropic/v1 opencode",
-    "pi": 'in ~/.pi/agent/models.json: {{"providers": {{"anthropic": {{"baseUrl": "{url}/anthropic"}}}}}}',
+    **{agent.title: agent.record_hint for agent in AGENTS.values() if agent.record_hint},
     "Others": "ANTHROPIC_BASE_URL={url}/anthropic OPENAI_BASE_URL={url}/openai",
 }
 

@@ -18,8 +18,8 @@ _COLOURS = {"ok": "green", "failed": "red", "error": "yellow"}
 def checks_json(results: Sequence[Checked]) -> dict[str, Any]:
     tests = [
         {
-            "name": result.case.name,
-            "path": shown(result.case.path),
+            "name": result.test.name,
+            "path": shown(result.test.path),
             "status": result.status,
             "findings": msgspec.to_builtins(result.findings),
             "warnings": result.warnings,
@@ -33,7 +33,7 @@ def check_lines(results: Sequence[Checked]) -> Iterator[Text]:
     for result in results:
         label = (f"{result.status.upper():<7}", f"bold {_COLOURS[result.status]}")
         yield Text.assemble(
-            label, one_line(result.case.name), (f"  {one_line(shown(result.case.path))}", "dim")
+            label, one_line(result.test.name), (f"  {one_line(shown(result.test.path))}", "dim")
         )
         for finding in result.findings:
             yield from _lines(finding)

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console, Group
 from rich.text import Text
 
+from failfirst.outcomes import BrokenAssertion
 from failfirst.report.text import counted, one_line, printable
-from failfirst.store.outcomes import Broken
 
 COLOURS = {
     "proven": "green",
@@ -50,7 +50,7 @@ def next_line(step: str, indent: str = "  ") -> Iterator[Text]:
         yield Text.assemble((f"{indent}next: ", "bold"), printable(step))
 
 
-def broken_lines(promises: Sequence[Broken], indent: str) -> Iterator[Text]:
+def broken_lines(promises: Sequence[BrokenAssertion], indent: str) -> Iterator[Text]:
     for broken in promises:
         yield Text(f"{indent}broken: {one_line(broken.promise)}", "red")
         yield Text(f"{indent}  expected {one_line(broken.expected)}")

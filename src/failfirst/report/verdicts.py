@@ -8,12 +8,12 @@ from pathlib import Path
 from rich.text import Text
 
 from failfirst.experiments.estimate import Estimate
-from failfirst.experiments.prove import Proof
+from failfirst.experiments.prove import TestRun
 from failfirst.files import shown
+from failfirst.outcomes import Outcome
 from failfirst.report import words
 from failfirst.report.terminal import COLOURS, bar, broken_lines, diff_lines, next_line, warning_lines
 from failfirst.report.text import counted, one_line
-from failfirst.store.outcomes import Outcome
 from failfirst.store.results import Run, Spend, Tally, TestResult
 
 _KINDS_SHOWN = 3
@@ -21,19 +21,19 @@ _LINES_OF_PROGRESS = 12
 _STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
 
 
-def progress_lines(proofs: Sequence[Proof]) -> Iterator[Text]:
-    for proof in [p for p in proofs if p.started and not p.finished][:_LINES_OF_PROGRESS]:
-        line = Text(f"{one_line(proof.subject.case.name, 24):<24}")  # with both arms, it fits 80 columns
-        for arm, tally in proof.progress.items():
+def progress_lines(test_runs: Sequence[TestRun]) -> Iterator[Text]:
+    for test_run in [p for p in test_runs if p.started and not p.finished][:_LINES_OF_PROGRESS]:
+        line = Text(f"{one_line(test_run.plan.test.name, 24):<24}")  # with both arms, it fits 80 columns
+        for arm, tally in test_run.progress.items():
             line.append(f"  {arm.removesuffix('_rule')}: ", "dim")
             line.append(f"{tally.passed} pass ", "green").append(f"{tally.failed} fail", "red")
             line.append(f" {tally.errors} error" if tally.errors else "", "magenta")
         yield line
-    done = sum(proof.finished for proof in proofs)
-    spend = sum((proof.sampler.spend for proof in proofs), Spend())
+    done = sum(test_run.finished for test_run in test_runs)
+    spend = sum((test_run.sampler.spend for test_run in test_runs), Spend())
     cost = f", {words.money(spend.cost)}" if spend.cost else ""
     yield Text(
-        f"{done} of {counted(len(proofs), 'test')} done; {counted(spend.model_calls, 'model call')}{cost}"
+        f"{done} of {counted(len(test_runs), 'test')} done; {counted(spend.model_calls, 'model call')}{cost}"
     )
 
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from failfirst.checks.replies import describe_call
 from failfirst.experiments.evidence import at_most, interval
 from failfirst.files import shown
+from failfirst.outcomes import Arm, Outcome
 from failfirst.report.text import counted
-from failfirst.store.outcomes import Outcome
 from failfirst.store.results import Diagnosis, Spend, Tally, TestResult
-from failfirst.suite.case import Arm
 
 ARM_NAMES: dict[Arm, str] = {"without_rule": "without the rule", "with_rule": "with the rule"}
 _RUN_ONLY = ("--full", "--no-control", "--sandbox=none")

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from failfirst.errors import TrialError
 from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.scratch import scratch_folder
 from failfirst.sandbox.scripts import Script
-from failfirst.store.outcomes import TrialError
 
 _RESTRICTED = (
     "This system seems to restrict user namespaces, as Docker and Ubuntu's AppArmor do by default. "

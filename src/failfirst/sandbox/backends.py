@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from failfirst.store.outcomes import TrialError
+from failfirst.errors import TrialError
 
 Backend = Literal["bwrap", "none"]
 INSIDE = Path(__file__).with_name("inside")

@@ -9,10 +9,10 @@ from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
+from failfirst.errors import TrialError
 from failfirst.files import MIB, parse_json
 from failfirst.sandbox.backends import BACKENDS, FOLDERS, Access, Backend, Launch
 from failfirst.sandbox.scripts import Script
-from failfirst.store.outcomes import TrialError
 
 SHELL_NAME = "failfirst"  # how the shell signs its own complaints
 KEEP = 16 * MIB  # of each stream: its first and its last half

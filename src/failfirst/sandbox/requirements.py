@@ -5,9 +5,9 @@ import shlex
 
 from packaging.specifiers import Specifier
 
+from failfirst.errors import TrialError
 from failfirst.sandbox.box import Sandbox
 from failfirst.sandbox.scripts import Script
-from failfirst.store.outcomes import TrialError
 from failfirst.suite.environment import parse_requirement
 
 _TIMEOUT = 30

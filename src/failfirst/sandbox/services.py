@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from failfirst.errors import TrialError
 from failfirst.sandbox.box import Sandbox
 from failfirst.sandbox.scripts import Script
-from failfirst.store.outcomes import TrialError
 from failfirst.suite.environment import Ready
 
 _POLL = 0.02

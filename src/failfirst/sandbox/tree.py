@@ -15,8 +15,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
+from failfirst.errors import TrialError
 from failfirst.files import MIB
-from failfirst.store.outcomes import TrialError
 
 MAX_ENTRIES = 500_000
 MAX_DEPTH = 100

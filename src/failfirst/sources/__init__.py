@@ -1,1 +1,1 @@
-"""One reader per store of agent history, each giving a Conversation."""
+"""What all readers of chats share, and the readers of formats that belong to no one agent."""

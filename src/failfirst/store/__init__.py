@@ -1,1 +1,1 @@
-"""Outcome types, and the samples and runs kept under .failfirst/."""
+"""The samples and runs that are kept under .failfirst/, and samples exported beside a test."""

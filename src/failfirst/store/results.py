@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from failfirst.store.outcomes import Broken, Outcome, Usage
-from failfirst.suite.case import Arm
+from failfirst.conversation.replies import Usage
+from failfirst.outcomes import Arm, BrokenAssertion, Outcome
 
 Verdict = Literal["proven", "passed", "vacuous", "failed", "inconclusive", "error"]
 # Why there is no better verdict than `inconclusive` or `error`.
@@ -102,7 +102,7 @@ class Mark(Struct, frozen=True):
 class Violation(Struct, frozen=True):
     id: str
     messages_back: int
-    broken: list[Broken]
+    broken: list[BrokenAssertion]
 
 
 class Diagnosis(Struct, frozen=True):

@@ -1,1 +1,1 @@
-"""Pure data: failfirst.yaml, test files and the rules file."""
+"""Reads failfirst.yaml and the test files."""

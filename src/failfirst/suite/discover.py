@@ -7,8 +7,9 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.files import shown
-from failfirst.suite.case import Case, CaseLoader, Overrides
+from failfirst.suite.loader import Overrides, TestLoader
 from failfirst.suite.project import PROJECT_FILE, Project, find_project
+from failfirst.suite.test import Test
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
 
@@ -21,33 +22,33 @@ _TEST_KEY = re.compile(
 )
 
 
-def load_cases(
+def load_tests(
     paths: Sequence[Path] = (),
     overrides: Overrides | None = None,
     *,
     tags: Sequence[str] = (),
     keyword: str | None = None,
-) -> list[Case]:
+) -> list[Test]:
     """The tests in those files and folders, or the project's. `tags` and `keyword` narrow them."""
     paths = paths or find_project(Path.cwd()).test_paths
-    loader = CaseLoader(overrides or Overrides())
+    loader = TestLoader(overrides or Overrides())
     projects: dict[Path, Project] = {}
-    cases = []
+    tests = []
     for path in find_tests(paths):
         project = find_project(path.parent)
         yaml = YamlFile(path, TestFile)
         if _is_selected(yaml, tags, keyword):
-            cases.append(loader.load(yaml, projects.setdefault(project.root, project)))
-    if not cases:
+            tests.append(loader.load(yaml, projects.setdefault(project.root, project)))
+    if not tests:
         fix = "loosen --tag or -k" if tags or keyword else "write one there, or run `failfirst new`"
         raise InputError(f"no tests found in {', '.join(map(shown, paths))}; {fix}")
-    return cases
+    return tests
 
 
-def load_case(path: Path, overrides: Overrides | None = None) -> Case:
+def load_test(path: Path, overrides: Overrides | None = None) -> Test:
     if path.is_dir():
         raise InputError(f"{shown(path)} is a folder; name one test file")
-    return CaseLoader(overrides or Overrides()).load(YamlFile(path, TestFile), find_project(path.parent))
+    return TestLoader(overrides or Overrides()).load(YamlFile(path, TestFile), find_project(path.parent))
 
 
 def find_tests(paths: Sequence[Path]) -> list[Path]:

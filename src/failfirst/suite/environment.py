@@ -2,12 +2,13 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from failfirst.agents import PROGRAMS
 from failfirst.suite.strict import Many, Strict
 
 _TEXT_KEYS = ("contains", "not_contains", "equals", "matches")
@@ -161,9 +162,14 @@ class CommandRunner(Strict):
     )
 
 
+RUNNER_NAMES = ("builtin", *PROGRAMS)
+if TYPE_CHECKING:
+    RunnerName = str
+else:
+    RunnerName = Literal[RUNNER_NAMES]
+
 Runner = Annotated[
-    Annotated[Literal["builtin", "claude", "codex", "pi"], Tag("text")]
-    | Annotated[CommandRunner, Tag("mapping")],
+    Annotated[RunnerName, Tag("text")] | Annotated[CommandRunner, Tag("mapping")],
     Discriminator(_text_or_mapping),
 ]
 
@@ -183,7 +189,7 @@ class EndState(Strict):
     )
     service: Filled | None = Field(None, description="The name of one of the environment's services.")
     exists: bool | None = Field(None, description="Whether anything matches `file`.")
-    contains: Needle | None = Field(None, description="Text in the file or the body. Case matters.")
+    contains: Needle | None = Field(None, description="Text in the file or the body. Test matters.")
     not_contains: Needle | None = Field(None, description="Text that is not in the file or the body.")
     equals: str | None = Field(None, description="The whole file or body, apart from line ends at its end.")
     matches: Annotated[str, AfterValidator(_pattern)] | None = Field(

@@ -7,12 +7,12 @@ from typing import Any
 
 from pydantic import Field
 
-from failfirst.sources.mapping import SourceMapping
+from failfirst.agents import DEFAULT_RULE_FILES
+from failfirst.sources.sql.mapping import SourceMapping
 from failfirst.suite.strict import Many, Strict, Words
 from failfirst.suite.yamlfile import YamlFile
 
 PROJECT_FILE = "failfirst.yaml"
-RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 
 
 class ModelSettings(Strict):
@@ -82,7 +82,7 @@ class Project:
 
     @property
     def default_rules(self) -> list[Path]:
-        return [self.root / name for name in RULE_FILES if (self.root / name).is_file()][:1]
+        return [self.root / name for name in DEFAULT_RULE_FILES if (self.root / name).is_file()][:1]
 
 
 def find_project(start: Path) -> Project:

@@ -1,12 +1,12 @@
 """The base of everything that is read from YAML."""
 
 import re
-from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
+
+from failfirst.suggestions import suggestion
 
 T = TypeVar("T")
 
@@ -29,13 +29,6 @@ class Strict(BaseModel):
 def key_error(key: str, message: str) -> PydanticCustomError:
     """An error that is reported at the line of one key of the mapping being validated."""
     return PydanticCustomError("key", "{message}", {"key": key, "message": message})
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    choices = list(known)
-    if nearest := get_close_matches(word, choices, n=1, cutoff=0.55):
-        return f"did you mean `{nearest[0]}`?"
-    return f"choose from {', '.join(choices[:30])}" if choices else "there are none"
 
 
 def listed(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from failfirst.suite.assertions import Assertions, ToolAnswer
-from failfirst.suite.environment import Environment, Runner
+from failfirst.suite.environment import RUNNER_NAMES, Environment, Runner
 from failfirst.suite.project import Settings
 from failfirst.suite.strict import Many, Strict, Words, key_error
 
@@ -67,7 +67,9 @@ class TestFile(Input, Settings):
 
     task: Words | None = Field(None, description="What the agent is asked to do in the environment.")
     environment: Environment | None = None
-    runner: Runner = Field("builtin", description="The agent: builtin, claude, codex, pi, or {command: ...}.")
+    runner: Runner = Field(
+        "builtin", description=f"The agent: {', '.join(RUNNER_NAMES)}, or {{command: ...}}."
+    )
     solution: Words | None = Field(
         None, description="A shell command that does the task correctly, for `failfirst check`."
     )

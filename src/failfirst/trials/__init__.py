@@ -1,1 +1,1 @@
-"""One draw of one test in one arm."""
+"""Makes trials: one run of one test in one arm."""

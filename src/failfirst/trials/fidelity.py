@@ -1,11 +1,12 @@
 """Before a verdict: did the server show the model the history, the tools and the rule?"""
 
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
 from failfirst.models.audit import PLACEHOLDER, audit
 from failfirst.models.call import Call
 from failfirst.models.providers import PROVIDERS
-from failfirst.store.outcomes import Outcome, Reply, TrialError
-from failfirst.suite.case import Arm
-from failfirst.trials.sampler import Draw, Sampler
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.sampler import Draw, Sampler
 
 _DRIFT = 16  # tokens by which one request's count may move, as when a chat template holds the date
 
@@ -38,7 +39,7 @@ async def audit_arms(
             _check_unchanged(calls[arm], stored, [o.replies[0] for o in outcomes if not o.reused_from])
         warnings = await audit(calls[longest], [firsts[longest], *replies], ask, stalled=stalled)
     except TrialError as error:
-        if error.kind == "unfaithful" and not sampler.lab.options.offline:
+        if error.kind == "unfaithful" and not sampler.context.options.offline:
             for key in (*keys, *probes, calls[longest].key):  # or they would outlive the server's repair
                 sampler.store.forget(key)
         raise

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Sequence
 
+from failfirst.agents.codex.scripts import inner_calls
 from failfirst.conversation.messages import Message, Tool
-from failfirst.conversation.scripts import inner_calls
 from failfirst.errors import InputError
-from failfirst.suite.case import Case
-from failfirst.suite.strict import suggestion
+from failfirst.suggestions import suggestion
+from failfirst.suite.test import Test
 
 
 def assertion_warnings(
-    case: Case, tools: Sequence[Tool] | None, history: Sequence[Message] = ()
+    test: Test, tools: Sequence[Tool] | None, history: Sequence[Message] = ()
 ) -> list[str]:
     """`tools` is None where an agent brings its own. Raises InputError if the result is foregone."""
-    assertions = case.file.assertions
+    assertions = test.file.assertions
     warnings = []
     if assertions.only_negative:
         warnings.append(
@@ -27,7 +27,7 @@ def assertion_warnings(
     def refusal(key: str, number: int, name: str) -> InputError:
         fix = suggestion(name, sorted(names)) if names else "no tool is"
         return InputError(
-            f"{case.yaml.place('assertions', key, number)}: the tool `{name}` is not offered to the model; "
+            f"{test.yaml.place('assertions', key, number)}: the tool `{name}` is not offered to the model; "
             f"{fix.rstrip('?')}{'?' if fix.endswith('?') else '.'} `tools` in failfirst.yaml sets them"
         )
 
@@ -41,10 +41,10 @@ def assertion_warnings(
     warnings += [f"`{name}` is not offered to the model, so forbidding it checks nothing" for name in absent]
     warnings += [
         f"`{answer.name}` is not offered to the model, so its entry in `tool_results` is never used"
-        for answer in case.file.tool_results
+        for answer in test.file.tool_results
         if answer.name not in names
     ]
-    return warnings + _unknown_arguments(case, tools)
+    return warnings + _unknown_arguments(test, tools)
 
 
 def _names(tools: Sequence[Tool], history: Sequence[Message]) -> set[str]:
@@ -57,9 +57,9 @@ def _names(tools: Sequence[Tool], history: Sequence[Message]) -> set[str]:
     return names
 
 
-def _unknown_arguments(case: Case, tools: Sequence[Tool]) -> list[str]:
+def _unknown_arguments(test: Test, tools: Sequence[Tool]) -> list[str]:
     known = {tool.name: tool.input_schema.get("properties") for tool in tools}
-    assertions = case.file.assertions
+    assertions = test.file.assertions
     return [
         f"`{pattern.name}` has no argument `{name}`, so it never matches; {suggestion(name, arguments)}"
         for pattern in (*assertions.tools_called, *assertions.tools_not_called, *assertions.tool_order)

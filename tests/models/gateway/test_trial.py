@@ -7,12 +7,11 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from failfirst.errors import RunStopped
+from failfirst.chats.dump import dump
+from failfirst.errors import RunStopped, TrialError
 from failfirst.models.gateway import relay
 from failfirst.models.gateway.trial import Gateway
 from failfirst.models.providers import resolve_endpoint
-from failfirst.sources.dump import dump
-from failfirst.store.outcomes import TrialError
 from tests.support.agent_requests import KEY, PATHS, SAID, assert_exact, body, headers
 from tests.support.standin import (
     StandIn,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from failfirst.models.wire import Json
+from failfirst.models.protocols.wire import Json
 
 _OTHER_MODELS = ("models", "fallbacks", "route", "preset")
 _REACHING_FIELDS = ("mcp_servers", "web_search_options", "plugins", "container", "search_parameters")

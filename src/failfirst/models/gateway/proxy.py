@@ -14,13 +14,14 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
+from failfirst.chats.recording.writer import FOLDER, Recorder
 from failfirst.errors import InputError, RunStopped
 from failfirst.files import shown
 from failfirst.models.faults import excerpt
 from failfirst.models.gateway.relay import (
     OWN_HEADERS,
-    Errand,
     Result,
+    UpstreamRequest,
     body_of,
     caller_of,
     refusal,
@@ -30,7 +31,6 @@ from failfirst.models.gateway.relay import (
 from failfirst.models.gateway.streams import reply_entries
 from failfirst.models.providers import PROVIDERS, checked_url, is_loopback
 from failfirst.models.transport import SHORTEST_SECRET
-from failfirst.sources.recording.writer import FOLDER, Recorder
 
 _PROTOCOLS = {provider.wire.PATH: provider.wire.NAME for provider in PROVIDERS.values()}  # by a path's end
 _PROTOCOLS |= dict.fromkeys((":generateContent", ":streamGenerateContent"), "gemini")
@@ -107,22 +107,22 @@ class Proxy:
             return refusal(426, "WebSockets are not passed on")
         data = await request.read()
         headers = {name: value for name, value in request.headers.items() if not OWN_HEADERS.fullmatch(name)}
-        errand = partial(Errand, f"{self._upstreams[name]}/{rest}", headers, data, _TIMEOUT)
+        outgoing = partial(UpstreamRequest, f"{self._upstreams[name]}/{rest}", headers, data, _TIMEOUT)
         protocol = next((name for end, name in _PROTOCOLS.items() if request.path.endswith(end)), None)
         if not protocol or request.method != "POST":
-            return await relay(session, request, errand())
+            return await relay(session, request, outgoing())
         try:
             body = body_of(data, request.headers)
         except ValueError as error:
             self._tell(f"a request was passed on but not recorded: {error}")
-            return await relay(session, request, errand())
+            return await relay(session, request, outgoing())
         if protocol == "gemini":  # which names its model in the path
             body["model"] = request.path.rpartition("/")[2].partition(":")[0]
         keys = _credentials(request)
         self._recorder.secrets.update(key for key in keys if len(key) >= SHORTEST_SECRET)
         self.requests = number = self._recorder.request(protocol, body, caller_of(request.headers))
         settle = partial(self._settle, number, protocol, str(body.get("model")), keys)
-        return await relay(session, request, errand(protocol, settle=settle))
+        return await relay(session, request, outgoing(protocol, settle=settle))
 
     def _settle(self, number: int, protocol: str, model: str, keys: list[str], result: Result) -> None:
         answer, problem = result.answer, result.fault.message if result.fault else ""

@@ -14,9 +14,12 @@ import zstandard
 from aiohttp import web
 from yarl import URL
 
+from failfirst.agents import AGENTS
+from failfirst.chats.recording.writer import Caller
 from failfirst.files import MIB, parse_json
 from failfirst.models.faults import Answer, Transient
 from failfirst.models.gateway.streams import Stream
+from failfirst.models.protocols.wire import Json
 from failfirst.models.transport import (
     CONNECT_TIMEOUT,
     MAX_ANSWER_BYTES,
@@ -25,8 +28,6 @@ from failfirst.models.transport import (
     read_answer,
     transient,
 )
-from failfirst.models.wire import Json
-from failfirst.sources.recording.writer import Caller
 
 MAX_REQUEST_BYTES = 128 * MIB
 # These describe one connection, or a body as it was packed for it.
@@ -35,14 +36,8 @@ OWN_HEADERS = re.compile(
     r"|content-length|accept-encoding",
     re.IGNORECASE,
 )
-_SESSION_HEADERS = (
-    "x-claude-code-session-id",
-    "x-parent-session-id",
-    "session-id",
-    "session_id",
-    "x-session-id",
-)
-_THREAD_HEADERS = ("x-claude-code-agent-id", "thread-id", "x-session-id")
+_SESSION_HEADERS = [name for agent in AGENTS.values() for name in agent.session_headers]
+_THREAD_HEADERS = [name for agent in AGENTS.values() for name in agent.thread_headers]
 _HUNG_UP = Transient("broken", "the agent hung up before the end of the reply")
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)  # aiohttp would log a malformed request, key and all
 
@@ -58,7 +53,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Errand:
+class UpstreamRequest:
     url: str
     headers: Mapping[str, str]
     data: bytes
@@ -119,23 +114,25 @@ def refusal(status: int, message: str) -> web.Response:
     return web.json_response(error, status=status)
 
 
-async def relay(session: aiohttp.ClientSession, request: web.Request, errand: Errand) -> web.StreamResponse:
-    passing = _Passing(request, errand)
+async def relay(
+    session: aiohttp.ClientSession, request: web.Request, outgoing: UpstreamRequest
+) -> web.StreamResponse:
+    passing = _Passing(request, outgoing)
     try:
         async with session.request(
             request.method,
-            URL(errand.url, encoded=True),
-            data=errand.data or None,
-            headers=errand.headers,
+            URL(outgoing.url, encoded=True),
+            data=outgoing.data or None,
+            headers=outgoing.headers,
             allow_redirects=False,
-            proxy=proxy_for(errand.url),
-            timeout=aiohttp.ClientTimeout(sock_read=errand.timeout, sock_connect=CONNECT_TIMEOUT),
+            proxy=proxy_for(outgoing.url),
+            timeout=aiohttp.ClientTimeout(sock_read=outgoing.timeout, sock_connect=CONNECT_TIMEOUT),
         ) as upstream:
-            if errand.protocol and upstream.status == 200 and upstream.content_type != "application/json":
-                return await passing.stream(upstream, Stream(errand.protocol))
+            if outgoing.protocol and upstream.status == 200 and upstream.content_type != "application/json":
+                return await passing.stream(upstream, Stream(outgoing.protocol))
             return await passing.whole(upstream)
     except (aiohttp.ClientError, TimeoutError, Transient) as error:
-        fault = error if isinstance(error, Transient) else transient(error, errand.timeout, errand.key)
+        fault = error if isinstance(error, Transient) else transient(error, outgoing.timeout, outgoing.key)
         passing.settle(fault if request.transport and not request.transport.is_closing() else _HUNG_UP)
         if passing.begun and request.transport:
             request.transport.close()  # a proper end would pass half an answer off as a whole one
@@ -145,16 +142,16 @@ async def relay(session: aiohttp.ClientSession, request: web.Request, errand: Er
 
 
 class _Passing:
-    def __init__(self, request: web.Request, errand: Errand) -> None:
+    def __init__(self, request: web.Request, outgoing: UpstreamRequest) -> None:
         self.begun = False
-        self._request, self._errand = request, errand
+        self._request, self._outgoing = request, outgoing
         self._answer: Answer | None = None
         self._settled = False
 
     def settle(self, fault: Transient | None = None) -> None:
         if not self._settled:
             self._settled = True
-            self._errand.settle(Result(self._answer, fault))
+            self._outgoing.settle(Result(self._answer, fault))
 
     async def whole(self, upstream: aiohttp.ClientResponse) -> web.Response:
         data = self._without_key(await read_answer(upstream), always=upstream.status != 200)
@@ -180,19 +177,19 @@ class _Passing:
         return response
 
     def _end(self, stream: Stream) -> None:
-        if self._errand.key and not self._settled:  # its events may have spelled the key in pieces
+        if self._outgoing.key and not self._settled:  # its events may have spelled the key in pieces
             stream.document |= parse_json(self._without_key(msgspec.json.encode(stream.document)))
         early = not (stream.whole or stream.document.get("error"))
         self.settle(Transient("broken", "the stream ended before the reply did") if early else None)
 
     def _without_key(self, data: bytes, always: bool = False) -> bytes:
-        key = self._errand.key
+        key = self._outgoing.key
         return (
             data.replace(key.encode(), b"[key]") if key and (always or len(key) >= SHORTEST_SECRET) else data
         )
 
     def _headers(self, upstream: aiohttp.ClientResponse) -> list[tuple[str, str]]:
-        key = self._errand.key
+        key = self._outgoing.key
         dropped = ("content-encoding", "set-cookie", "location") if key else ("content-encoding",)
         return [
             (name, value)

@@ -6,7 +6,7 @@ from typing import Any
 
 from failfirst.conversation.plain import parse_arguments
 from failfirst.files import parse_json
-from failfirst.models.wire import Json
+from failfirst.models.protocols.wire import Json
 from failfirst.sources.history import MALFORMED
 
 _SPELLED = ("content", "refusal", "reasoning", "reasoning_content", "thinking", "arguments")

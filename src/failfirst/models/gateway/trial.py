@@ -14,7 +14,11 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from failfirst.errors import FailfirstError, RunStopped
+from failfirst.agents import AGENTS
+from failfirst.chats.recording.requests import offers_tools, reply_messages, request_conversation
+from failfirst.chats.recording.writer import Caller, Recorder
+from failfirst.conversation.replies import Reply
+from failfirst.errors import FailfirstError, RunStopped, TrialError
 from failfirst.files import MIB
 from failfirst.models.audit import check_count
 from failfirst.models.call import Call
@@ -23,8 +27,8 @@ from failfirst.models.faults import Answer, Transient, diagnose, given_up
 from failfirst.models.gateway.limits import pinned, reaches_out
 from failfirst.models.gateway.relay import (
     MAX_REQUEST_BYTES,
-    Errand,
     Result,
+    UpstreamRequest,
     body_of,
     caller_of,
     refusal,
@@ -33,19 +37,16 @@ from failfirst.models.gateway.relay import (
 )
 from failfirst.models.gateway.streams import reply_entries
 from failfirst.models.meter import METER
+from failfirst.models.protocols.wire import Json
 from failfirst.models.providers import PROVIDERS, read_key
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.transport import SHORTEST_SECRET, TIMEOUT
-from failfirst.models.wire import Json
 from failfirst.sources.history import MALFORMED
-from failfirst.sources.recording.requests import offers_tools, reply_messages, request_conversation
-from failfirst.sources.recording.writer import Caller, Recorder
-from failfirst.store.outcomes import Reply, TrialError
 
 # What an agent says about itself and the features that it wants. No credential and no routing is among them.
+_COMMON_HEADERS = ("accept", "user-agent", "anthropic-(beta|version)", "openai-beta", "x-stainless-.*")
 _PASSED_HEADERS = re.compile(
-    r"accept|user-agent|anthropic-(beta|version)|openai-beta|originator|(session|thread)[-_]id"
-    r"|x-(app|stainless-.*|claude-code-.*|codex-.*|openai-(internal-codex-.*|subagent))",
+    "|".join([*_COMMON_HEADERS, *(name for agent in AGENTS.values() for name in agent.own_headers)]),
     re.IGNORECASE,
 )
 _COUNTERS = {"anthropic": "/count_tokens", "responses": "/input_tokens"}
@@ -164,8 +165,8 @@ class Gateway:
         if self.stopped or self.overran or not self._open:
             return refusal(400, "the trial is over")
         headers = {name.lower(): v for name, v in request.headers.items() if _PASSED_HEADERS.fullmatch(name)}
-        errand = partial(
-            Errand,
+        outgoing = partial(
+            UpstreamRequest,
             self._endpoint.base_url + path + "?beta=true" * ("beta" in request.query),
             {"content-type": "application/json", **self._wire.headers(key), **headers},
             msgspec.json.encode(body),
@@ -173,9 +174,9 @@ class Gateway:
             key=key,
         )
         if not asks:
-            return await relay(session, request, errand())
+            return await relay(session, request, outgoing())
         settle = partial(self._settle, self._begin(body, thread, key), body, key)
-        return await relay(session, request, errand(self._protocol, settle=settle))
+        return await relay(session, request, outgoing(self._protocol, settle=settle))
 
     def _begin(self, body: Json, thread: str, key: str | None) -> _Exchange:
         if key and len(key) >= SHORTEST_SECRET:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from failfirst.conversation.messages import Text
 from failfirst.experiments.evidence import interval
+from failfirst.outcomes import Outcome
 from failfirst.report import words
 from failfirst.report.html.parts import Part, fair_share, parts
-from failfirst.store.outcomes import Outcome
 from failfirst.store.results import Tally, TestResult
 
 _KINDS_SHOWN = 3

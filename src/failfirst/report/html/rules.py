@@ -10,9 +10,9 @@ from failfirst.errors import InputError
 from failfirst.experiments.coverage import RuleCoverage, Status, proven_share, rule_coverage
 from failfirst.files import read_text
 from failfirst.report.html.parts import fair_share
+from failfirst.rules.file import RuleFile
 from failfirst.store.database import Store
 from failfirst.store.results import TestResult
-from failfirst.suite.rules import RuleFile
 
 ROOM = 2_000_000  # characters of all files
 

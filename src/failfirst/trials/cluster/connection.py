@@ -16,7 +16,7 @@ import distributed
 from distributed.versions import VersionMismatchWarning
 
 from failfirst.errors import RunStopped
-from failfirst.trials.options import Options
+from failfirst.sampling.options import Options
 
 TIMEOUT = 15.0  # seconds for an answer that takes no work
 _START_TIMEOUT = 120

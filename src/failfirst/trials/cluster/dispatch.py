@@ -17,27 +17,28 @@ import distributed
 import msgspec
 from msgspec.structs import replace
 
-from failfirst.errors import FailfirstError, InputError, RunStopped
+from failfirst.conversation.replies import Reply
+from failfirst.errors import FailfirstError, InputError, RunStopped, TrialError
 from failfirst.models.call import Call
 from failfirst.models.request import Request
-from failfirst.store.outcomes import Outcome, Reply, TrialError
-from failfirst.trials.cluster import station
-from failfirst.trials.cluster.roster import Roster, Worker
+from failfirst.outcomes import Outcome
+from failfirst.sampling.options import Options
+from failfirst.trials.cluster import session as session
+from failfirst.trials.cluster.workers import Worker, WorkerList
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
-from failfirst.trials.options import Options
 
 TRIES = 3  # a trial that itself kills workers must not take the whole cluster
 
 
 class _Order(NamedTuple):
-    function: Callable[..., station.Answer]
+    function: Callable[..., session.Answer]
     digest: str
-    cargo: object  # the large part, which many orders share
+    shared: object  # the large part, which many orders share
     arguments: tuple[object, ...]
 
     @property
     def is_trial(self) -> bool:
-        return self.function is station.attempt
+        return self.function is session.attempt
 
 
 @asynccontextmanager
@@ -54,7 +55,7 @@ class Dispatcher:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._roster = Roster(options)
+        self._workers = WorkerList(options)
         self._keeper: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
         self._places = asyncio.Semaphore(options.most_calls)
@@ -73,19 +74,19 @@ class Dispatcher:
             self._names[call] = hashlib.sha256(msgspec.json.encode(history)).hexdigest(), uuid.uuid4().hex
         digest, name = self._names[call]
         rest = replace(call.request, messages=[], tools=[])
-        reply, _ = await self._carry_out(_Order(station.send, digest, history, (name, call.endpoint, rest)))
+        reply, _ = await self._carry_out(_Order(session.send, digest, history, (name, call.endpoint, rest)))
         assert isinstance(reply, Reply)
         return reply
 
     async def attempt(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> Outcome:
-        outcome, worker = await self._carry_out(_Order(station.attempt, fixture.digest, fixture, (job,)))
+        outcome, worker = await self._carry_out(_Order(session.attempt, fixture.digest, fixture, (job,)))
         assert isinstance(outcome, Outcome)
         if outcome.error_kind == "environment":  # it may be this one machine's fault
             return replace(outcome, error=f"{worker}: {outcome.error}")
         return replace(outcome, kept=f"{outcome.kept} ({worker})") if outcome.kept else outcome
 
     async def _carry_out(self, order: _Order) -> tuple[Reply | Outcome, Worker]:
-        self._keeper = self._keeper or asyncio.create_task(self._roster.keep(self._fail))
+        self._keeper = self._keeper or asyncio.create_task(self._workers.keep(self._fail))
         async with self._places:
             for _ in range(TRIES):
                 worker = await self._pick(order)
@@ -96,24 +97,24 @@ class Dispatcher:
                     raise type(answer)(f"{worker}: {answer}")
                 if answer is not None:
                     return answer, worker
-                self._roster.drop(worker)
+                self._workers.drop(worker)
         raise self._failure or TrialError("transport", f"this trial lost its worker {TRIES} times")
 
     async def _pick(self, order: _Order) -> Worker:
         def load(worker: Worker) -> tuple[float, bool]:
-            return (worker.trials + worker.calls) / worker.places, order.digest not in worker.cargo
+            return (worker.trials + worker.calls) / worker.places, order.digest not in worker.shared
 
         while not self._failure:
-            workers = self._roster.workers.values()
+            workers = self._workers.workers.values()
             if order.is_trial and self._options.sandbox == "none":
                 _check_alone(Counter(worker.host for worker in workers))
             if free := [w for w in workers if not order.is_trial or w.trials < w.places]:
                 return min(free, key=load)
-            self._roster.changed.clear()
-            await self._roster.changed.wait()
+            self._workers.changed.clear()
+            await self._workers.changed.wait()
         raise self._failure
 
-    async def _try(self, order: _Order, worker: Worker) -> station.Answer:
+    async def _try(self, order: _Order, worker: Worker) -> session.Answer:
         """None if the worker was lost. An answer that it gives after that is never read."""
         task = asyncio.create_task(self._submit(order, worker))
         worker.trials += order.is_trial
@@ -126,26 +127,26 @@ class Dispatcher:
             task.cancel()
             worker.trials -= order.is_trial
             worker.calls -= not order.is_trial
-            self._roster.changed.set()
+            self._workers.changed.set()
 
-    async def _submit(self, order: _Order, worker: Worker) -> station.Answer:
-        if order.digest not in worker.cargo:
-            worker.cargo[order.digest] = asyncio.create_task(self._roster.put(order.cargo, worker.address))
+    async def _submit(self, order: _Order, worker: Worker) -> session.Answer:
+        if order.digest not in worker.shared:
+            worker.shared[order.digest] = asyncio.create_task(self._workers.put(order.shared, worker.address))
         try:
-            cargo = await asyncio.shield(worker.cargo[order.digest])
-            future = self._roster.client.submit(
+            shared = await asyncio.shield(worker.shared[order.digest])
+            future = self._workers.client.submit(
                 order.function,
                 worker.lease.key,
-                cargo,
+                shared,
                 *order.arguments,
                 workers=[worker.address],
                 priority=0 if order.is_trial else 1,  # a call frees its place at once
                 pure=False,
             )
-        except Exception:  # the worker or the scheduler went away, and the roster will find out which
+        except Exception:  # the worker or the scheduler went away, and the workers will find out which
             return None
         try:
-            answer: station.Answer = await future
+            answer: session.Answer = await future
         except (CancelledError, distributed.KilledWorker, OSError):
             return None
         except Exception as error:
@@ -156,9 +157,9 @@ class Dispatcher:
 
     def _fail(self, error: Exception) -> None:
         self._failure = self._failure or error
-        for worker in list(self._roster.workers.values()):
-            self._roster.drop(worker)
-        self._roster.changed.set()
+        for worker in list(self._workers.workers.values()):
+            self._workers.drop(worker)
+        self._workers.changed.set()
 
 
 def _check_alone(hosts: Counter[str]) -> None:

@@ -1,0 +1,1 @@
+"""Trials in which an agent does a whole task in a sandbox."""

@@ -7,24 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from failfirst.agents import PROGRAMS, is_rule_file
+from failfirst.agents.placement import system_prompt, texts_by_name
 from failfirst.errors import InputError
 from failfirst.models.providers import resolve_endpoint
 from failfirst.models.request import Endpoint
+from failfirst.outcomes import Arm
 from failfirst.sandbox.scripts import Script, find_script
 from failfirst.sandbox.services import ServicePlan
-from failfirst.suite.case import Arm, Case
+from failfirst.suggestions import suggestion
 from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
-from failfirst.suite.strict import suggestion
+from failfirst.suite.test import Test
 from failfirst.trials.environment.files import File, read_folder, read_revision
 from failfirst.trials.environment.keys import fixture_digest, job_key
-from failfirst.trials.environment.rule_files import is_rule_file
 
-# The providers whose protocol a program speaks.
-_SPOKEN = {
-    "claude": ["anthropic"],
-    "codex": ["openai"],
-    "pi": ["anthropic", "openai", "chat", "gemini", "openrouter"],
-}
 _URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
 
 
@@ -76,102 +72,102 @@ class EnvironmentJob:
         return job_key(self)
 
 
-def environment_fixture(case: Case) -> EnvironmentFixture:
-    environment = _environment(case)
-    files, origin = _read_files(case, environment.files)
-    rule_paths = [file.path for file in (*case.rules, *case.project_rules)]
+def environment_fixture(test: Test) -> EnvironmentFixture:
+    environment = _environment(test)
+    files, origin = _read_files(test, environment.files)
+    rule_paths = [file.path for file in (*test.rules.files, *test.project_rules.files)]
     configured = {path.name for path in rule_paths} | _names_in(origin, rule_paths)
     left_out = [path for path in files if rule_paths and (path in configured or is_rule_file(path))]
-    secrets = [case.path]
+    secrets = [test.path]
 
     def note_secret(name: str, runs: bool) -> bool:
         if runs:
-            secrets.append(case.path.parent / name)
+            secrets.append(test.path.parent / name)
         return False
 
-    for command in filter(None, [case.file.solution, *case.file.wrong]):
-        find_script(command, case.path, note_secret, helpers=False)
+    for command in filter(None, [test.file.solution, *test.file.wrong]):
+        find_script(command, test.path, note_secret, helpers=False)
     hidden = {*left_out, *_names_in(origin, secrets)}
     files = {path: file for path, file in files.items() if path not in hidden}
-    setup = [authors_script(case, command, files) for command in environment.setup]
+    setup = [authors_script(test, command, files) for command in environment.setup]
     return EnvironmentFixture(files, environment.requires, setup, bool(rule_paths), left_out)
 
 
-def environment_job(case: Case, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:
-    runner, model = case.file.runner, case.model
+def environment_job(test: Test, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:
+    runner, model = test.file.runner, test.model
     endpoint = None
     if model.model:
         endpoint = resolve_endpoint(model.model, model.base_url, model.api_key_env, model.params)
     if isinstance(runner, CommandRunner):
-        if not endpoint and (kinds := _reply_assertions(case)):
+        if not endpoint and (kinds := _reply_assertions(test)):
             raise InputError(
-                f"{case.yaml.place('assertions', kinds[0])}: `{kinds[0]}` needs the command's model calls, "
+                f"{test.yaml.place('assertions', kinds[0])}: `{kinds[0]}` needs the command's model calls, "
                 "but no model is set; add `model`, or assert on `end_state` alone"
             )
-        return _job(case, arm, fixture, "command", _trial_script(case, runner.command, fixture), endpoint)
+        return _job(test, arm, fixture, "command", _trial_script(test, runner.command, fixture), endpoint)
     if not endpoint:
-        raise InputError(f"{case.yaml.place('runner')}: no model is set; add `model` or pass --model")
-    if endpoint.provider not in (spoken := _SPOKEN.get(runner, [endpoint.provider])):
+        raise InputError(f"{test.yaml.place('runner')}: no model is set; add `model` or pass --model")
+    if runner in PROGRAMS and endpoint.provider not in (spoken := PROGRAMS[runner].providers):
         raise InputError(
-            f"{case.yaml.place('runner')}: {runner} cannot speak to {endpoint}; "
+            f"{test.yaml.place('runner')}: {runner} cannot speak to {endpoint}; "
             f"use a model of {' or '.join(spoken)}, with base_url for another server of that protocol"
         )
-    return _job(case, arm, fixture, runner, None, endpoint)
+    return _job(test, arm, fixture, runner, None, endpoint)
 
 
-def scripted_job(case: Case, arm: Arm, fixture: EnvironmentFixture, command: Script) -> EnvironmentJob:
+def scripted_job(test: Test, arm: Arm, fixture: EnvironmentFixture, command: Script) -> EnvironmentJob:
     """The test with a shell command in its agent's place."""
-    return _job(case, arm, fixture, "command", command, None)
+    return _job(test, arm, fixture, "command", command, None)
 
 
-def authors_script(case: Case, command: str, files: dict[str, File]) -> Script:
+def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
     """For setup, solution and wrong. A script beside the test beats the work folder's; data does not."""
 
     def wanted(name: str, runs: bool) -> bool:
         own = files.get(os.path.normpath(name))
-        return not own or (runs and own.content != (case.path.parent / name).read_bytes())
+        return not own or (runs and own.content != (test.path.parent / name).read_bytes())
 
-    return find_script(command, case.path, wanted, helpers=True)
+    return find_script(command, test.path, wanted, helpers=True)
 
 
-def _trial_script(case: Case, command: str, fixture: EnvironmentFixture) -> Script:
+def _trial_script(test: Test, command: str, fixture: EnvironmentFixture) -> Script:
     """Of a runner, a service or a check: only what it runs, and only if the work folder lacks that."""
     return find_script(
         command,
-        case.path,
+        test.path,
         lambda name, runs: runs and os.path.normpath(name) not in fixture.files,
         helpers=False,
     )
 
 
 def _job(
-    case: Case,
+    test: Test,
     arm: Arm,
     fixture: EnvironmentFixture,
     runner: str,
     command: Script | None,
     endpoint: Endpoint | None,
 ) -> EnvironmentJob:
-    environment, end_state = _environment(case), case.file.assertions.end_state
+    environment, end_state = _environment(test), test.file.assertions.end_state
     names = [service.name for service in environment.services]
     for number, check in enumerate(end_state):
         if check.service and check.service not in names:
-            place = case.yaml.place("assertions", "end_state", number, "service")
+            place = test.yaml.place("assertions", "end_state", number, "service")
             raise InputError(
                 f"{place}: no service is named `{check.service}`; {suggestion(check.service, names)}"
             )
 
     def script(text: str) -> Script:
-        return _trial_script(case, text, fixture)
+        return _trial_script(test, text, fixture)
 
     return EnvironmentJob(
         fixture=fixture.digest,
-        task=case.file.task or "",
+        task=test.file.task or "",
         runner=runner,
         command=command,
         endpoint=endpoint,
-        system=case.system_prompt(arm),
-        rules=case.rule_files(arm),
+        system=system_prompt(test.rules_in(arm), test.system),
+        rules=texts_by_name(test.rules_in(arm)),
         services=[
             ServicePlan(
                 service.name,
@@ -186,34 +182,34 @@ def _job(
         verifier_files=environment.verifier_files,
         end_state=end_state,
         check_commands={check.command: script(check.command) for check in end_state if check.command},
-        checks_replies=bool(endpoint and _reply_assertions(case)),
+        checks_replies=bool(endpoint and _reply_assertions(test)),
     )
 
 
-def _reply_assertions(case: Case) -> list[str]:
-    return sorted(case.file.assertions.kinds - {"end_state"})
+def _reply_assertions(test: Test) -> list[str]:
+    return sorted(test.file.assertions.kinds - {"end_state"})
 
 
-def _environment(case: Case) -> Environment:
-    assert case.file.environment, "not an environment test"
-    return case.file.environment
+def _environment(test: Test) -> Environment:
+    assert test.file.environment, "not an environment test"
+    return test.file.environment
 
 
-def _read_files(case: Case, source: str | GitFiles | None) -> tuple[dict[str, File], Path | None]:
+def _read_files(test: Test, source: str | GitFiles | None) -> tuple[dict[str, File], Path | None]:
     """The files, and the local folder that they come from."""
     key = ("environment", "files")
     if source is None:
         return {}, None
     try:
         if isinstance(source, str):
-            folder = case.locate(source, *key).resolve()
+            folder = test.locate(source, *key).resolve()
             return read_folder(folder), folder
         if _URL.match(source.git):
             return read_revision(source.git, source.rev), None
-        folder = case.locate(source.git, *key).resolve()
+        folder = test.locate(source.git, *key).resolve()
         return read_revision(folder, source.rev), folder
     except (OSError, ValueError) as error:
-        raise InputError(f"{case.yaml.place(*key)}: cannot be read: {error}; check `files`") from None
+        raise InputError(f"{test.yaml.place(*key)}: cannot be read: {error}; check `files`") from None
 
 
 def _names_in(folder: Path | None, paths: list[Path]) -> set[str]:

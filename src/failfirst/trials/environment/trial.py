@@ -3,7 +3,10 @@
 import asyncio
 from pathlib import Path
 
+from failfirst.agents import is_rule_file
 from failfirst.checks.end_state import Inspection
+from failfirst.errors import TrialError
+from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.copies import copy, restore, verifier_paths
@@ -11,10 +14,8 @@ from failfirst.sandbox.diff import diff
 from failfirst.sandbox.requirements import check_requirement
 from failfirst.sandbox.services import start_service
 from failfirst.sandbox.tree import Tree
-from failfirst.store.outcomes import Broken, Outcome, TrialError
 from failfirst.trials.environment.files import write_files
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
-from failfirst.trials.environment.rule_files import is_rule_file
 from failfirst.trials.environment.runners import Runner
 
 SETUP_TIMEOUT = 1800
@@ -76,15 +77,15 @@ def _lay_out(template: Tree, rule_files: dict[str, str], work: Path) -> None:
 
 async def _verify(
     inspection: Inspection, job: EnvironmentJob, template: Tree, end: Tree, spare: Path
-) -> list[Broken]:
+) -> list[BrokenAssertion]:
     if not job.verifier_files:
         return await inspection.broken()
     try:
         restored = await asyncio.to_thread(restore, job.verifier_files, template, end, spare)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
-        return [Broken(_VERIFIED, "that they can be put back", str(error))]
+        return [BrokenAssertion(_VERIFIED, "that they can be put back", str(error))]
     broken = await inspection.broken()
     # The agent's processes live on, since they may be what was asked for. One could undo the restoring.
     if changes := await asyncio.to_thread((await inspection.tree()).differences, restored, []):
-        broken.append(Broken(_VERIFIED, "no change while the checks run", "; ".join(changes[:5])))
+        broken.append(BrokenAssertion(_VERIFIED, "no change while the checks run", "; ".join(changes[:5])))
     return broken

@@ -1,20 +1,20 @@
-"""The agents that can work in an environment. A new one is a file here and a line in the table."""
+"""What can do a task in an environment: the built-in agent, any shell command, or an agent's program."""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
+from failfirst.agents import PROGRAMS
+from failfirst.conversation.replies import Reply
 from failfirst.models.client import Client
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.backends import Access
 from failfirst.sandbox.box import Sandbox
-from failfirst.store.outcomes import Broken, Reply
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.builtin import Builtin
-from failfirst.trials.environment.runners.claude import Claude
-from failfirst.trials.environment.runners.codex import Codex
 from failfirst.trials.environment.runners.command import Command
-from failfirst.trials.environment.runners.pi import Pi
+from failfirst.trials.environment.runners.program import InstalledProgram
 
 
 class Runner(Protocol):
@@ -32,14 +32,12 @@ class Runner(Protocol):
     def access(self, folder: Path) -> AbstractAsyncContextManager[Access]:
         """What the sandbox must let in, held open while it lives. The agent cannot reach the folder."""
 
-    async def run(self, box: Sandbox) -> Broken | None:
+    async def run(self, box: Sandbox) -> BrokenAssertion | None:
         """Lets the agent work, and says which limit it overran. What is not its doing is a TrialError."""
 
 
 RUNNERS: dict[str, Callable[[EnvironmentJob, Client | None], Runner]] = {
     "builtin": Builtin,
     "command": Command,
-    "claude": Claude,
-    "codex": Codex,
-    "pi": Pi,
+    **dict.fromkeys(PROGRAMS, InstalledProgram),
 }

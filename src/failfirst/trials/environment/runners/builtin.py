@@ -2,26 +2,29 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from failfirst.conversation.injected import marked_rules
-from failfirst.conversation.messages import UNPARSED, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.agents.injected import marked_rules
+from failfirst.agents.placement import findable
+from failfirst.chats.recording.writer import Caller, Recorder
+from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.replies import Reply
 from failfirst.files import parse_json
 from failfirst.models.call import Call
 from failfirst.models.client import Client
 from failfirst.models.meter import METER
 from failfirst.models.providers import PROVIDERS
-from failfirst.models.request import Request, Step
+from failfirst.models.request import Request
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.backends import Access
 from failfirst.sandbox.box import Finished, Sandbox
 from failfirst.sandbox.scripts import Script
-from failfirst.sources.recording.writer import Caller, Recorder
-from failfirst.store.outcomes import Broken, Reply, TrialError
 from failfirst.trials.environment.job import EnvironmentJob
-from failfirst.trials.environment.rule_files import findable
 from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
+from failfirst.trials.loop import AgentLoop
 
 COMMAND_TIMEOUT = 120
 _OUTPUT_BYTES = 16_000
@@ -61,39 +64,23 @@ class Builtin:
     def access(self, folder: Path) -> nullcontext[Access]:
         return nullcontext(Access())
 
-    async def run(self, box: Sandbox) -> Broken | None:
-        job = self._job
-        steps: list[Step] = []
-        for _ in range(job.max_steps):
-            reply = await self._ask(steps)
-            if not reply.calls:
-                return None
-            results = []
-            for call in reply.calls:
-                results.append(await self._answer(box, call))
-                if self._time_left <= 0:
-                    return out_of_time(job)
-            steps.append(Step(reply, results))
-        return out_of_steps(job)
-
-    async def _ask(self, steps: list[Step]) -> Reply:
+    async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
         assert job.endpoint
+        loop = AgentLoop(self._ask, partial(self._answer, box), job.max_steps, replies=self.replies)
+        ending = await loop.run(Call(job.endpoint, first_request(job)))
+        if ending == "turn ended":
+            return None
+        return out_of_time(job) if ending == "unanswered" else out_of_steps(job)
+
+    async def _ask(self, call: Call) -> Reply:
         METER.get()(self.replies)
-        request = replace(first_request(job), steps=list(steps))
-        reply = await self._client.send(call := Call(job.endpoint, request))
+        reply = await self._client.send(call)
         self._calls.append(call)
-        self.replies.append(reply)
-        # Some models end their turn with nothing after a tool's result. That is an end, not a fault.
-        if reply.stop != "complete" and not (reply.stop == "empty" and steps):
-            raise TrialError(
-                "reply", f"the model's reply {len(self.replies)} was {reply.stop.replace('_', ' ')}"
-            )
         return reply
 
-    async def _answer(self, box: Sandbox, call: ToolUse) -> ToolResult:
-        if UNPARSED in call.input:
-            raise TrialError("reply", f"the arguments of a call to {call.name} are not a JSON object")
+    async def _answer(self, box: Sandbox, call: ToolUse) -> ToolResult | None:
+        """Runs the call's command, and returns its result, or None if that used up the agent's time."""
         command = call.input.get("command")
         if call.name != SHELL.name or not isinstance(command, str):
             return ToolResult(
@@ -102,7 +89,7 @@ class Builtin:
         started = time.monotonic()
         done = await box.run(Script(command), min(self._time_left, COMMAND_TIMEOUT), keep=_OUTPUT_BYTES)
         self._time_left -= time.monotonic() - started
-        return ToolResult(call.id, _report(done), done.code != 0)
+        return ToolResult(call.id, _report(done), done.code != 0) if self._time_left > 0 else None
 
 
 def _report(done: Finished) -> str:

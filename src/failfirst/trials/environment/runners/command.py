@@ -1,11 +1,13 @@
 """Any shell command as the agent."""
 
+from failfirst.agents.agent import DUMMY_KEY
+from failfirst.agents.placement import findable
+from failfirst.errors import TrialError
 from failfirst.models.client import Client
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.box import Sandbox
-from failfirst.store.outcomes import Broken, TrialError
 from failfirst.trials.environment.job import EnvironmentJob
-from failfirst.trials.environment.rule_files import findable
-from failfirst.trials.environment.runners.process import DUMMY_KEY, Process, gateway_url
+from failfirst.trials.environment.runners.process import Process, gateway_url
 
 _NOT_RUN = (126, 127)  # how a shell says that it could not start a program
 _OPENAI = {"OPENAI_BASE_URL": "{}/v1", "OPENAI_API_BASE": "{}/v1", "OPENAI_API_KEY": DUMMY_KEY}
@@ -20,7 +22,7 @@ class Command(Process):
         super().__init__(job, {})
         self.rule_files = findable(job.rules)
 
-    async def run(self, box: Sandbox) -> Broken | None:
+    async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
         assert job.command
         variables = {"FAILFIRST_TASK": job.task}
@@ -29,7 +31,7 @@ class Command(Process):
             variables |= {name: value.format(gateway_url(box)) for name, value in usual.items()}
             variables["FAILFIRST_MODEL"] = job.endpoint.name
         done = await self._work(box, job.command, variables)
-        if isinstance(done, Broken):
+        if isinstance(done, BrokenAssertion):
             return done
         # Any other exit code is the agent's own opinion of its work, which is no evidence.
         if done.code in _NOT_RUN or done.missing_program:

@@ -5,14 +5,15 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.backends import Access
 from failfirst.sandbox.box import Finished, Sandbox
 from failfirst.sandbox.scripts import Script
-from failfirst.store.outcomes import Broken, Reply, TrialError
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
 
-DUMMY_KEY = "held-by-the-gateway"
 _GLANCE = 0.2  # seconds between looks at the gateway
 
 
@@ -42,7 +43,7 @@ class Process:
 
     async def _work(
         self, box: Sandbox, command: Script | Sequence[str], variables: Mapping[str, str]
-    ) -> Finished | Broken:
+    ) -> Finished | BrokenAssertion:
         """The agent's own end, or the limit that it overran. Raises if the model's server ended it."""
         job, gateway = self._job, self._gateway
         if not gateway:

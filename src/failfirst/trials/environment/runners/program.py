@@ -1,30 +1,19 @@
 """An agent program of the user's PATH, lent to the sandbox read-only."""
 
 import shutil
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
 
-from failfirst.errors import InputError
+from failfirst.agents import PROGRAMS
+from failfirst.agents.agent import ModelAddress
+from failfirst.agents.placement import as_one_file
+from failfirst.errors import InputError, TrialError
 from failfirst.models.client import Client
-from failfirst.models.request import Endpoint
+from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.box import Sandbox
-from failfirst.store.outcomes import Broken, TrialError
 from failfirst.trials.environment.job import EnvironmentJob
-from failfirst.trials.environment.rule_files import as_one_file
 from failfirst.trials.environment.runners.process import Process, gateway_url
 
 _SIGNALLED = 128
-
-
-@dataclass(frozen=True)
-class Start:
-    """How to run a program with no terminal and no questions. The task comes on stdin."""
-
-    arguments: list[str]
-    variables: dict[str, str]
-    home_files: dict[str, str] = field(default_factory=dict)
 
 
 class Installation:
@@ -59,29 +48,24 @@ def _find(name: str, missing: str) -> Path:
     return Path(found).resolve()
 
 
-class Program(Process, ABC):
-    PACKAGE: ClassVar[str]
-    RULE_FILE: ClassVar[str]
-
+class InstalledProgram(Process):
     def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
-        self._installation = Installation(job.runner, self.PACKAGE)
+        self._program = PROGRAMS[job.runner]
+        self._installation = Installation(job.runner, self._program.npm_package)
         super().__init__(job, self._installation.binds)
-        self.rule_files = as_one_file(job.rules, self.RULE_FILE)
+        self.rule_files = as_one_file(job.rules, self._program.rule_file)
 
-    @staticmethod
-    @abstractmethod
-    def start(endpoint: Endpoint, url: str) -> Start:
-        """`url` is the gateway's."""
-
-    async def run(self, box: Sandbox) -> Broken | None:
+    async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
         assert job.endpoint
-        start = self.start(job.endpoint, gateway_url(box))
-        for name, text in start.home_files.items():
+        launch = self._program.launch(
+            ModelAddress(job.endpoint.provider, job.endpoint.name, gateway_url(box))
+        )
+        for name, text in launch.home_files.items():
             (box.home / name).parent.mkdir(parents=True, exist_ok=True)
             (box.home / name).write_text(text, "utf-8")
-        done = await self._work(box, [*self._installation.command(box), *start.arguments], start.variables)
-        if isinstance(done, Broken):
+        done = await self._work(box, [*self._installation.command(box), *launch.arguments], launch.variables)
+        if isinstance(done, BrokenAssertion):
             return done
         # A signal may be the agent's own `kill`, which is its doing.
         if done.code and done.code < _SIGNALLED and self.replies[-1].calls:

@@ -1,0 +1,63 @@
+"""What failfirst knows about one agent. Each agent's package fills in one of these."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+DUMMY_KEY = "held-by-the-gateway"  # what a program in a sandbox is given in place of a real key
+
+
+class Wrapper(NamedTuple):
+    """How an agent marks the copy of a rules file that it shows its model."""
+
+    opening: str  # a regular expression
+    closing: str
+
+
+class ModelAddress(NamedTuple):
+    """The model that a program is to use, and the gateway through which it reaches that model."""
+
+    provider: str
+    name: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a program with no terminal and no questions. The task comes on its standard input."""
+
+    arguments: list[str]
+    variables: dict[str, str]
+    home_files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Program:
+    """An agent's command-line program, which an environment test names as its `runner`."""
+
+    command: str
+    npm_package: str
+    rule_file: str  # the one in the work folder that it reads
+    providers: tuple[str, ...]  # whose protocols it speaks
+    launch: Callable[[ModelAddress], Launch]  # pure: it starts nothing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    """Every command imports these, so anything slow to import is named here and imported on first use."""
+
+    kind: str  # as a fixture records it
+    title: str
+    rule_files: tuple[str, ...] = ()  # its main rules file under a project's root; the first found counts
+    rule_patterns: tuple[
+        str, ...
+    ] = ()  # regular expressions for the end of any path that it reads rules from
+    wrappers: tuple[Wrapper, ...] = ()
+    stores: Callable[[Path], Iterable[Path]] = lambda _: ()  # where it keeps the chats had in that folder
+    reader: str | None = None  # the module that reads its transcripts
+    program: Program | None = None
+    record_hint: str | None = None  # how to send its requests through `failfirst record` at {url}
+    session_headers: tuple[str, ...] = ()  # the HTTP headers in which it names its chat
+    thread_headers: tuple[str, ...] = ()  # and those in which it names a subagent's thread
+    own_headers: tuple[str, ...] = ()  # regular expressions for other headers that hold no credential

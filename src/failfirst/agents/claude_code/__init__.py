@@ -1,0 +1,47 @@
+"""Claude Code."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Program, Wrapper
+
+KIND = "claude-code"
+
+
+def _stores(folder: Path) -> Iterator[Path]:
+    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return (home / "projects").glob(re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200] + "*")
+
+
+def _launch(model: ModelAddress) -> Launch:
+    variables = {
+        "ANTHROPIC_BASE_URL": model.url,
+        "ANTHROPIC_API_KEY": DUMMY_KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    # The gateway has one model, and a request that was shaped for another might be refused.
+    variables |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": model.name for size in ("HAIKU", "SONNET", "OPUS")}
+    return Launch(["--print", f"--model={model.name}", "--dangerously-skip-permissions"], variables)
+
+
+AGENT = Agent(
+    kind=KIND,
+    title="Claude Code",
+    rule_files=("CLAUDE.md", ".claude/CLAUDE.md"),
+    rule_patterns=(r"CLAUDE(?:\.override|\.local)?\.md", r"\.claude/rules/.*"),
+    wrappers=(
+        Wrapper(
+            r"<system-reminder>(?:(?!</?system-reminder>)[\s\S]){0,2000}?Contents of [^\n]*\.md[^\n]*:\n",
+            "</system-reminder>",
+        ),
+    ),
+    stores=_stores,
+    reader=f"{__name__}.reader",
+    program=Program("claude", "@anthropic-ai/claude-code", "CLAUDE.md", ("anthropic",), _launch),
+    record_hint="ANTHROPIC_BASE_URL={url}/anthropic claude",
+    session_headers=("x-claude-code-session-id",),
+    thread_headers=("x-claude-code-agent-id",),
+    own_headers=("x-app", "x-claude-code-.*"),
+)

@@ -1,0 +1,302 @@
+"""Claude Code: a tree of lines, one block of a reply to a line."""
+
+import re
+from array import array
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from failfirst.agents.claude_code import KIND
+from failfirst.agents.claude_code.attachments import attachment_blocks
+from failfirst.agents.claude_code.forks import inherit
+from failfirst.conversation.messages import Message, Text, Tool, text_of
+from failfirst.conversation.plain import parse_blocks
+from failfirst.conversation.tools import parse_tools
+from failfirst.sources.history import (
+    MALFORMED,
+    CallShapes,
+    History,
+    Span,
+    Thread,
+    seconds,
+    text_or_none,
+    tolerant,
+)
+from failfirst.sources.log import Log, LogMessages, first_records, message_at
+from failfirst.sources.tree import Tree
+
+_LINK, _BOUNDARY, _SNAPSHOT, _CONTEXT, _PROMPT, _REPLY, _RESULT = range(7)
+_UNSET = array("i", [-1] * 256)
+_CLEARED = "from here on the model no longer saw some older results; they are kept"
+# A command that asks the model starts with <command-message>, and counts as typed.
+_NOT_TYPED = re.compile(
+    r"\s*(<(command-name|local-command-|bash-std|task-notification|system-reminder|ide_|teammate-message)"
+    r"|\[Request interrupted)"
+)
+
+
+class _Block(Struct, gc=False):
+    type: str = ""
+    id: str = ""
+    tool_use_id: str = ""
+    name: str = ""
+    input: Any = None
+
+
+class _Body(Struct, gc=False):
+    content: str | list[_Block] | None = None
+    id: str | None = None
+    model: str | None = None
+
+
+class _Line(Struct, gc=False, rename="camel"):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    logical_parent_uuid: str | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    request_id: str | None = None
+    message: _Body | str | None = None
+    attachment: dict[str, Any] | None = None
+    rendered: Any = None
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    return "uuid" in record and ("parentUuid" in record or record.get("type") in ("user", "assistant"))
+
+
+def read(path: Path, span: Span) -> History:
+    lines = _Lines(Log(path))
+    main = 0 if 0 in lines.leaves else max(lines.leaves, key=lines.leaves.__getitem__, default=0)
+    history = lines.history(main, span)
+    if lines.fork is not None:
+        with tolerant(history.warnings, f"{lines.log.name}:{lines.fork}"):
+            inherit(history, lines.log, lines.fork, _read_up_to)
+    return history
+
+
+def _read_up_to(path: Path, end: str) -> History | None:
+    lines = _Lines(Log(path))
+    node = lines.tree.find(end)
+    return None if node is None else lines.history(lines.tree.threads[node], Span(end=end))
+
+
+class _Lines:
+    """What a skim learns. Thread 0 is the main one; each root of a sidechain starts another."""
+
+    def __init__(self, log: Log) -> None:
+        self.log, self.tree = log, Tree(log)
+        self.kinds = bytearray()
+        self.replies = array("i")  # of a reply's line or of a result: the reply's first node
+        self.members = array("i")  # links the nodes of one reply, from its first
+        self.leaves: dict[int, int] = {}
+        self.shapes: dict[int, CallShapes] = defaultdict(CallShapes)
+        self.delegations: dict[str, dict[str, Any]] = {}
+        self.fork: int | None = None  # the line that points to the history before this file's
+        self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
+        self._waiting: dict[str, int] = {}
+        threads, replies, sidechain = self.tree.threads, self.replies, 0
+        for number, line in log.skim(_Line):
+            if line.uuid is None:
+                if line.type in ("user", "assistant"):
+                    log.warn(number, "left out, since it has no uuid")
+                elif line.type == "content-replacement":
+                    log.warn(number, _CLEARED)
+                elif line.type == "fork-context-ref":
+                    self.fork = number
+                continue
+            parent = line.parent_uuid
+            if parent is None and line.subtype == "compact_boundary":
+                parent = line.logical_parent_uuid or ""
+            if (node := self.tree.add(number, line.uuid, parent)) is None:
+                continue
+            thread = 0
+            if line.is_sidechain:
+                above = self.tree.parents[node]
+                known = threads[above] if above >= 0 else sidechain if parent is not None else 0
+                thread = sidechain = threads[node] = known or node + 1
+            if node == len(replies):  # in bulk: a log may have a million lines
+                replies += _UNSET
+                self.members += _UNSET
+            if isinstance(line.message, _Body) and line.type in ("user", "assistant"):
+                self.leaves[thread] = node
+                self.kinds.append(self._turn(line, line.message, node, thread))
+            else:
+                self.kinds.append(_LINK if line.type == "progress" else self._other(line, number))
+
+    def _turn(self, line: _Line, body: _Body, node: int, thread: int) -> int:
+        blocks = body.content if isinstance(body.content, list) else ()
+        if line.type == "user":
+            for block in blocks:
+                if block.type == "tool_result":
+                    if (reply := self._waiting.pop(block.tool_use_id, None)) is not None:
+                        self._join(node, reply)
+                    return _RESULT
+            if not line.is_meta:
+                self._open.pop(thread, None)
+            return _PROMPT
+        if body.model == "<synthetic>":  # an error that Claude Code wrote itself
+            return _LINK
+        key = (body.id or node, line.request_id)
+        latest = self._open.get(thread)
+        if latest and latest[0] == key:
+            self._join(node, latest[1])
+        else:
+            self._open[thread] = (key, node)
+            self.replies[node] = node
+        for block in blocks:
+            if block.type == "tool_use":
+                self._waiting[block.id] = self.replies[node]
+                if isinstance(block.input, dict):
+                    self.shapes[thread].add(block.name, block.input)
+                    if block.name in ("Task", "Agent"):
+                        self.delegations[block.id] = block.input
+        return _REPLY
+
+    def _join(self, node: int, reply: int) -> None:
+        self.replies[node] = reply
+        self.members[node], self.members[reply] = self.members[reply], node
+
+    def _other(self, line: _Line, number: int) -> int:
+        if line.attachment:
+            if line.attachment.get("type") == "prompt_snapshot":
+                return _SNAPSHOT
+            try:
+                blocks = attachment_blocks(line.attachment, line.rendered)
+            except MALFORMED:
+                blocks = None
+            if blocks is None:
+                self.log.unknown[f"{line.attachment.get('type')} attachment"] += 1
+            typed = line.attachment.get("commandMode") == "prompt"
+            return _LINK if not blocks else _PROMPT if typed else _CONTEXT
+        if line.subtype == "microcompact_boundary":
+            self.log.warn(number, _CLEARED)
+        elif line.type != "system":
+            self.log.unknown[line.type] += 1
+        return {"compact_boundary": _BOUNDARY, "local_command": _CONTEXT}.get(line.subtype or "", _LINK)
+
+    def history(self, thread: int, span: Span) -> History:
+        log, tree = self.log, self.tree
+        leaf = tree.find(span.end)
+        if leaf is None or tree.threads[leaf] != thread:
+            leaf = self.leaves.get(thread)
+        if leaf is None:
+            return History(KIND, log.path.stem, [], log.warnings)
+        branch = tree.branch(leaf)
+        last = log.record(tree.lines[leaf])
+        history = History(KIND, log.path.stem, self._messages(branch), log.warnings)
+        history.folder = text_or_none(log.record(tree.lines[branch[0]]).get("cwd"))
+        history.time = seconds(last.get("timestamp"))
+        if (reply := next((n for n in reversed(branch) if self.kinds[n] == _REPLY), None)) is not None:
+            history.model = text_or_none(log.record(tree.lines[reply])["message"].get("model"))
+        for number in (tree.lines[node] for node in branch if self.kinds[node] == _SNAPSHOT):
+            with tolerant(log.warnings, f"{log.name}:{number}"):
+                system, tools = _snapshot(log.record(number)["attachment"])
+                history.system, history.tools = system or history.system, tools or history.tools
+        if thread:
+            history.parent = str(last.get("sessionId") or log.path.stem)
+            history.id = str(last.get("agentId") or log.record(tree.lines[thread - 1])["uuid"])
+        else:
+            history.id = text_or_none(last.get("sessionId")) or history.id
+            history.threads = partial(self._threads, history.id)
+        return history
+
+    def _messages(self, branch: "array[int]") -> LogMessages:
+        """The branch with the lines that a walk skips: a parallel call's result hangs from its own line."""
+        log, tree, kinds, replies, members = self.log, self.tree, self.kinds, self.replies, self.members
+        after_compaction: set[int] = set()
+        messages = LogMessages(lambda n: message_at(log, n, partial(_message, n in after_compaction)))
+        thread = tree.threads[branch[-1]]
+        messages.shapes = self.shapes[thread]
+        taken, boundary = bytearray(len(kinds)), None
+        for node in branch:
+            if kinds[node] < _CONTEXT or taken[node]:
+                boundary = node if kinds[node] == _BOUNDARY else boundary
+                continue
+            nodes, member = [], replies[node]
+            while member >= 0:
+                nodes.append(member)
+                member = members[member]
+            if len(nodes) > 2:  # a reply's first line leads already
+                nodes.sort(key=lambda n: (kinds[n], n))
+            for member in nodes or [node]:
+                taken[member] = 1
+                messages.append(tree.lines[member], tree.ids[member], kinds[member] == _PROMPT)
+                if boundary is not None:
+                    after_compaction.add(tree.lines[member])
+                    if (first := tree.find(_first_kept(log.record(tree.lines[boundary])))) is not None:
+                        messages.kept_from(tree.lines[first])
+                boundary = None
+        others = (n for n in range(branch[-1]) if kinds[n] > _CONTEXT and not taken[n])
+        tree.warn_of_others((n for n in others if tree.threads[n] == thread), "uuid")
+        return messages
+
+    def _threads(self, session: str) -> list[Thread]:
+        """Inline, in the chat's own folder, or beside it: each version has its layout."""
+        log, found = self.log, []
+        for thread in filter(None, self.leaves):
+            first = log.record(self.tree.lines[thread - 1])
+            id = str(first.get("agentId") or first["uuid"])
+            found.append(Thread(id, self._names(first), partial(self.history, thread)))
+        own = sorted((log.path.parent / log.path.stem / "subagents").rglob("agent-*.jsonl"))
+        for path in own + (sorted(log.path.parent.glob("agent-*.jsonl")) if self.delegations else []):
+            first = next(first_records(path, 5), {})
+            if "acompact" not in path.name and (path in own or first.get("sessionId") == session):
+                id = str(first.get("agentId") or path.stem.removeprefix("agent-"))
+                found.append(Thread(id, self._names(first, path), partial(read, path)))
+        return found
+
+    def _names(self, first: dict[str, Any], path: Path | None = None) -> list[str]:
+        sidecar: dict[str, Any] = {}
+        if path and path.with_suffix(".meta.json").is_file():
+            sidecar = next(first_records(path.with_suffix(".meta.json"), 1), {})
+        brief = ""
+        with tolerant([], ""):
+            brief = text_of(parse_blocks(first["message"]["content"]))
+        by_brief = (call for call in self.delegations.values() if call.get("prompt") == brief)
+        call = self.delegations.get(str(sidecar.get("toolUseId"))) or next(by_brief, {})
+        names = (
+            call.get("name"),
+            call.get("description"),
+            call.get("subagent_type"),
+            sidecar.get("agentType"),
+        )
+        return list(dict.fromkeys(filter(None, map(text_or_none, names))))
+
+
+def _first_kept(boundary: dict[str, Any]) -> str | None:
+    match boundary.get("compactMetadata"):
+        case {"preservedMessages": {"uuids": [str(id), *_]}} | {"preservedSegment": {"headUuid": str(id)}}:
+            return id
+    return None
+
+
+def _message(compaction: bool, line: dict[str, Any]) -> Message:
+    if line["type"] == "attachment":
+        typed = line["attachment"].get("commandMode") == "prompt"
+        return Message(
+            line["uuid"],
+            "user",
+            attachment_blocks(line["attachment"], line.get("rendered")) or [],
+            compaction,
+            not typed,
+        )
+    if line["type"] == "system":
+        return Message(line["uuid"], "user", parse_blocks(line["content"]), compaction, meta=True)
+    blocks = parse_blocks(line["message"].get("content"))
+    summary = bool(line.get("isCompactSummary"))
+    wrapped = bool(blocks) and all(isinstance(b, Text) and _NOT_TYPED.match(b.text) for b in blocks)
+    meta = line["type"] == "user" and (summary or wrapped or bool(line.get("isMeta")))
+    return Message(line["uuid"], line["type"], blocks, compaction or summary, meta)
+
+
+def _snapshot(data: dict[str, Any]) -> tuple[str, list[Tool]]:
+    parts = [block.text for block in parse_blocks(data.get("systemPrompt")) if isinstance(block, Text)]
+    # A marker between the cached part and the rest, which is not sent.
+    system = "\n\n".join(part for part in parts if part != "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__")
+    return system, parse_tools([{**tool, **tool.get("schema", {})} for tool in data.get("tools") or []])

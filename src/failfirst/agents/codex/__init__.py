@@ -1,0 +1,72 @@
+"""Codex."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Program, Wrapper
+
+KIND = "codex"
+STORE_FOLDERS = ("sessions", "archived_sessions")
+# All that would wait for a network is off.
+_CONFIG = """\
+model = {model}
+model_provider = "failfirst"
+web_search = "disabled"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+
+[features]
+apps = false
+plugins = false
+remote_plugin = false
+daemon_auto_start = false
+daemon_updates = false
+unbounded_connection_retries = false
+
+[model_providers.failfirst]
+name = "failfirst"
+base_url = "{url}/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+"""
+
+
+def _stores(folder: Path) -> Iterator[Path]:
+    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return (home / name for name in STORE_FOLDERS)
+
+
+def _launch(model: ModelAddress) -> Launch:
+    config = _CONFIG.format(model=json.dumps(model.name, ensure_ascii=False), url=model.url)
+    return Launch(
+        ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access", "-"],  # it is in one already
+        {"OPENAI_API_KEY": DUMMY_KEY},
+        {".codex/config.toml": config},
+    )
+
+
+AGENT = Agent(
+    kind=KIND,
+    title="Codex",
+    rule_files=("AGENTS.md",),
+    rule_patterns=(r"AGENTS?(?:\.override|\.local)?\.md",),
+    wrappers=(
+        Wrapper(r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),
+        Wrapper("<user_instructions>", "</user_instructions>"),  # of older releases
+    ),
+    stores=_stores,
+    reader=f"{__name__}.reader",
+    program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),
+    record_hint="codex -c openai_base_url={url}/openai",
+    session_headers=("session-id", "session_id"),
+    thread_headers=("thread-id",),
+    own_headers=(
+        "originator",
+        "(session|thread)[-_]id",
+        "x-codex-.*",
+        "x-openai-(internal-codex-.*|subagent)",
+    ),
+)

@@ -1,0 +1,253 @@
+"""Codex: a rollout of response items, which may be compressed and may continue another file."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from failfirst.agents.codex import KIND, STORE_FOLDERS
+from failfirst.agents.codex.items import (
+    CALLS,
+    ITEMS,
+    MAIL,
+    NAMELESS_CALLS,
+    call_of,
+    compaction_message,
+    holds_context,
+    item_message,
+    mail_message,
+)
+from failfirst.conversation.messages import Message, Text, Tool
+from failfirst.conversation.plain import parse_arguments
+from failfirst.conversation.tools import offered_tools
+from failfirst.files import shown
+from failfirst.sources.history import History, Span, Thread, seconds, text_or_none, tolerant
+from failfirst.sources.log import Log, LogMessages, first_records, message_at
+
+_MAX_PAGES = 200
+_BOOKKEEPING = (
+    *("session_meta", "world_state", "inter_agent_communication_metadata"),
+    *("ghost_snapshot", "token_usage_record"),
+)
+_RECORDS = {"compacted": compaction_message, MAIL: mail_message}  # messages that are no response items
+_PAGE_BITS = 32  # a message's key is its page above its line
+
+
+class _Item(Struct, gc=False):
+    type: Any = ""
+    role: Any = None
+    name: Any = None
+    call_id: Any = None
+    arguments: Any = None
+    action: Any = None
+    model: Any = None
+    turn_id: Any = None
+    num_turns: Any = None
+
+
+class _Line(_Item, gc=False):
+    """The oldest files hold items without an envelope."""
+
+    timestamp: Any = None
+    ordinal: int | None = None
+    payload: _Item | None = None
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    if "payload" in record:
+        return record.get("type") in ("session_meta", "response_item")
+    return {"id", "timestamp", "instructions"} <= record.keys()
+
+
+def read(path: Path, span: Span) -> History:
+    meta = _meta(path)
+    own_id = text_or_none(meta.get("id")) or path.stem
+    rollout = _Rollout(meta, int(span.end) if span.end and span.end.isdecimal() else None)
+    history = rollout.history
+    with tolerant(history.warnings, f"{shown(path)}:1"):
+        history.system = text_or_none((meta.get("base_instructions") or {}).get("text"))
+        history.some_tools = offered_tools(meta.get("dynamic_tools") or [])
+    for page, stop in _pages(path, history.warnings):
+        rollout.add(Log(page, history.warnings), stop)
+    history.id, history.folder, history.parent = own_id, text_or_none(meta.get("cwd")), _parent(meta)
+    if rollout.delegates:
+        history.threads = partial(_threads, path, own_id)
+    return history
+
+
+class _Rollout:
+    def __init__(self, meta: dict[str, Any], end: int | None) -> None:
+        self.logs: list[Log] = []
+        self.messages = LogMessages(self._message)
+        self.history = History(KIND, "", self.messages, numbered=True)
+        self.delegates = False
+        self._meta, self._end = meta, end
+        self._copies = bool(
+            _parent(meta) and meta.get("forked_from_id")
+        )  # a subagent with its parent's history
+        self._prompts: list[int] = []
+        self._offered: list[Tool] = []
+        self._own_start: int | None = None
+
+    def add(self, log: Log, stop: int | None) -> None:
+        page = len(self.logs) << _PAGE_BITS
+        self.logs.append(log)
+        seen: dict[int, int] = {}
+        timestamp = None
+        for number, line in log.skim(_Line):
+            id = number if line.ordinal is None else line.ordinal
+            if stop is not None and id >= stop:
+                break
+            item, timestamp = line.payload or line, line.timestamp or timestamp
+            if item.type in CALLS and isinstance(item.name, str):
+                arguments = (
+                    {"input": ""} if item.type == "custom_tool_call" else parse_arguments(item.arguments)
+                )
+                self.messages.shapes.add(item.name, arguments)
+                self.delegates = self.delegates or item.name == "spawn_agent" or item.name == "exec"
+            elif item.type in NAMELESS_CALLS:
+                self.messages.shapes.add(*call_of(item.type, item.action, item.arguments))
+            if self._end is not None and id > self._end:
+                continue
+            if str(line.type) in _RECORDS or (
+                item.type in ITEMS and line.type in ("response_item", item.type)
+            ):
+                if not self._repeats(log, number, line, seen):
+                    self._take(page | number, id, item, line.type)
+            elif item.type == "additional_tools":
+                with tolerant(log.warnings, f"{log.name}:{number}"):
+                    self._offered += offered_tools(log.record(number)["payload"]["tools"])
+            elif line.type == "event_msg":
+                self._event(log, number, item)
+            elif line.type == "turn_context":
+                self.history.model = text_or_none(item.model) or self.history.model
+            elif (
+                line.type not in _BOOKKEEPING
+                and item.type not in _BOOKKEEPING
+                and (item.type or line.payload)
+            ):
+                log.unknown[str(item.type or line.type)] += 1
+        self.history.time = seconds(timestamp)
+        self.history.tools = list({tool.name: tool for tool in self._offered}.values())
+
+    def _repeats(self, log: Log, number: int, line: _Line, seen: dict[int, int]) -> bool:
+        """A fork stamps all that it copies with one time, so there equal lines can be separate messages."""
+        item = line.payload or line
+        key = hash((str(line.timestamp), str(item.type), str(item.call_id)))
+        earlier, seen[key] = seen.get(key), number
+        if earlier is None or not line.timestamp:
+            return False
+        if self._meta.get("forked_from_id") and not item.call_id and earlier != number - 1:
+            return False
+        if repeats := log.line(earlier).strip() == log.line(number).strip():
+            log.warn(number, f"left out, since it repeats line {earlier}")
+        return repeats
+
+    def _take(self, key: int, id: int, item: _Item, record: str) -> None:
+        start = self._meta.get("subagent_history_start_ordinal")
+        if isinstance(start, int) and id >= start:
+            self._begin_own()
+        if self._offered and item.role == "developer" and not self._message(key).content:
+            return
+        mail = record == MAIL or item.type == "agent_message"
+        if mail or (item.role == "user" and not holds_context(self._message(key))):
+            self._prompts.append(len(self.messages))
+        self.messages.append(key, hash(str(id)), mail or item.role == "user" or record == "compacted")
+
+    def _event(self, log: Log, number: int, event: _Item) -> None:
+        if event.type == "thread_rolled_back" and isinstance(event.num_turns, int):
+            if undone := self._prompts[max(0, len(self._prompts) - event.num_turns) :]:
+                log.warn(number, f"{len(self.messages) - undone[0]} message(s) were rolled back and left out")
+                self.messages.truncate(undone[0])
+                del self._prompts[bisect_left(self._prompts, undone[0]) :]
+        elif event.type == "entered_review_mode":
+            self.delegates = True
+        # Ids are UUIDv7, which sort by time: a turn that is younger than the thread is its own.
+        elif event.type == "task_started" and self._copies and str(event.turn_id or "") >= self._meta["id"]:
+            self._begin_own()
+
+    def _begin_own(self) -> None:
+        if self._own_start is None:
+            self._own_start = self.history.inherited = len(self.messages)
+
+    def _message(self, key: int) -> Message:
+        page, number = divmod(key, 1 << _PAGE_BITS)
+        log = self.logs[page]
+
+        def parse(line: dict[str, Any]) -> Message:
+            id = str(number if line.get("ordinal") is None else line["ordinal"])
+            convert = _RECORDS.get(line.get("type", ""), item_message)
+            message = convert(line.get("payload", line), id, partial(log.warn, number))
+            # Where the tools stand among the items, so does the system prompt.
+            prompt = Text(self.history.system or "")
+            return (
+                replace(message, content=[b for b in message.content if b != prompt])
+                if message.meta
+                else message
+            )
+
+        return message_at(log, number, parse)
+
+
+def _meta(path: Path) -> dict[str, Any]:
+    """A fork repeats its parent's too; the first is its own."""
+    first = next(first_records(path, 5), {})
+    meta = first.get("payload") if first.get("type") == "session_meta" else first
+    return meta if isinstance(meta, dict) else {}
+
+
+def _parent(meta: dict[str, Any]) -> str | None:
+    source = meta.get("source")
+    if not isinstance(source, dict) or not (subagent := source.get("subagent")):
+        return None
+    spawn = subagent.get("thread_spawn") or {} if isinstance(subagent, dict) else {}
+    return str(spawn.get("parent_thread_id") or meta.get("parent_thread_id") or meta.get("id"))
+
+
+def _neighbours(path: Path) -> Iterator[Path]:
+    store = next((folder for folder in path.absolute().parents if folder.name in STORE_FOLDERS), None)
+    if store is None:
+        return path.parent.glob("*.jsonl*")
+    return (found for name in STORE_FOLDERS for found in (store.parent / name).rglob("*.jsonl*"))
+
+
+def _pages(path: Path, warnings: list[str]) -> list[tuple[Path, int | None]]:
+    """The thread's files, oldest first, each with the ordinal at which the next takes over."""
+    pages: list[tuple[Path, int | None]] = [(path, None)]
+    while base := _meta(pages[0][0]).get("history_base"):
+        # It names the end of a file's name, which is not the thread's id once a thread was reverted.
+        wanted, used = str(base["thread_id"]), {page.absolute() for page, _ in pages}
+        others = [other for other in _neighbours(path) if other.absolute() not in used]
+        named = (other for other in others if re.sub(r"\.jsonl.*", "", other.name).endswith(wanted))
+        earlier = next(named, None) or next(
+            (other for other in others if _meta(other).get("id") == wanted), None
+        )
+        if earlier is None or len(pages) == _MAX_PAGES:
+            warnings.append(
+                f"{pages[0][0].name}:1: the history starts in rollout {wanted}, which is not found"
+            )
+            break
+        pages.insert(0, (earlier, int(base["end_ordinal_exclusive"])))
+    return pages
+
+
+def _threads(path: Path, chat: str) -> list[Thread]:
+    found = {}
+    for other in sorted(filter(Path.is_file, _neighbours(path))):
+        parent, id, names = _child(other, other.stat().st_mtime_ns)
+        if parent == chat != id:
+            found[id] = Thread(id, names, partial(read, other))
+    return list(found.values())
+
+
+@lru_cache(maxsize=2**16)  # listing a store asks about every file once for each chat
+def _child(path: Path, _changed: int) -> tuple[str | None, str, list[str]]:
+    meta = _meta(path)
+    task = str(meta.get("agent_path") or "").rpartition("/")[2]
+    names = (task, meta.get("agent_nickname"), meta.get("agent_role"))
+    return _parent(meta), str(meta.get("id")), [name for name in map(text_or_none, names) if name]

@@ -1,0 +1,35 @@
+"""Gemini CLI."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from failfirst.agents.agent import Agent, Wrapper
+
+KIND = "gemini-cli"
+
+
+def _stores(folder: Path) -> Iterator[Path]:
+    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+    yield home / hashlib.sha256(os.fsencode(folder)).hexdigest() / "chats"
+    for marker in home.glob("*/.project_root"):
+        if Path(os.fsdecode(marker.read_bytes().strip())).is_relative_to(folder):
+            yield marker.parent / "chats"
+
+
+AGENT = Agent(
+    kind=KIND,
+    title="Gemini CLI",
+    rule_files=("GEMINI.md",),
+    rule_patterns=(r"GEMINI(?:\.override|\.local)?\.md",),
+    wrappers=(
+        # The line end matters: Gemini CLI's prompt also names these tags in mid-line.
+        Wrapper("<loaded_context>\n", "</loaded_context>"),
+        Wrapper("<project_context>\n", "</project_context>"),
+        Wrapper("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
+    ),
+    stores=_stores,
+    reader=f"{__name__}.reader",
+    record_hint="GOOGLE_GEMINI_BASE_URL={url}/gemini gemini",
+)

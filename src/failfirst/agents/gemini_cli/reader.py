@@ -1,0 +1,240 @@
+"""Gemini CLI: one document, or a log of changes that folds into the same."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from failfirst.agents.gemini_cli import KIND
+from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.plain import parse_arguments
+from failfirst.files import shown
+from failfirst.sources.history import (
+    MALFORMED,
+    History,
+    Span,
+    Thread,
+    checked,
+    seconds,
+    text_or_none,
+    tolerant,
+    with_unique_ids,
+)
+from failfirst.sources.log import Log, first_records
+
+_SUMMARY = "<state_snapshot>"
+_NOT_TYPED = ("<session_context>", "<hook_context>", _SUMMARY, "This is the Gemini CLI.", "System: ")
+_SPOKEN = ("user", "gemini")
+Record = dict[str, Any]
+
+
+def recognises(record: Any) -> bool:
+    return isinstance(record, dict) and "sessionId" in record and "projectHash" in record
+
+
+def read(path: Path, span: Span) -> History:
+    log = Log(path)
+    fold = _Fold(log, (span.end or "").removesuffix(":results"))
+    for number, line in log.skim(dict[str, Any]):
+        with tolerant(log.warnings, f"{log.name}:{number}"):
+            fold.add(number, line)
+        if fold.finished:
+            break
+    return _history(path, fold.header, [*fold.contexts, list(fold.records.values())], log.warnings, span.end)
+
+
+class _Fold:
+    """Applies the log's changes. None may take away the message `end`, or rewrite what led to it."""
+
+    def __init__(self, log: Log, end: str) -> None:
+        self.header: Record = {}
+        self.records: dict[str, Record] = {}
+        self.contexts: list[list[Record]] = []  # what the model had before each compression
+        self.finished = False
+        self._log, self._end = log, end
+        self._summary: str | None = None
+
+    def add(self, number: int, line: Record) -> None:
+        if "$rewindTo" in line:
+            order = list(self.records)
+            undone = order[order.index(line["$rewindTo"]) :] if line["$rewindTo"] in order else order
+            if self._may_drop(number, undone, len(undone), "rewound"):
+                for id in undone:
+                    del self.records[id]
+        elif "$patch" in line:
+            self._patch(number, line["$patch"])
+        elif "id" in line:
+            self.records[line["id"]] = line
+        elif "$set" in line or recognises(line):
+            change = line.get("$set", line)
+            if "messages" in change:
+                self._rewrite(number, {record["id"]: record for record in change.pop("messages")})
+            self.header |= change
+        else:
+            self._log.unknown[next(iter(line), "empty")] += 1
+
+    def _patch(self, number: int, patch: Record) -> None:
+        for update in [] if self._end in self.records else [patch, *patch.get("updates", [])]:
+            if record := self.records.get(update.get("id", "")):
+                record["content"] = update.get("content", record.get("content"))
+                calls = {call["id"]: call for call in update.get("toolCalls", [])}
+                for call in record.get("toolCalls") or []:
+                    call |= calls.get(call["id"], {})
+        removed = set(patch.get("removeIds", []))
+        places = {id: place for place, id in enumerate(patch.get("orderIds", []))}
+        order = sorted((id for id in self.records if id not in removed), key=lambda id: places.get(id, -1))
+        self._rewrite(number, {id: self.records[id] for id in order})
+
+    def _rewrite(self, number: int, new: dict[str, Record]) -> None:
+        """A summary follows at most the session's context. A patch comes after the records that it keeps."""
+        old = self.records
+        summary = next((id for id in islice(new, 2) if _SUMMARY in str(new[id].get("content"))), None)
+        if summary and summary != self._summary and (summary not in old or old.keys() - new.keys()):
+            self.contexts.append([old[id] for id in takewhile(lambda id: id != summary, old)])
+            self._summary = summary
+        elif gone := [id for id in old if id not in new and old[id].get("type") in _SPOKEN]:
+            before, after = _messages([old[id] for id in gone], "", []), _messages([*new.values()], "", [])
+            if not self._may_drop(number, gone, len(_left_out(before, after)), "dropped from the history"):
+                return
+        self.records = new
+
+    def _may_drop(self, number: int, ids: list[str], lost: int, how: str) -> bool:
+        self.finished = self._end in ids
+        if lost and not self.finished:
+            last = next((id for id in reversed(ids) if self.records[id].get("type") in _SPOKEN), ids[-1])
+            self._log.warn(number, f"{lost} message(s) were {how} and left out; --end {last} reads them")
+        return not self.finished
+
+
+def read_document(path: Path, document: Record) -> History:
+    return _history(path, document, [list(document.get("messages") or [])], [])
+
+
+def _history(
+    path: Path, header: Record, contexts: list[list[Record]], warnings: list[str], end: str | None = None
+) -> History:
+    messages: list[Message] = []
+    for records in contexts:
+        context = _messages(records, shown(path), warnings)
+        if messages and context:
+            if end not in [message.id for message in messages]:
+                messages = _left_out(messages, context)
+            context[0] = replace(context[0], compaction=True)
+        elif (
+            at := next((n for n, m in enumerate(context) if m.text.startswith(_SUMMARY)), None)
+        ) is not None:
+            context[at] = replace(context[at], compaction=True)
+        messages += context
+    history = History(KIND, str(header.get("sessionId") or path.stem), with_unique_ids(messages), warnings)
+    replies = [record for records in contexts for record in records if isinstance(record, dict)]
+    history.model = text_or_none(next((r["model"] for r in reversed(replies) if r.get("model")), None))
+    history.time = seconds(header.get("lastUpdated"))
+    history.parent = path.absolute().parent.name if header.get("kind") == "subagent" else None
+    history.threads = partial(_threads, path.parent / Path(history.id).name, replies)
+    return history
+
+
+def _left_out(old: list[Message], new: list[Message]) -> list[Message]:
+    """`old` without the tail that `new` repeats under other ids."""
+
+    def blocks(message: Message) -> set[bytes]:
+        return {msgspec.json.encode(b) for b in message.content if not isinstance(b, Thinking)}
+
+    repeated, stop = set[bytes]().union(*map(blocks, new)), len(old)
+    while stop and blocks(old[stop - 1]) <= repeated:
+        stop -= 1
+    return old[:stop]
+
+
+def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Message]:
+    messages: list[Message] = []
+    stored: Message | None = None  # the last reply's results, as its `toolCalls` hold them
+    for number, record in enumerate(records, 1):
+        with tolerant(warnings, f"{name}: message {number}"):
+            if record["type"] == "user":
+                message = checked(Message(record["id"], "user", parse_parts(record.get("content"))))
+                if stored and messages[-1] is stored and message.results:  # newer files have both
+                    answered = {result.tool_use_id for result in message.results}
+                    rest: list[Block] = [r for r in stored.results if r.tool_use_id not in answered]
+                    messages[-1:] = [replace(stored, content=rest)] if rest else []
+                typed = message.results or not message.text.lstrip().startswith(_NOT_TYPED)
+                messages.append(replace(message, meta=not typed))
+            elif record["type"] == "gemini":
+                reply, stored = map(checked, _reply(record))
+                messages += [reply, stored] if stored.content else [reply]
+            elif record["type"] not in ("info", "warning", "error"):  # these go to the user alone
+                raise ValueError(f"unknown type {record['type']!r}")
+    return messages
+
+
+def _reply(record: Record) -> tuple[Message, Message]:
+    said = parse_parts(record.get("content"))
+    thoughts = [f"{t.get('subject', '')}\n{t.get('description', '')}" for t in record.get("thoughts") or []]
+    calls = {block.id for block in said if isinstance(block, ToolUse)}
+    results: list[Block] = []
+    extras: list[Block] = []
+    for call in record.get("toolCalls") or []:
+        if call["id"] not in calls and call["name"] not in calls:
+            said.append(ToolUse(call["id"], call["name"], parse_arguments(call.get("args"))))
+        if call.get("result") is not None:
+            parts = parse_parts(call["result"])  # may hold the results of the other calls too
+            responses = [part for part in parts if isinstance(part, ToolResult)]
+            others = [part for part in parts if isinstance(part, Text | Image)]
+            own = next(
+                (r for r in responses if r.tool_use_id == call["id"]), responses[0] if responses else None
+            )
+            results.append(
+                replace(own, tool_use_id=call["id"]) if own else ToolResult(call["id"], others or "")
+            )
+            extras += [part for part in others if own and part not in extras]
+    if thoughts and not any(isinstance(block, Thinking) for block in said):
+        said.insert(0, Thinking("\n\n".join(thoughts)))
+    return Message(record["id"], "assistant", said), Message(
+        f"{record['id']}:results", "user", results + extras
+    )
+
+
+def parse_parts(content: Any) -> list[Block]:
+    blocks: list[Block] = []
+    for part in content if isinstance(content, list) else [content]:
+        match part:
+            case None | "" | {"text": ""}:
+                pass
+            case {"text": text, "thought": True}:
+                blocks.append(Thinking(text))
+            case {"text": text} | str(text):
+                blocks.append(Text(text))
+            case {"functionCall": call}:
+                blocks.append(
+                    ToolUse(call.get("id") or call["name"], call["name"], parse_arguments(call.get("args")))
+                )
+            case {"functionResponse": answer}:
+                blocks += [_result(answer), *parse_parts(answer.get("parts"))]
+            case {"inlineData": {"mimeType": str(kind), "data": data}} if kind.startswith("image/"):
+                blocks.append(Image({"type": "base64", "media_type": kind, "data": data}))
+            case _:
+                blocks.append(Text(json.dumps(part, ensure_ascii=False)))
+    return blocks
+
+
+def _result(answer: Record) -> ToolResult:
+    response = answer.get("response") or {}
+    value = response.get("output", response.get("error")) if len(response) == 1 else None
+    text = value if isinstance(value, str) else json.dumps(response, ensure_ascii=False)
+    return ToolResult(answer.get("id") or answer["name"], text, "error" in response)
+
+
+def _threads(folder: Path, replies: list[Record]) -> list[Thread]:
+    names: dict[str, list[str]] = {}
+    for reply in replies:
+        with suppress(*MALFORMED):  # reported when the reply was read
+            for call in reply.get("toolCalls") or []:
+                names[call.get("agentId")] = [str((call.get("args") or {}).get("agent_name") or call["name"])]
+    paths = sorted(folder.glob("*.jsonl"))
+    ids = [str(next(first_records(path, 1), {}).get("sessionId") or path.stem) for path in paths]
+    return [Thread(id, names.get(id, []), partial(read, path)) for id, path in zip(ids, paths, strict=True)]

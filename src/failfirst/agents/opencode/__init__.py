@@ -1,0 +1,27 @@
+"""OpenCode."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from failfirst.agents.agent import Agent, Wrapper
+
+KIND = "opencode"
+
+
+def _stores(folder: Path) -> Iterator[Path]:
+    home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
+    chosen = os.environ.get("OPENCODE_DB")
+    return iter([home / chosen]) if chosen else home.glob("opencode*.db")
+
+
+AGENT = Agent(
+    kind=KIND,
+    title="OpenCode",
+    wrappers=(Wrapper(r"<system-reminder>\s*Instructions from: ", "</system-reminder>"),),
+    stores=_stores,
+    reader=f"{__name__}.reader",
+    record_hint="ANTHROPIC_BASE_URL={url}/anthropic/v1 opencode",
+    session_headers=("x-parent-session-id", "x-session-id"),
+    thread_headers=("x-session-id",),
+)

@@ -1,0 +1,172 @@
+"""OpenCode: a session with its messages and their parts, as `opencode export` writes it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.agents.opencode import KIND
+from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.plain import parse_arguments, parse_blocks
+from failfirst.errors import InputError
+from failfirst.files import read_json, shown
+from failfirst.sources.history import (
+    MALFORMED,
+    History,
+    Thread,
+    checked,
+    seconds,
+    text_or_none,
+    tolerant,
+    with_unique_ids,
+)
+
+Record = dict[str, Any]
+# What OpenCode sends for parts that hold no text.
+_PART_TEXT = {
+    "compaction": "What did we do so far?",
+    "subtask": "The following tool was executed by the user",
+}
+_UNSENT_PARTS = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry")
+_KNOWN_PARTS = {"text", "reasoning", "file", "tool", *_PART_TEXT, *_UNSENT_PARTS}
+
+
+def recognises(document: Any) -> bool:
+    match document:
+        case {"info": {"id": str()}, "messages": [] | [{"parts": list()}, *_]}:
+            return True
+    return False
+
+
+def read_document(path: Path, document: Record) -> History:
+    history = session_history(document["info"], document["messages"], shown(path))
+    history.threads = partial(_exported_threads, path, history)
+    return history
+
+
+def session_history(session: Record, records: list[Record], name: str) -> History:
+    history = History(KIND, session["id"], [], parent=text_or_none(session.get("parentID")))
+    history.folder, history.time = (
+        text_or_none(session.get("directory")),
+        seconds(session.get("time", {}).get("updated")),
+    )
+    messages: list[Message] = []
+    summarised = _summarised(records)
+    for number, record in enumerate(records, 1):
+        with tolerant(history.warnings, f"{name}: message {number}"):
+            info = record["info"]
+            warn = partial(_warn, history.warnings, f"{name}: message {info['id']}")
+            if info["id"] == (session.get("revert") or {}).get("messageID"):
+                warn(f"{len(records) - number + 1} message(s) from here on were undone and left out")
+                break
+            for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
+                warn(f"a part of the unknown type {kind!r} is left out")
+            if info["role"] == "user":
+                prompt = checked(_prompt(info["id"], record["parts"], messages, warn))
+                done = prompt.id in summarised
+                messages.append(prompt if done else replace(prompt, compaction=False, kept=0))
+                continue
+            history.model = text_or_none(info.get("modelID")) or history.model
+            if info.get("error") and info["error"].get("name") != "MessageAbortedError":
+                warn("left out, since the reply failed and OpenCode does not send it again")
+            else:
+                messages += [checked(message) for message in _reply(info["id"], record["parts"], warn)]
+    history.messages = with_unique_ids(messages)
+    return history
+
+
+def _summarised(records: list[Record]) -> set[str]:
+    """The requests for a summary that got one. After any other, OpenCode still sends the whole history."""
+    ids = set()
+    for record in records:
+        match record:
+            case {"info": {"summary": True, "parentID": str(id), "finish": str()} as info}:
+                if not info.get("error"):
+                    ids.add(id)
+    return ids
+
+
+def _warn(warnings: list[str], place: str, text: str) -> None:
+    warnings.append(f"{place}: {text}")
+
+
+def _prompt(id: str, parts: list[Record], earlier: list[Message], warn: Callable[[str], None]) -> Message:
+    blocks: list[Block] = []
+    kept = 0
+    for part in parts:
+        if part["type"] == "text" and not part.get("ignored"):
+            blocks.append(Text(part["text"]))
+        elif part["type"] in _PART_TEXT:
+            blocks.append(Text(_PART_TEXT[part["type"]]))
+            if first := part.get("tail_start_id"):
+                kept = next((len(earlier) - n for n, old in enumerate(earlier) if old.id == first), 0)
+        elif part["type"] == "file":
+            blocks += _images([part], warn)
+    typed = any(p["type"] in ("text", "file", "subtask") and not p.get("synthetic") for p in parts)
+    return Message(id, "user", blocks, any(part["type"] == "compaction" for part in parts), not typed, kept)
+
+
+def _reply(id: str, parts: list[Record], warn: Callable[[str], None]) -> Iterator[Message]:
+    """A part holds a call with its result, and one message may hold several steps."""
+    said: list[Block] = []
+    results: list[Block] = []
+    for part in [*parts, {"type": "end"}]:
+        if part["type"] == "end" or (part["type"] == "step-start" and results):
+            if said:
+                yield Message(id, "assistant", said)
+            if results:
+                yield Message(f"{id}:results", "user", results)
+            said, results = [], []
+        elif part["type"] in ("text", "reasoning"):
+            said.append(Text(part["text"]) if part["type"] == "text" else Thinking(part["text"]))
+        elif part["type"] == "tool":
+            state = part["state"]
+            said.append(ToolUse(part["callID"], part["tool"], parse_arguments(state.get("input"))))
+            if state["status"] == "error":
+                match state.get("metadata"):
+                    case {"interrupted": True, "output": str(printed)}:
+                        results.append(ToolResult(part["callID"], printed))
+                    case _:
+                        results.append(ToolResult(part["callID"], state["error"], is_error=True))
+            elif state["status"] == "completed":
+                images = _images(state.get("attachments") or [], warn)
+                output: Any = [Text(state["output"]), *images] if images else state["output"]
+                results.append(ToolResult(part["callID"], output))
+                if (state.get("time") or {}).get("compacted"):
+                    warn("its results were later cleared from the model's context; they are kept")
+
+
+def _images(files: list[Record], warn: Callable[[str], None]) -> list[Image]:
+    """The text of an attached file stands in a part of its own."""
+    for file in files:
+        if not file["mime"].startswith(("image/", "text/plain", "application/x-directory")):
+            warn(f"an attachment of the type {file['mime']} is left out")
+    urls = [{"type": "image_url", "image_url": f["url"]} for f in files if f["mime"].startswith("image/")]
+    return [block for block in parse_blocks(urls) if isinstance(block, Image)]
+
+
+def thread_names(title: str) -> list[str]:
+    """From a title such as `Map the parser (@explore subagent)`."""
+    task, _, agent = title.removesuffix(" subagent)").rpartition(" (@")
+    return [task, agent] if task else [title]
+
+
+def _exported_threads(path: Path, chat: History) -> list[Thread]:
+    """An export leaves out its children, so they are looked for in exports beside it."""
+    if not any(call.name == "task" for message in chat.messages for call in message.calls):
+        return []
+    found = []
+    for other in sorted(filter(Path.is_file, path.parent.glob("*.json"))):
+        with suppress(InputError, *MALFORMED):
+            child = read_json(other)
+            if recognises(child) and child["info"].get("parentID") == chat.id:
+                names = thread_names(child["info"]["title"])
+                found.append(Thread(child["info"]["id"], names, partial(_read_child, other, child)))
+    return found
+
+
+def _read_child(path: Path, document: Record, _: object) -> History:
+    return read_document(path, document)

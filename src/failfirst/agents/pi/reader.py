@@ -1,0 +1,198 @@
+"""pi, and OpenClaw before it moved to SQLite: a tree of entries, or a plain sequence in version 1."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from failfirst.agents.pi import KIND
+from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult, ToolUse, text_of
+from failfirst.conversation.plain import parse_arguments, parse_blocks
+from failfirst.conversation.tools import parse_tools
+from failfirst.sources.history import CallShapes, History, Span, seconds, text_or_none, tolerant
+from failfirst.sources.log import Log, LogMessages, message_at
+from failfirst.sources.tree import Tree
+
+_LINK, _SYSTEM, _EDIT, _BROKEN, _OTHER, _REPLY, _PROMPT, _COMPACTION = range(8)
+_ROLES = {"system": _SYSTEM, "user": _PROMPT, "assistant": _REPLY}
+_TYPES = {
+    "context_edit": _EDIT,
+    "compaction": _COMPACTION,
+    **dict.fromkeys(("branch_summary", "custom_message"), _OTHER),
+    **dict.fromkeys(
+        ("model_change", "thinking_level_change", "custom", "label", "usage", "session_info"), _LINK
+    ),
+}
+# As pi frames them for the model.
+_SUMMARIES = {
+    "compaction": "The conversation history before this point was compacted into the following summary:"
+    "\n\n<summary>\n{}\n</summary>",
+    "branch_summary": "The following is a summary of a branch that this conversation came back from:"
+    "\n\n<summary>\n{}</summary>",
+}
+
+
+class _Block(Struct, gc=False):
+    type: str = ""
+    name: str = ""
+    arguments: Any = None
+
+
+class _Body(Struct, gc=False, rename="camel"):
+    role: str = ""
+    content: str | list[_Block] | None = None
+    exclude_from_context: bool | None = None
+    stop_reason: str | None = None
+
+
+class _Entry(Struct, gc=False, rename="camel"):
+    type: str = ""
+    id: str | None = None
+    parent_id: str | None = None
+    message: _Body | None = None
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    if record.get("type") == "message":
+        return isinstance(record.get("message"), dict) and "role" in record["message"]
+    return record.get("type") == "session" and "id" in record
+
+
+def read(path: Path, span: Span) -> History:
+    log = Log(path)
+    tree, kinds, shapes = Tree(log), bytearray(), CallShapes()
+    history = History(KIND, path.stem, [], log.warnings, numbered=True)
+    previous = None
+    for number, entry in log.skim(_Entry):
+        if entry.type == "session":
+            history.id, history.folder = entry.id or history.id, text_or_none(log.record(number).get("cwd"))
+            continue
+        id, parent = (entry.id, entry.parent_id) if entry.id else (str(number), previous)
+        if tree.add(number, id, parent) is not None:
+            history.numbered, previous = history.numbered and not entry.id, id
+            kinds.append(_kind(entry, log, shapes))
+    if kinds:
+        leaf = tree.find(span.end)
+        if leaf is not None and kinds[leaf] == _BROKEN:  # it may be the very reply that the user stopped
+            kinds[leaf] = _REPLY
+        _follow(history, tree, kinds, len(kinds) - 1 if leaf is None else leaf, shapes)
+    return history
+
+
+def _kind(entry: _Entry, log: Log, shapes: CallShapes) -> int:
+    if entry.type != "message" or entry.message is None:
+        if entry.type not in _TYPES:
+            log.unknown[entry.type] += 1
+        return _TYPES.get(entry.type, _LINK)
+    if isinstance(entry.message.content, list):
+        for block in entry.message.content:
+            if block.type == "toolCall" and isinstance(block.arguments, dict):
+                shapes.add(block.name, block.arguments)
+    if entry.message.stop_reason in ("aborted", "error"):
+        return _BROKEN if entry.message.content else _LINK
+    return _LINK if entry.message.exclude_from_context else _ROLES.get(entry.message.role, _OTHER)
+
+
+def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: CallShapes) -> None:
+    log, branch = tree.log, tree.branch(leaf)
+    prompt, edits, kept = _Prompt(), dict[int, Any](), dict[int, int]()
+    for node in branch:
+        if kinds[node] in (_SYSTEM, _EDIT, _COMPACTION):
+            with tolerant(log.warnings, f"{log.name}:{tree.lines[node]}"):
+                entry = log.record(tree.lines[node])
+                if (first := tree.find(_first_kept(entry))) is not None:
+                    kept[node] = tree.lines[first]
+                if kinds[node] == _SYSTEM:
+                    prompt.patch(entry["message"])
+                elif entry.get("systemMessage"):
+                    prompt = _Prompt().patch(entry["systemMessage"])
+                elif kinds[node] == _EDIT and (target := tree.find(entry["targetId"])) is not None:
+                    edits[tree.lines[target]] = entry["replacement"]
+    messages = LogMessages(lambda n: message_at(log, n, partial(_message, n, edits.get(n))))
+    taken = bytearray(len(kinds))
+    for node in branch:
+        taken[node] = 1
+        if kinds[node] == _BROKEN:
+            number = tree.lines[node]
+            way = f"--end {log.record(number).get('id') or number} reads it"
+            log.warn(number, f"left out, since the reply broke off and pi does not send it again; {way}")
+        if kinds[node] >= _OTHER and edits.get(tree.lines[node], "") is not None:
+            messages.append(tree.lines[node], tree.ids[node], kinds[node] >= _PROMPT)
+            if node in kept:
+                messages.kept_from(kept[node])
+    tree.warn_of_others((node for node in range(leaf) if kinds[node] >= _OTHER and not taken[node]), "id")
+    messages.shapes, history.messages = shapes, messages
+    history.system, history.tools = prompt.text(), list(prompt.tools.values())
+    history.time = seconds(log.record(tree.lines[leaf]).get("timestamp"))
+    if (reply := next((node for node in reversed(branch) if kinds[node] == _REPLY), None)) is not None:
+        history.model = text_or_none(log.record(tree.lines[reply])["message"].get("model"))
+
+
+class _Prompt:
+    """The system prompt and the tools, which system messages patch by name."""
+
+    def __init__(self) -> None:
+        self.tools: dict[str, Tool] = {}
+        self._content: list[str] = []
+        self._sections: dict[str, str | None] = {}
+
+    def patch(self, message: dict[str, Any]) -> "_Prompt":
+        self._content.append(text_of(parse_blocks(message.get("content"))))
+        self._sections |= {name: text_or_none(text) for name, text in (message.get("sections") or {}).items()}
+        for tool in message.get("toolsRemoved") or []:
+            self.tools.pop(tool["name"], None)
+        self.tools |= {tool.name: tool for tool in parse_tools(message.get("toolsAdded") or [])}
+        return self
+
+    def text(self) -> str | None:
+        return "\n\n".join(filter(None, [*self._content, *self._sections.values()])) or None
+
+
+def _first_kept(entry: dict[str, Any]) -> str | None:
+    index = entry.get("firstKeptEntryIndex")  # version 1 counts from the header, as 0
+    return text_or_none(entry.get("firstKeptEntryId")) or (str(index + 1) if index else None)
+
+
+def _message(number: int, replacement: Any, entry: dict[str, Any]) -> Message:
+    id, kind = entry.get("id") or str(number), entry["type"]
+    if kind in _SUMMARIES:
+        return Message(
+            id, "user", [Text(_SUMMARIES[kind].format(entry["summary"]))], kind == "compaction", True
+        )
+    body = entry.get("message", entry)
+    content = body.get("content") if replacement is None else replacement
+    blocks = _blocks(content["content"] if isinstance(content, dict) and "content" in content else content)
+    match body.get("role"):
+        case "user" | "assistant" as role:
+            return Message(id, role, blocks)
+        case "toolResult":
+            parts = [block for block in blocks if isinstance(block, Text | Image)]
+            return Message(
+                id, "user", [ToolResult(body["toolCallId"], parts or "", bool(body.get("isError")))]
+            )
+        case "bashExecution":
+            blocks = [Text(_shell_text(body))]
+    return Message(id, "user", blocks, meta=True)
+
+
+def _blocks(content: Any) -> list[Block]:
+    blocks: list[Block] = []
+    for part in content if isinstance(content, list) else [content]:
+        match part:
+            case {"type": "toolCall"}:
+                blocks.append(ToolUse(part["id"], part["name"], parse_arguments(part.get("arguments"))))
+            case {"type": "image", "data": data, "mimeType": media_type}:
+                blocks.append(Image({"type": "base64", "media_type": media_type, "data": data}))
+            case _:
+                blocks += parse_blocks(part)
+    return blocks
+
+
+def _shell_text(run: dict[str, Any]) -> str:
+    text = f"Ran `{run['command']}`\n" + (
+        f"```\n{run['output']}\n```" if run.get("output") else "(no output)"
+    )
+    if run.get("cancelled"):
+        return f"{text}\n\n(command cancelled)"
+    return f"{text}\n\nCommand exited with code {run['exitCode']}" if run.get("exitCode") else text

@@ -1,0 +1,1 @@
+"""Finds the chats of a project in any source, and cuts windows out of them."""

@@ -1,0 +1,58 @@
+"""Where a source is: as the user writes it, as a full path, and as a fixture records it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import unquote
+
+from failfirst.agents.opencode.database import is_opencode
+from failfirst.errors import InputError
+from failfirst.files import shown
+from failfirst.sources.sqlite import is_sqlite
+
+if TYPE_CHECKING:  # pydantic is slow to import, and a folder of transcripts does without it
+    from failfirst.sources.sql.mapping import SourceMapping
+
+Source: TypeAlias = "str | SourceMapping | None"
+
+
+def anchored(location: str, base: Path) -> str:
+    """A server's URL as it is; a path or a SQLite URL as a full path."""
+    scheme, separator, rest = location.partition("://")
+    if separator and scheme.partition("+")[0] != "sqlite":
+        return location
+    if separator:
+        location = unquote(rest.removeprefix("/").partition("?")[0].removeprefix("file:"))
+    return os.path.normpath(base.absolute() / os.path.expanduser(location))  # noqa: PTH111
+
+
+def chosen_source(flag: str | None, configured: Source) -> Source:
+    """`--source`, which is relative to the working directory, else the configured source."""
+    return anchored(flag, Path.cwd()) if flag else configured
+
+
+def locate(source: str | SourceMapping, root: Path) -> Path | SourceMapping:
+    """A transcript, a folder of them or OpenCode's database as a path; any other database as a mapping."""
+    if not isinstance(source, str):
+        return source.model_copy(update={"url": anchored(source.url, root)})
+    location = anchored(source, root)
+    if "://" not in location:
+        path = Path(location)
+        if not os.path.exists(path):  # noqa: PTH110
+            raise InputError(f"{shown(path)}: no such source; check `source:` in failfirst.yaml or --source")
+        if not is_sqlite(path) or is_opencode(path):
+            return path
+    from failfirst.sources.sql.mapping import SourceMapping
+
+    return SourceMapping(url=location)
+
+
+def portable(path: Path, root: Path) -> str:
+    """The path as it may stand in a file that is committed."""
+    for base, prefix in ((root, ""), (Path.home(), "~/")):
+        for full, start in ((os.path.abspath(path), os.path.abspath(base)), (path.resolve(), base.resolve())):  # noqa: PTH100
+            if Path(full).is_relative_to(start):
+                return prefix + Path(full).relative_to(start).as_posix()
+    return str(path.absolute())

@@ -1,0 +1,106 @@
+"""What a recorded request and its reply say, in each protocol."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.agents.codex.items import ITEMS, item_message
+from failfirst.agents.gemini_cli.reader import parse_parts
+from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool
+from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
+from failfirst.conversation.tools import offered_tools
+from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
+
+HISTORY_FIELDS = ("messages", "input", "contents")
+_NOT_SHOWN = "x-anthropic-billing-header:"  # the API takes this block out of the system prompt
+Warn = Callable[[str], None]
+
+
+def history_of(body: dict[str, Any]) -> list[Any]:
+    entries: Any = next((body[name] for name in HISTORY_FIELDS if name in body), [])
+    return entries if isinstance(entries, list) else [{"role": "user", "content": entries}]
+
+
+def lists_tools(entry: Any) -> bool:
+    """Codex may put its tools among the messages."""
+    return isinstance(entry, dict) and entry.get("type") == "additional_tools"
+
+
+def is_signal(entry: Any) -> bool:
+    """For the server, not the model: a change of effort, or a request to compact."""
+    match entry:
+        case {"role": "system", "content": []} | {"type": "compaction_trigger"}:
+            return True
+    return False
+
+
+def instructs(entry: Any) -> bool:
+    return isinstance(entry, dict) and entry.get("role") in SYSTEM_ROLES
+
+
+def offers_tools(body: dict[str, Any]) -> bool:
+    return bool(body.get("tools")) or any(map(lists_tools, history_of(body)))
+
+
+def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Conversation:
+    blocks = _prompt(body, warn)
+    listings = [body]
+    messages: list[Message] = []
+    for entry in history_of(body):
+        if lists_tools(entry):
+            listings.append(entry)
+        elif instructs(entry) and not messages:
+            blocks += entry_message(protocol, entry, warn).content
+        elif not is_signal(entry):
+            messages.append(entry_message(protocol, entry, warn))
+    system = [block.text for block in blocks if isinstance(block, Text)]
+    called = {call.name for message in messages for call in message.calls}
+    return Conversation(
+        messages,
+        system="\n\n".join(text for text in system if not text.startswith(_NOT_SHOWN)) or None,
+        tools=_tools(listings, called, warn),
+        model=text_or_none(body.get("model")),
+    )
+
+
+def _prompt(body: dict[str, Any], warn: Warn) -> list[Block]:
+    try:
+        blocks = parse_blocks(body.get("system") or body.get("instructions"))
+        blocks += parse_parts((body.get("systemInstruction") or {}).get("parts"))
+        return checked(Message("", "user", blocks)).content
+    except MALFORMED as error:
+        warn(f"the system prompt is left out, since it cannot be read ({error})")
+        return []
+
+
+def _tools(listings: list[dict[str, Any]], called: set[str], warn: Warn) -> list[Tool]:
+    try:
+        return offered_tools([entry for each in listings for entry in each.get("tools") or []], called)
+    except MALFORMED as error:
+        warn(f"the tools are left out, since they cannot be read ({error})")
+        return []
+
+
+def reply_messages(protocol: str, entries: list[Any], warn: Warn = lambda _: None) -> list[Message]:
+    return [entry_message(protocol, entry, warn) for entry in entries]
+
+
+def entry_message(protocol: str, entry: Any, warn: Warn) -> Message:
+    """Always one message, so that an entry's position is its id."""
+    try:
+        if protocol == "gemini":
+            blocks = parse_parts(entry.get("parts"))
+            message = checked(Message("", "assistant" if entry.get("role") == "model" else "user", blocks))
+        elif entry.get("type") in ITEMS:
+            message = checked(item_message(entry, "", warn))
+        elif "encrypted_content" in entry:
+            warn("a summary is encrypted, so a window from there on lacks it")
+            return Message("", "user", [], meta=True)
+        else:
+            message = parse_message(entry, "")
+    except MALFORMED as error:
+        warn(f"a message is left empty, since it cannot be read ({error})")
+        return Message("", "user", [], meta=True)
+    context = message.role == "user" and not any(map(is_typed, message.content))
+    return replace(message, meta=True) if context else message

@@ -1,0 +1,1 @@
+"""The judge: the model that does all helping work, such as grading."""

@@ -1,0 +1,116 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.plain import parse_arguments
+from failfirst.conversation.replies import Reply, Stop, Usage
+from failfirst.models.protocols.wire import Json, described, images, parts, schema, settings, turns
+from failfirst.models.request import Endpoint, Request
+
+NAME = "anthropic"
+PATH = "/v1/messages"
+MAX_TOKENS = 16_384  # the API requires a limit, and reasoning counts toward it
+
+_STOPS: dict[str, Stop] = {
+    "end_turn": "complete",
+    "stop_sequence": "complete",
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",
+    "refusal": "refused",
+}
+
+
+def headers(key: str | None) -> dict[str, str]:
+    return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+
+
+def encode(endpoint: Endpoint, request: Request) -> Json:
+    body = {"model": endpoint.name, **_settings(endpoint, request)}
+    if request.system.strip():
+        body["system"] = request.system
+    tools = [_tool(tool) for tool in request.tools]
+    if tools:
+        body["tools"] = tools
+    messages: list[Json] = [
+        {"role": turn.role, "content": _content(turn, native)} for turn, native in turns(request)
+    ]
+    # Both arms share the tools, the trials of an arm share the history, and a trial reuses its steps.
+    for prefix in (tools, messages[len(request.messages) - 1]["content"], messages[-1]["content"]):
+        if prefix:
+            prefix[-1]["cache_control"] = {"type": "ephemeral"}
+    return body | {"messages": messages}
+
+
+def _settings(endpoint: Endpoint, request: Request) -> Json:
+    params = settings(endpoint, request, "max_tokens")
+    params.setdefault("max_tokens", MAX_TOKENS + params.get("thinking", {}).get("budget_tokens", 0))
+    if stop := params.pop("stop", None):
+        params["stop_sequences"] = stop
+    if effort := params.pop("reasoning_effort", None):
+        params["output_config"] = {"effort": effort, **params.get("output_config", {})}
+    return params
+
+
+def _tool(tool: Tool) -> Json:
+    return described(tool) | {"input_schema": schema(tool)} | ({"strict": True} if tool.strict else {})
+
+
+def _content(turn: Message, native: Any) -> list[Json]:
+    if not native:
+        return [_block(block) for block in _with_plain_errors(turn)]
+    calls = iter(turn.calls)
+    return [_block(next(calls)) if block["type"] == "tool_use" else block for block in native]
+
+
+def _with_plain_errors(turn: Message) -> list[Block]:
+    """An error may hold only text, so its images follow the turn's results."""
+    moved = [image for result in turn.results if result.is_error for image in images(result)]
+    if not moved:
+        return turn.content
+    results = [replace(r, content=r.text) if r.is_error else r for r in turn.results]
+    return [*results, *moved, *parts(turn)]
+
+
+def _block(block: Block) -> Json:
+    match block:
+        case Text():
+            return {"type": "text", "text": block.text}
+        case Image():
+            return {"type": "image", "source": block.source}
+        case ToolUse():
+            return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.input}
+    assert isinstance(block, ToolResult), "the normal form holds no reasoning"
+    result: Json = {"type": "tool_result", "tool_use_id": block.tool_use_id}
+    if not isinstance(block.content, str):
+        result["content"] = [_block(part) for part in block.content]
+    elif block.content.strip():
+        result["content"] = block.content
+    if block.is_error:
+        result = {"content": "(no output)"} | result | {"is_error": True}  # an empty error is refused
+    return result
+
+
+def decode(answer: Json) -> Reply:
+    blocks = [block for block in answer["content"] if block["type"] != "text" or block["text"].strip()]
+    calls = [
+        ToolUse(block.get("id") or "", block["name"], parse_arguments(block.get("input")))
+        for block in blocks
+        if block["type"] == "tool_use"
+    ]
+    reason = answer["stop_reason"]
+    usage = answer.get("usage") or {}
+    read = usage.get("cache_read_input_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or 0
+    return Reply(
+        "\n".join(block["text"] for block in blocks if block["type"] == "text"),
+        calls,
+        "complete" if reason == "tool_use" and calls else _STOPS.get(reason, "unknown"),
+        Usage(
+            (usage.get("input_tokens") or 0) + read + written, usage.get("output_tokens") or 0, read, written
+        ),
+        answer.get("model") or "",
+        blocks if any(block["type"] not in ("text", "tool_use") for block in blocks) else None,
+    )

@@ -1,0 +1,135 @@
+"""Chat Completions, as OpenAI defined it and as most other servers speak it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from failfirst.conversation.messages import Image, Message, Text, Tool, ToolUse, text_of
+from failfirst.conversation.plain import parse_arguments, parse_blocks
+from failfirst.conversation.replies import Reply, Stop, Usage
+from failfirst.models.protocols import wire
+from failfirst.models.protocols.wire import Json
+from failfirst.models.request import Endpoint, Request
+
+NAME = "chat"
+PATH = "/chat/completions"
+headers = wire.bearer
+
+_REASONING = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
+_STOPS: dict[str | None, Stop] = {
+    "stop": "complete",
+    "eos": "complete",  # Together
+    "length": "cut_off",
+    "content_filter": "refused",
+}
+
+
+def encode(endpoint: Endpoint, request: Request) -> Json:
+    # Some servers ignore the newer name, and OpenAI's reasoning models refuse the older.
+    newer = "max_completion_tokens" in endpoint.params or "//api.openai.com/" in endpoint.base_url
+    limit = "max_completion_tokens" if newer else "max_tokens"
+    body = {"model": endpoint.name, **wire.settings(endpoint, request, limit)}
+    if request.tools:
+        body["tools"] = [function(tool) for tool in request.tools]
+    messages = [{"role": "system", "content": request.system}] if request.system.strip() else []
+    messages += [message for turn, native in wire.turns(request) for message in _messages(turn, native)]
+    return body | {"messages": messages}
+
+
+def for_gemini(body: Json) -> None:
+    """Gemini wants its own signature on each step of the turn in progress. Google names this stand-in."""
+    for message in reversed(body["messages"]):
+        for call in message.get("tool_calls", [])[:1]:
+            call.setdefault(
+                "extra_content", {"google": {"thought_signature": "skip_thought_signature_validator"}}
+            )
+        if message["role"] == "user":
+            return
+
+
+def for_openrouter(body: Json) -> None:
+    """OpenRouter would cut the middle out of a history that does not fit."""
+    body["plugins"] = [*body.get("plugins", []), {"id": "context-compression", "enabled": False}]
+
+
+def function(tool: Tool) -> Json:
+    strict = {"strict": True} if tool.strict else {}
+    return {
+        "type": "function",
+        "function": {**wire.described(tool), "parameters": wire.schema(tool), **strict},
+    }
+
+
+def _messages(turn: Message, native: Any) -> Iterator[Json]:
+    if turn.role == "assistant":
+        yield _assistant(turn, native or {})
+        return
+    for result in turn.results:
+        yield {"role": "tool", "tool_call_id": result.tool_use_id, "content": result.text}
+    # A tool message holds only text, so its images follow as the user's.
+    if parts := [*(image for result in turn.results for image in wire.images(result)), *wire.parts(turn)]:
+        yield {"role": "user", "content": _content(parts)}
+
+
+def _assistant(turn: Message, native: Json) -> Json:
+    message = {"role": "assistant", "content": wire.said(turn.content) or None, **native}
+    if calls := turn.calls:
+        extras = native.get("tool_calls") or [{}] * len(calls)
+        message["tool_calls"] = [_call(call) | extra for call, extra in zip(calls, extras, strict=True)]
+    return message
+
+
+def _call(call: ToolUse) -> Json:
+    arguments = msgspec.json.encode(call.input).decode()
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def _content(parts: Sequence[Text | Image]) -> str | list[Json]:
+    if all(isinstance(part, Text) for part in parts):
+        return wire.said(parts)
+    return [
+        {"type": "text", "text": part.text}
+        if isinstance(part, Text)
+        else {"type": "image_url", "image_url": {"url": wire.image_url(part)}}
+        for part in parts
+    ]
+
+
+def decode(answer: Json) -> Reply:
+    choice = answer["choices"][0]
+    reason = choice.get("finish_reason")
+    message = choice.get("message") or {}
+    raw_calls = message.get("tool_calls") or []
+    stop = "complete" if reason == "tool_calls" and raw_calls else _STOPS.get(reason, "unknown")
+    native = _reasoning(message)
+    if any(extras := [_reasoning(call) for call in raw_calls]):
+        native["tool_calls"] = extras
+    return Reply(
+        text_of(parse_blocks(message.get("content") or message.get("refusal"))),
+        [read_call(call) for call in raw_calls],
+        "refused" if message.get("refusal") else stop,
+        _usage(answer.get("usage") or {}),
+        " ".join(filter(None, (answer.get(name) for name in ("model", "provider", "system_fingerprint")))),
+        native or None,
+    )
+
+
+def read_call(call: Json) -> ToolUse:
+    body = call["function"]
+    return ToolUse(call.get("id") or "", body["name"], parse_arguments(body.get("arguments")))
+
+
+def _reasoning(holder: Json) -> Json:
+    return {name: holder[name] for name in _REASONING if holder.get(name)}
+
+
+def _usage(usage: Json) -> Usage:
+    cache = usage.get("prompt_tokens_details") or {}
+    read, written = cache.get("cached_tokens") or 0, cache.get("cache_write_tokens") or 0
+    prompt = usage.get("prompt_tokens") or 0
+    if prompt < read + written:  # a gateway that counts as Anthropic does
+        prompt += read + written
+    # Gemini counts reasoning in the total only.
+    rest = (usage.get("total_tokens") or 0) - prompt if prompt else 0
+    return Usage(prompt, max(usage.get("completion_tokens") or 0, rest), read, written)

@@ -1,0 +1,76 @@
+"""What the protocols share. Each is a module that fits `Wire`."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult
+from failfirst.conversation.replies import Reply
+from failfirst.models.request import Endpoint, Request
+
+Json = dict[str, Any]
+
+OUTPUT_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+
+
+class Wire(Protocol):
+    NAME: str
+    PATH: str
+
+    def headers(self, key: str | None) -> dict[str, str]: ...
+
+    def encode(self, endpoint: Endpoint, request: Request) -> Json: ...
+
+    def decode(self, answer: Json) -> Reply:
+        """An answer of another shape raises LookupError, TypeError, AttributeError or ValueError."""
+
+
+def bearer(key: str | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def settings(endpoint: Endpoint, request: Request, output_limit: str) -> Json:
+    """The user's params, with the output limit under this protocol's name for it."""
+    unsent = () if request.tools else ("tool_choice", "parallel_tool_calls")
+    return {
+        output_limit if name in OUTPUT_LIMITS else name: value
+        for name, value in endpoint.model_params.items()
+        if name not in unsent
+    }
+
+
+def turns(request: Request) -> Iterator[tuple[Message, Any]]:
+    """The history and then this trial's steps, each turn with the `native` of its reply, if any."""
+    for message in request.messages:
+        yield message, None
+    for step in request.steps:
+        text = [Text(step.reply.text)] if step.reply.text.strip() else []
+        yield Message("", "assistant", [*text, *step.reply.calls]), step.reply.native
+        yield Message("", "user", [*step.results]), None
+
+
+def schema(tool: Tool) -> Json:
+    return tool.input_schema if "type" in tool.input_schema else {"type": "object", **tool.input_schema}
+
+
+def described(tool: Tool) -> Json:
+    return {"name": tool.name} | ({"description": tool.description} if tool.description else {})
+
+
+def said(blocks: Sequence[Block]) -> str:
+    """The text of a turn, for protocols that take one string."""
+    return "\n\n".join(block.text for block in blocks if isinstance(block, Text))
+
+
+def parts(message: Message) -> list[Text | Image]:
+    return [block for block in message.content if isinstance(block, Text | Image)]
+
+
+def images(result: ToolResult) -> list[Image]:
+    return [] if isinstance(result.content, str) else [p for p in result.content if isinstance(p, Image)]
+
+
+def image_url(image: Image) -> str:
+    source = image.source
+    return (
+        source["url"] if source["type"] == "url" else f"data:{source['media_type']};base64,{source['data']}"
+    )

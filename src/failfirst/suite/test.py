@@ -1,0 +1,66 @@
+"""A test, with everything that it inherits from failfirst.yaml and the command line."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from failfirst.errors import InputError
+from failfirst.outcomes import Arm
+from failfirst.rules.file import Rule
+from failfirst.rules.ruleset import RuleSet
+from failfirst.suite.project import ModelSettings, Project
+from failfirst.suite.testfile import TestFile
+from failfirst.suite.yamlfile import YamlFile
+
+
+@dataclass(frozen=True)
+class Test:
+    __test__ = False  # not one of pytest's
+
+    project: Project
+    yaml: YamlFile[TestFile]
+    model: ModelSettings
+    judge: ModelSettings
+    system: str | None  # the base prompt
+    tools_path: Path | None
+    rules: RuleSet
+    project_rules: RuleSet  # what `rules` would be without --rules
+    removed: list[Rule]  # the named rules, which the control lacks
+    removes_all: bool  # no rule is named, and the control has no rules at all
+    arms: tuple[Arm, ...]
+
+    @property
+    def file(self) -> TestFile:
+        return self.yaml.value
+
+    @property
+    def path(self) -> Path:
+        return self.yaml.path
+
+    @property
+    def root(self) -> Path:
+        return self.project.root
+
+    @property
+    def name(self) -> str:
+        return self.file.scenario or self.file.name or self.path.stem
+
+    def rules_in(self, arm: Arm) -> RuleSet:
+        """Returns the rules as that arm has them."""
+        if arm == "with_rule":
+            return self.rules
+        return self.rules.emptied() if self.removes_all else self.rules.without(self.removed)
+
+    def locate(self, name: str, *key: str) -> Path:
+        """Returns the path of a file that the test names. It lies beside the test, or under the root."""
+        if path := existing_path(name, [self.path.parent, self.root]):
+            return path
+        cause = f"{name} is neither beside the test nor in the project's root"
+        raise InputError(f"{self.yaml.place(*key)}: {cause}; check the path")
+
+
+def existing_path(name: str, folders: list[Path]) -> Path | None:
+    """Returns the path of that name in the first of the folders that has it."""
+    # Path's own methods raise for text that cannot be a path, such as a whole prompt.
+    paths = (folder / os.path.expanduser(name) for folder in folders)  # noqa: PTH111
+    return next(filter(os.path.exists, paths), None)

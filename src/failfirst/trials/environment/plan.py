@@ -1,0 +1,90 @@
+"""An environment test: the end state is decided in the sandbox, and the replies are graded afterwards."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from failfirst.checks.grader import Grader
+from failfirst.checks.leaks import find_leaks
+from failfirst.checks.replies import forbidden, missing
+from failfirst.errors import TrialError
+from failfirst.models.call import Call
+from failfirst.models.request import Endpoint, Request
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.sampler import Draw
+from failfirst.store.results import Leak
+from failfirst.suite.test import Test
+from failfirst.trials.environment.job import environment_fixture, environment_job
+from failfirst.trials.environment.runners.builtin import SHELL, first_request
+from failfirst.trials.fidelity import audit_arms
+from failfirst.trials.offered import assertion_warnings
+from failfirst.trials.sampler import TrialSampler
+
+
+class EnvironmentPlan:
+    def __init__(self, test: Test) -> None:
+        self.test = test
+        self.grader = Grader(test)
+        self._fixture = environment_fixture(test)
+        self._jobs = {arm: environment_job(test, arm, self._fixture) for arm in test.arms}
+        self._builtin = test.file.runner == "builtin"
+        self.warnings = assertion_warnings(test, [SHELL] if self._builtin else None)
+        if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
+            self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        return self._jobs[self.test.arms[0]].endpoint
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        files = [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]
+        return find_leaks(self.test, [("task", "the task", self.test.file.task or ""), *files])
+
+    def key(self, arm: Arm) -> str:
+        return self._jobs[arm].key
+
+    def request(self, arm: Arm) -> Request:
+        return first_request(self._jobs[arm])
+
+    def release(self) -> None:
+        pass
+
+    async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
+        try:
+            ended = await sampler.outcome(self._fixture, self._jobs[arm], draw, self._is_evidence)
+        except TrialError as error:
+            return Outcome.spoiled(error, [])
+        if ended.status == "error":
+            return self._unfinished(ended)
+        if ended.broken:  # it has failed already, so no judge is paid
+            assertions = self.grader.assertions
+            more = forbidden(assertions, ended.replies) + missing(assertions, ended.replies)
+            return replace(ended, broken=ended.broken + more)
+        return _regraded(
+            ended, await self.grader.grade(ended.replies, self.test.file.task or "", sampler, draw)
+        )
+
+    async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
+        if not (self._builtin and self.endpoint):  # another agent's requests are its own
+            return []
+        calls = {arm: Call(self.endpoint, self.request(arm)) for arm in arms}
+        return await audit_arms(sampler, calls, arms, list(map(self.key, arms)))
+
+    def _is_evidence(self, outcome: Outcome) -> bool:
+        return outcome.status != "error" or self._unfinished(outcome).status != "error"
+
+    def _unfinished(self, outcome: Outcome) -> Outcome:
+        error = TrialError(outcome.error_kind or "environment", outcome.error)
+        return _regraded(outcome, self.grader.unfinished(outcome.replies, error))
+
+
+def _builtin_settings(test: Test, endpoint: Endpoint) -> str:
+    settings = {"`params`": endpoint.model_params, "`system`": test.system, "`tools`": test.tools_path}
+    return " and ".join(name for name, value in settings.items() if value)
+
+
+def _regraded(ended: Outcome, graded: Outcome) -> Outcome:
+    return replace(
+        ended, status=graded.status, broken=graded.broken, error_kind=graded.error_kind, error=graded.error
+    )

@@ -1,0 +1,95 @@
+"""Where environment trials happen: prepared fixtures, a folder for each trial, and the clearing up."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from failfirst.errors import InputError, TrialError
+from failfirst.models.client import Client
+from failfirst.outcomes import Outcome
+from failfirst.sandbox.availability import sandbox_problem
+from failfirst.sandbox.backends import BACKENDS, Backend
+from failfirst.sandbox.scratch import remove, scratch_folder
+from failfirst.sandbox.tree import Tree
+from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
+from failfirst.trials.environment.runners import RUNNERS
+from failfirst.trials.environment.trial import attempt, prepare
+
+
+class EnvironmentPool:
+    """Nothing is probed or made before the first trial, so a run that needs no sandbox can open one too."""
+
+    def __init__(self, client: Client | None, sandbox: Backend = "bwrap", keep: bool = False) -> None:
+        if sandbox not in BACKENDS:
+            raise InputError(f"--sandbox {sandbox}: choose from {', '.join(BACKENDS)}")
+        self._client, self._backend, self._keep = client, sandbox, keep
+        self._stack = AsyncExitStack()
+        self._root: asyncio.Task[Path] | None = None
+        self._templates: dict[str, asyncio.Task[Tree]] = {}
+        # With no sandbox, trials share the machine's ports and would spoil each other.
+        self._turn = asyncio.Lock() if sandbox == "none" else nullcontext()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        tasks = [*self._templates.values(), *filter(None, [self._root])]
+        for task in tasks:
+            task.cancel()
+        async with self._stack:
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def trial(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> Outcome:
+        runner = RUNNERS[job.runner](job, self._client)
+        try:
+            template = await self.template(fixture)
+            async with self._turn, self._trial_folder() as folder:
+                outcome = await attempt(template, job, runner, folder, self._backend)
+                return replace(outcome, kept=_kept(folder)) if self._keep and outcome.broken else outcome
+        except TrialError as error:
+            return Outcome.spoiled(error, runner.replies)
+        except OSError as error:
+            return Outcome.spoiled(TrialError("environment", str(error)), runner.replies)
+
+    async def template(self, fixture: EnvironmentFixture) -> Tree:
+        """The fixture after `setup`, which runs once however many ask. Raises TrialError or OSError."""
+        if fixture.digest not in self._templates:
+            self._templates[fixture.digest] = asyncio.create_task(self.prepare(fixture))
+        return await asyncio.shield(self._templates[fixture.digest])
+
+    async def prepare(self, fixture: EnvironmentFixture) -> Tree:
+        """Runs `setup` anew."""
+        folder = await self._new_folder()
+        async with self._turn:
+            return await prepare(fixture, folder, self._backend)
+
+    async def _new_folder(self) -> Path:
+        self._root = self._root or asyncio.create_task(self._open())
+        return Path(tempfile.mkdtemp(dir=await asyncio.shield(self._root)))
+
+    async def _open(self) -> Path:
+        if problem := await sandbox_problem(self._backend):
+            raise InputError(problem)
+        return await self._stack.enter_async_context(scratch_folder())
+
+    @asynccontextmanager
+    async def _trial_folder(self) -> AsyncIterator[Path]:
+        folder = await self._new_folder()
+        try:
+            yield folder
+        finally:
+            await asyncio.to_thread(remove, folder)
+
+
+def _kept(folder: Path) -> str:
+    """Moves the work folder out of the janitor's way, with the agent's home and /tmp beside it."""
+    kept = Path(tempfile.mkdtemp(prefix="failfirst-kept-"))
+    for name in ("work", "home", "tmp"):
+        (folder / name).chmod(0o700)  # a folder that the agent made read-only cannot be moved
+        (folder / name).rename(kept / name)
+    return str(kept / "work")

@@ -1,0 +1,49 @@
+"""Reads what a history test names: its fixture, the turns in the test file, and its tools."""
+
+from pathlib import Path
+
+from failfirst.conversation.fixture import load_fixture
+from failfirst.conversation.messages import Conversation, Message, Text, Tool
+from failfirst.conversation.plain import parse_message
+from failfirst.conversation.tools import infer_tools, parse_tools
+from failfirst.errors import InputError
+from failfirst.files import read_json, shown
+from failfirst.suite.test import Test
+
+FixtureCache = dict[Path, Conversation]  # tests often share a fixture
+
+
+def read_fixture(test: Test, fixtures: FixtureCache) -> Conversation:
+    if not (name := test.file.turns.history_file):
+        return Conversation([])
+    path = test.locate(name, "input", "history_file")
+    if path.resolve() not in fixtures:
+        fixtures[path.resolve()] = load_fixture(path)
+    return fixtures[path.resolve()]
+
+
+def inline_messages(test: Test) -> list[Message]:
+    turns, messages = test.file.turns, []
+    for number, turn in enumerate(turns.history):
+        try:
+            messages.append(parse_message(turn.model_dump(exclude_none=True), f"history.{number + 1}"))
+        except ValueError as error:
+            raise InputError(f"{test.yaml.place('input', 'history', number)}: {error}") from None
+    return messages + ([Message("message", "user", [Text(turns.message)])] if turns.message else [])
+
+
+def tools_to_offer(test: Test, fixture: Conversation, inline: list[Message]) -> tuple[list[Tool], list[str]]:
+    """Returns the tools, and any warnings about them."""
+    if test.tools_path:
+        try:
+            return parse_tools(read_json(test.tools_path)), []
+        except ValueError as error:
+            raise InputError(f"{shown(test.tools_path)}: {error}") from None
+    if fixture.tools:
+        return fixture.tools, []
+    by_name = {t.name: t for t in (*infer_tools([*fixture.messages, *inline]), *fixture.inferred_tools)}
+    warning = (
+        "the tools are inferred from the chat's calls, so they have no descriptions; "
+        "set `tools` in failfirst.yaml, or capture the real ones with `failfirst record`"
+    )
+    return [by_name[name] for name in sorted(by_name)], [warning] if by_name else []

@@ -1,0 +1,173 @@
+"""A history test: a window of a real chat is replayed, and the model's next replies are graded."""
+
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from msgspec import structs
+
+from failfirst.agents.injected import without_injected
+from failfirst.checks.grader import Grader
+from failfirst.checks.leaks import find_leaks, tool_passages
+from failfirst.checks.replies import forbidden, matches
+from failfirst.conversation.messages import Conversation, Message, Tool, ToolResult, ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.conversation.window import crosses_compaction, last, opens_turn
+from failfirst.errors import InputError, TrialError
+from failfirst.files import shown
+from failfirst.models.call import Call
+from failfirst.models.request import Endpoint, Request
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.sampler import Draw
+from failfirst.store.results import Leak
+from failfirst.suite.test import Test
+from failfirst.trials.fidelity import audit_arms
+from failfirst.trials.history.inputs import FixtureCache, inline_messages, read_fixture, tools_to_offer
+from failfirst.trials.history.replay import Replay
+from failfirst.trials.loop import AgentLoop, flaw
+from failfirst.trials.offered import assertion_warnings
+from failfirst.trials.sampler import TrialSampler
+
+
+@dataclass(frozen=True)
+class HistoryPlan:
+    test: Test
+    fixture: Conversation  # all of the file
+    window: Conversation
+    inline: list[Message]
+    tools: list[Tool]
+    grader: Grader
+    notes: list[str]  # warnings that hold for any window
+    _calls: dict[Arm, Call] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def load(cls, test: Test, fixtures: FixtureCache | None = None) -> Self:
+        if test.file.environment:
+            raise InputError(
+                f"{shown(test.path)} is an environment test, which has no history; try `failfirst check`"
+            )
+        fixture = read_fixture(test, {} if fixtures is None else fixtures)
+        inline = inline_messages(test)
+        tools, notes = tools_to_offer(test, fixture, inline)
+        notes += fixture.warnings + assertion_warnings(test, tools, fixture.messages)
+        if fixture.source.get("thread") and not fixture.source.get("packaged"):
+            notes.append(
+                "the fixture is a raw subagent thread, which lacks the files that the subagent read; "
+                "dump it with --package"
+            )
+        if test.file.tool_results and test.file.max_calls == 1:
+            notes.append("`tool_results` are never sent while `max_calls` is 1")
+        window = last(fixture, test.file.last) if test.file.last else fixture
+        return cls(test, fixture, window, inline, tools, Grader(test), notes)
+
+    def with_window(self, window: Conversation) -> Self:
+        return replace(self, window=window)
+
+    def whole_history(self) -> Conversation:
+        """The fixture behind all that came before it in its chat. Raises InputError."""
+        source = self.fixture.source
+        complete = not self.fixture.older and ("digest" in source or "chat" not in source)
+        if complete or source.get("packaged"):
+            return self.fixture
+        from failfirst.chats.dump import whole_history  # the readers are slow to import
+
+        return whole_history(self.fixture, self.test.root, self.test.project.source)
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """All that is replayed: the window behind its opener, and then the test's own turns."""
+        opener = [self.window.opener] if self.window.opener else []
+        return [*opener, *self.window.messages, *self.inline]
+
+    @cached_property
+    def replay(self) -> Replay:
+        return Replay(self.test, self.fixture, self.messages, self.tools)
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.replay.endpoint
+
+    @property
+    def warnings(self) -> list[str]:
+        warnings = list(self.notes)
+        if crosses_compaction(self.window.messages):
+            warnings.append("the window crosses a compaction, so the model never saw this context whole")
+        return warnings + self.replay.warnings
+
+    @property
+    def repairs(self) -> list[str]:
+        return self.replay.repairs
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        passages = list(tool_passages(self.tools))
+        answers = self.test.file.tool_results if self.test.file.max_calls > 1 else ()
+        passages += [("tool_results", "`tool_results`", str(answer.result)) for answer in answers]
+        return find_leaks(self.test, [*passages, *self.replay.prompts.control_passages()])
+
+    def key(self, arm: Arm) -> str:
+        return self._call(arm).key
+
+    def request(self, arm: Arm) -> Request:
+        return self.replay.request(arm)
+
+    def release(self) -> None:
+        self._calls.clear()
+
+    def check_ending(self) -> None:
+        """An API would continue an assistant's last words, or refuse. A made-up user turn would be ours."""
+        spoken = [message for message in (*self.window.messages, *self.inline) if message.content]
+        if not spoken or spoken[-1].role == "assistant":
+            cause = f"ends with the assistant's message {spoken[-1].id}" if spoken else "is empty"
+            raise InputError(
+                f"{self.test.yaml.place('history_file')}: the history {cause}, so nothing is asked; "
+                "end the fixture before the bad reply, or add a user turn under `history`"
+            )
+
+    async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
+        ages: list[float | None] = []
+        most = self.test.file.max_calls
+
+        async def ask(call: Call) -> Reply:
+            def is_evidence(reply: Reply) -> bool:
+                replies = [*loop.replies, reply]
+                return not flaw(reply, len(replies) > 1) or bool(forbidden(self.grader.assertions, replies))
+
+            reply, drawn = await sampler.reply(call, draw, is_evidence)
+            ages.append(drawn)
+            return reply
+
+        loop = AgentLoop(ask, self._answer, most)
+        try:
+            await loop.run(self._call(arm))
+        except TrialError as error:
+            outcome = self.grader.unfinished(loop.replies, error)
+        else:
+            outcome = await self.grader.grade(loop.replies, self._asked, sampler, draw)
+        return structs.replace(outcome, reused_from=ages[0] if ages else None)
+
+    async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
+        return await audit_arms(
+            sampler, {arm: self._call(arm) for arm in arms}, arms, list(map(self.key, arms))
+        )
+
+    def _call(self, arm: Arm) -> Call:
+        if arm not in self._calls:
+            self._calls[arm] = Call(self.endpoint, self.request(arm))
+        return self._calls[arm]
+
+    async def _answer(self, use: ToolUse) -> ToolResult | None:
+        for answer in self.test.file.tool_results:
+            if matches(answer, use):
+                text = answer.result
+                return ToolResult(
+                    use.id, text if isinstance(text, str) else json.dumps(text), answer.is_error
+                )
+        return None
+
+    @cached_property
+    def _asked(self) -> str:
+        """The user's last request, without any rules, since the judge must not learn the arm."""
+        prompts = without_injected([message for message in self.messages if opens_turn(message)])[0]
+        return next((message.text for message in reversed(prompts) if opens_turn(message)), "")

@@ -1,0 +1,63 @@
+"""The agent loop: ask the model, answer its calls, and ask again.
+
+A history test answers calls from what it was given, and the built-in runner answers them from a shell.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import UNPARSED, ToolResult, ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
+from failfirst.models.call import Call
+from failfirst.models.request import Step
+
+Ending = Literal["turn ended", "stopped", "unanswered", "out of calls"]
+
+
+@dataclass
+class AgentLoop:
+    ask: Callable[[Call], Awaitable[Reply]]
+    answer: Callable[[ToolUse], Awaitable[ToolResult | None]]  # None ends the trial
+    max_calls: int
+    should_stop: Callable[[Sequence[Reply]], bool] = lambda _: False  # asked before calls are answered
+    replies: list[Reply] = field(default_factory=list)  # so far; they are paid for even if `run` raises
+
+    async def run(self, call: Call) -> Ending:
+        """Returns how the trial ended. Raises TrialError for a reply that is no evidence."""
+        while len(self.replies) < self.max_calls:
+            reply = await self.ask(call)
+            self.replies.append(reply)
+            if cause := flaw(reply, follows_results=bool(call.request.steps)):
+                raise TrialError("reply", cause)
+            if not reply.calls:
+                return "turn ended"
+            if self.should_stop(self.replies):
+                return "stopped"
+            results = []
+            for use in reply.calls:
+                if not (result := await self.answer(use)):
+                    return "unanswered"
+                results.append(result)
+            steps = [*call.request.steps, Step(reply, results)]
+            call = Call(call.endpoint, replace(call.request, steps=steps))
+        return "out of calls"
+
+
+def flaw(reply: Reply, follows_results: bool = False) -> str | None:
+    """Returns why this reply is no evidence of what the agent meant to do, or None if it is evidence."""
+    if reply.stop == "empty" and follows_results:  # some models end their turn so
+        return None
+    if reply.stop == "cut_off":
+        return "the reply was cut off; raise params.max_tokens"
+    if reply.stop == "unknown":
+        return "the reply was ended for an unknown reason (the server's finish reason is absent or unusual)"
+    if reply.stop != "complete":
+        return f"the reply was {reply.stop}"
+    for call in reply.calls:
+        if UNPARSED in call.input:
+            return f"the arguments of a call to {call.name} are not a JSON object"
+    return None
