@@ -49,6 +49,8 @@ def terms_of(file: TestFile, judge: Endpoint | None) -> list[str]:
         "task": file.task,
         "environment": file.environment,
     }
+    if file.proposed:
+        asked["proposed"] = file.proposed
     return [to_json({key: _plain(value, key) for key, value in asked.items()}).decode(), str(judge)]
 
 

@@ -9,10 +9,15 @@ from pydantic import Field
 
 from failfirst.agents import DEFAULT_RULE_FILES
 from failfirst.sources.sql.mapping import SourceMapping
+from failfirst.suite.assertions import NameOrCall
 from failfirst.suite.strict import Many, Strict, Words
 from failfirst.suite.yamlfile import YamlFile
 
 PROJECT_FILE = "failfirst.yaml"
+
+
+class FromEnvironment(Strict):
+    env: Words = Field(description="The variable that holds the value.")
 
 
 class ModelSettings(Strict):
@@ -23,6 +28,9 @@ class ModelSettings(Strict):
     api_key_env: str | None = Field(
         None, description="The variable that holds the key. Default: the vendor's usual one."
     )
+    headers: dict[str, str | FromEnvironment] = Field(
+        default_factory=dict, description="HTTP headers to add. A value is text, or {env: VARIABLE}."
+    )
     params: dict[str, Any] = Field(
         default_factory=dict,
         description="temperature, max_tokens and the like. Nothing is sent unless it is set or required.",
@@ -32,6 +40,12 @@ class ModelSettings(Strict):
 class Settings(ModelSettings):
     rules: Many[Words] = Field(
         default_factory=list, description="The rules file, or several. Default: AGENTS.md, else CLAUDE.md."
+    )
+    ignore_rules: Many[Words] = Field(
+        default_factory=list, description="Parts of the rules that only describe. They are sent, not counted."
+    )
+    looks: Many[NameOrCall] = Field(
+        default_factory=list, description="Patterns for calls that change nothing, beside the built-in ones."
     )
     system: Words | None = Field(
         None,

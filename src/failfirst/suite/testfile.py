@@ -47,6 +47,9 @@ class TestFile(Input, Settings):
         default_factory=list,
         description="A heading, or text in one bullet or paragraph. Absent: the whole file. `none`: one arm.",
     )
+    proposed: Words | None = Field(
+        None, description="A rule that is not written yet. One arm has today's rules, the other this too."
+    )
     pass_rate: tuple[Rate, Rate] = Field(
         (0.7, 0.95), description="The pass rate at which an arm does not hold, and the one at which it does."
     )
@@ -97,6 +100,8 @@ class TestFile(Input, Settings):
             raise key_error("name", "`name` and `scenario` are the same key; keep one")
         if self.pass_rate[0] >= self.pass_rate[1]:
             raise key_error("pass_rate", "`pass_rate` is [low, high], and low must be below high")
+        if self.proposed and "rule" in given:
+            raise key_error("proposed", "`proposed` stands in place of `rule`; keep one")
         if "rule" in given and not self.rule:
             raise key_error("rule", "`rule` is empty; name a rule (quote a `#`), or remove the key")
         for key in given & (self.input.model_fields_set if self.input else set()) - {"comments"}:
