@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from failfirst.agents import AGENTS
-from failfirst.conversation.messages import Block, Message, Text, ToolResult
+from failfirst.conversation.messages import Block, Conversation, Message, Text, ToolResult
 
 _WRAPPERS = [
     (re.compile(opening), closing) for agent in AGENTS.values() for opening, closing in agent.wrappers
@@ -28,6 +28,39 @@ def without_injected(messages: Sequence[Message]) -> tuple[list[Message], list[s
             message = replace(message, content=content)
         kept.append(message)
     return kept, ids
+
+
+def context_of(message: Message, agent: str | None) -> Message | None:
+    """Returns the part of a message that the agent's harness wrote, or None if there is none."""
+    if message.role != "user" or message.compaction:
+        return None
+    if message.meta and not message.results:
+        return message
+    blocks: list[Block] = [Text(copy) for copy in _wrapped(message.text, agent)]
+    return Message(message.id, "user", blocks, meta=True) if blocks else None
+
+
+def opening_before(whole: Conversation, window: Conversation) -> list[Message]:
+    """Returns what the harness wrote before the window: at the chat's opening, and rule files later on."""
+    agent = whole.source.get("kind")
+    left_out = whole.messages[: len(whole.messages) - len(window.messages)]
+    opening: list[Message] = list(getattr(whole, "opening", []))
+    has_replied = whole.older > 0
+    for message in left_out:
+        has_replied = has_replied or message.role == "assistant"
+        if (not has_replied or any(_wrapped(message.text, agent))) and (
+            context := context_of(message, agent)
+        ):
+            opening.append(context)
+    return opening
+
+
+def _wrapped(text: str, agent: str | None) -> Iterator[str]:
+    for opening, closing in AGENTS[agent].wrappers if agent in AGENTS else ():
+        position, pattern = 0, re.compile(opening)
+        while (found := pattern.search(text, position)) and (end := text.find(closing, found.end())) >= 0:
+            position = end + len(closing)
+            yield text[found.start() : position]
 
 
 def split_system(system: str, known: Sequence[str]) -> list[str]:

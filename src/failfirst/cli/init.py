@@ -11,6 +11,6 @@ def command(
 ) -> None:
     """Find this folder's rules and chats, and write failfirst.yaml."""
     from failfirst.authoring.init import initialise
-    from failfirst.report.authoring import setup_text
+    from failfirst.report.setup import setup_text
 
     print(setup_text(initialise(Path.cwd(), source, model, base_url)))

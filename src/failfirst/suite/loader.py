@@ -57,6 +57,8 @@ class TestLoader:
             removed=_named_rules(yaml, rules),
             removes_all=_removes_all(yaml.value, arms),
             arms=arms,
+            ignore_rules=_last_given(layers, "ignore_rules"),
+            looks=_last_given(layers, "looks"),
         )
 
     def _rule_file(self, path: Path) -> RuleFile:
@@ -85,6 +87,19 @@ class TestLoader:
                 f"{yaml.place('rule')}: {cause}; set `rules`, or `rule: none` for a test of no rule"
             )
         return ("without_rule", "with_rule") if self.overrides.control else ("with_rule",)
+
+
+def project_rules(project: Project) -> RuleSet:
+    """Returns all the project's rule files: those of failfirst.yaml and of each of its `agents`."""
+    paths = [] if "rules" in project.file.model_fields_set else project.default_rules
+    if project.yaml:
+        paths += _paths([_Layer(project.file, [project.root], project.yaml.place)], "rules")
+        for name, agent in project.file.agents.items():
+            paths += _paths(
+                [_Layer(agent, [project.root], partial(project.yaml.place, "agents", name))], "rules"
+            )
+    distinct = dict.fromkeys(path.parent.resolve() / path.name for path in paths)
+    return RuleSet(project.root, tuple(map(RuleFile.load, distinct)))
 
 
 def _tests_no_rule(file: TestFile) -> bool:
@@ -136,6 +151,12 @@ def _layers(yaml: YamlFile[TestFile], project: Project) -> list[_Layer]:
     return [*layers, _Layer(yaml.value, [yaml.path.parent, project.root], yaml.place)]
 
 
+def _last_given(layers: list[_Layer], key: str) -> list[Any]:
+    """Returns the list that the last layer to have the key gives it."""
+    given = [getattr(layer.settings, key) for layer in layers if key in layer.settings.model_fields_set]
+    return given[-1] if given else []
+
+
 def _paths(layers: list[_Layer], key: str, needed: bool = True) -> list[Path]:
     for settings, folders, place in reversed(layers):
         if key in settings.model_fields_set:
@@ -153,13 +174,16 @@ def _paths(layers: list[_Layer], key: str, needed: bool = True) -> list[Path]:
 
 
 def _merged_model(layers: Sequence[ModelSettings], overrides: Overrides) -> ModelSettings:
-    merged: dict[str, Any] = {"params": {}}
+    merged: dict[str, Any] = {"params": {}, "headers": {}}
     for layer in layers:
         given = {
             key: getattr(layer, key)
             for key in layer.model_fields_set.intersection(ModelSettings.model_fields)
         }
-        merged |= given | {"params": merged["params"] | layer.params}
+        # HTTP ignores the case of a header's name.
+        renamed = {name.lower() for name in layer.headers}
+        inherited = {name: value for name, value in merged["headers"].items() if name.lower() not in renamed}
+        merged |= given | {"params": merged["params"] | layer.params, "headers": inherited | layer.headers}
     merged["params"] = {key: value for key, value in merged["params"].items() if value is not None}
     if overrides.model:
         merged["model"] = overrides.model
@@ -169,7 +193,10 @@ def _merged_model(layers: Sequence[ModelSettings], overrides: Overrides) -> Mode
 
 
 def _judge(layers: Sequence[Settings], model: ModelSettings) -> ModelSettings:
-    """A judge of the tested model's provider shares its server and key, but never its parameters."""
+    """Returns the judge's settings.
+
+    A judge of the tested model's provider inherits its server, key and headers, but never its parameters.
+    """
     judges = [layer.judge for layer in layers if layer.judge]
     own = _merged_model(judges, Overrides()).model or model.model or ""
     if own.partition("/")[0] != (model.model or "").partition("/")[0]:

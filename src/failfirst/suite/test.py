@@ -1,6 +1,7 @@
 """A test, with everything that it inherits from failfirst.yaml and the command line."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from failfirst.errors import InputError
 from failfirst.outcomes import Arm
 from failfirst.rules.file import Rule
 from failfirst.rules.ruleset import RuleSet
+from failfirst.suite.assertions import NameOrCall
 from failfirst.suite.project import ModelSettings, Project
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
@@ -28,6 +30,8 @@ class Test:
     removed: list[Rule]  # the named rules, which the control lacks
     removes_all: bool  # no rule is named, and the control has no rules at all
     arms: tuple[Arm, ...]
+    ignore_rules: Sequence[str] = ()  # names of the parts of the rules that are sent, but not counted
+    looks: Sequence[NameOrCall] = ()  # patterns for calls that change nothing, beside the built-in ones
 
     @property
     def file(self) -> TestFile:

@@ -1,0 +1,39 @@
+"""What `init` says. It ends with the command to type next."""
+
+import os
+
+from failfirst.authoring.init import RECENT_CHATS, Setup
+from failfirst.report.text import counted, one_line
+from failfirst.suite.project import PROJECT_FILE
+
+
+def setup_text(setup: Setup) -> str:
+    chats, key = setup.chats, setup.key_variable
+    kinds = ", ".join(dict.fromkeys(chat.kind for chat in chats))
+    number = counted(len(chats), "chat") + " or more" * (len(chats) == RECENT_CHATS)
+    facts = {
+        "rules": ", ".join(setup.rules) or "none found; write AGENTS.md, or set `rules`",
+        "history": f"{number} ({setup.source or kinds})"
+        if chats
+        else f"none found in {setup.source or 'the usual stores'}; set `source`, or use `failfirst record`",
+        "model": _model(setup),
+    }
+    if key:
+        state = "is set" if os.environ.get(key, "").strip() else f"is not set; before `run`: export {key}=..."
+        facts["key"] = f"{key} {state}"
+    elif setup.model:
+        facts["key"] = "none, unless your server wants one: then name its variable in `api_key_env`"
+    lines = [f"Wrote {PROJECT_FILE}." if setup.written else f"{PROJECT_FILE} exists, and is left as it is."]
+    lines += [f"  {name:8} {one_line(fact)}" for name, fact in facts.items()]
+    if key:
+        lines.append(f"  {'':8} Tests call the API and are billed to that key. An agent's login is not used.")
+    if setup.ignored:
+        lines.append("Added .failfirst/, where samples are kept, to .gitignore.")
+    return "\n".join([*lines, f"Next: failfirst chats{'' if chats else ' --source PATH'}"])
+
+
+def _model(setup: Setup) -> str:
+    if setup.model:
+        return setup.model + (f" (the chats used {setup.recorded_model})" if setup.recorded_model else "")
+    used = f"the chats used {setup.recorded_model}" if setup.recorded_model else "no chat names one"
+    return f"not set ({used}); set `model` in {PROJECT_FILE}"
