@@ -4,12 +4,13 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from failfirst.conversation.messages import Block, Conversation, Image, Message, ToolResult, ToolUse
+from failfirst.agents import AGENTS
+from failfirst.conversation.messages import VERSION, Block, Conversation, Image, Message, ToolResult, ToolUse
 from failfirst.conversation.tools import infer_tools
 from failfirst.conversation.window import crosses_compaction, lengths, opens_turn, pair_calls
 from failfirst.errors import InputError
 from failfirst.files import MIB
-from failfirst.sources.history import History, Span
+from failfirst.sources.history import History, Setup, Span
 from failfirst.sources.log import LogMessages
 
 LOOK_BACK = 1_000  # messages before a window in which the call of a result is looked for
@@ -24,7 +25,7 @@ def find(messages: Sequence[Message], id: str) -> int | None:
 
 
 def positions(history: History, span: Span) -> range:
-    """Where the span lies. An empty one is an error."""
+    """Returns the positions of the span's messages. An empty span is an error."""
     low = 0 if span.start is None else _bound(history, span.start, is_end=False)
     high = len(history.messages) if span.end is None else _bound(history, span.end, is_end=True)
     if not history.messages and span.start is None and span.end is None:
@@ -42,7 +43,7 @@ def positions(history: History, span: Span) -> range:
 def _bound(history: History, id: str, is_end: bool) -> int:
     messages = history.messages
     if (position := find(messages, id)) is not None:
-        return position + is_end
+        return position + 1 if is_end else position
     if history.numbered and id.isdecimal() and len(id) < 100:
         search = bisect_right if is_end else bisect_left
         return search(messages, int(id), key=lambda message: int(message.id.removeprefix("line-")))
@@ -51,13 +52,13 @@ def _bound(history: History, id: str, is_end: bool) -> int:
             n for n, message in enumerate(messages) if message.id.startswith(id) and len(message.id) > 12
         ]
         if len(starting) == 1:
-            return starting[0] + is_end
+            return starting[0] + 1 if is_end else starting[0]
     hint = f"; the archived one is a{id}" if find(messages, f"a{id}") is not None else ""
     raise InputError(f"chat {history.id} has no message {id}{hint}; `failfirst show` prints the ids")
 
 
 def cut(history: History, asked: range) -> Conversation:
-    """The messages at these positions, from earlier if a call would be parted from its result."""
+    """Returns the window at these positions. It starts earlier if that keeps a call with its result."""
     everything = history.messages
     messages = _window(everything, asked)
     low = asked.stop - len(messages)
@@ -79,20 +80,27 @@ def cut(history: History, asked: range) -> Conversation:
         [everything.shapes.message()] if isinstance(everything, LogMessages) else history.work or everything
     )
     inferred = {tool.name: tool for tool in (*infer_tools(calls), *history.some_tools)}
+    setup = Setup(history.model, history.settings, history.folder)
+    if history.setup_after:
+        setup = history.setup_after(asked.stop)
     return Conversation(
         messages,
         system=history.system,
         tools=history.tools,
         inferred_tools=[] if history.tools else list(inferred.values()),
-        model=history.model,
+        model=setup.model,
         opener=opener,
         older=history.older + low,
         warnings=[*warnings, *_faults(messages)],
+        version=VERSION,
+        agent=history.agent or (history.kind if history.kind in AGENTS else None),
+        folder=setup.folder,
+        settings=setup.settings,
     )
 
 
 def _window(everything: Sequence[Message], asked: range) -> list[Message]:
-    """A call is mostly near its result, so the search goes far only for a result that lacks one."""
+    """Returns the window's messages. It looks far back only if a result's call is not nearby."""
     for back in (_NEAR, LOOK_BACK):
         part = list(everything[max(0, asked.start - back) : asked.stop])
         start = len(part) - next(length for length in lengths(part) if length >= len(asked))

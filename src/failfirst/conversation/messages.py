@@ -1,11 +1,13 @@
 """The one form that every history takes inside failfirst. Blocks are Anthropic's."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 UNPARSED = "_unparsed_arguments"
+VERSION = 2  # of the conversations that are cut from a chat today
 
 
 class _Block(Struct, frozen=True, omit_defaults=True, tag_field="type"):
@@ -29,6 +31,8 @@ class ToolUse(_Block, frozen=True, tag="tool_use"):
     id: str
     name: str
     input: dict[str, Any]  # arguments that were not a JSON object stand as text under UNPARSED
+    namespace: str = ""  # the group of tools that it belongs to, as in OpenAI's Responses API
+    free_form: bool = False  # the tool takes plain text, which stands in `input` under "input"
 
 
 class ToolResult(_Block, frozen=True, tag="tool_result"):
@@ -54,6 +58,10 @@ class Message(Struct, frozen=True, omit_defaults=True):
     compaction: bool = False  # the model's context was rebuilt just before this message
     meta: bool = False  # user text that the agent's harness wrote, not a person
     kept: int = 0  # of a compaction: the messages just before it that stayed in the model's context
+    time: float | None = None  # in seconds since 1970
+    context_tokens: int = 0  # of a reply: the size of the prompt that drew it, if the store has it
+    phase: str = ""  # of a reply in OpenAI's Responses API: "commentary" or "final_answer"
+    sent_as: Literal["developer", "system"] | None = None  # of a `meta` message that had one of these roles
 
     @property
     def text(self) -> str:
@@ -73,6 +81,10 @@ class Tool(Struct, frozen=True, omit_defaults=True):
     input_schema: dict[str, Any]
     description: str = ""
     strict: bool = False
+    namespace: str = ""
+    namespace_description: str = ""
+    free_form: dict[str, Any] | None = None  # of a tool that takes plain text: OpenAI's `format` for it
+    deferred: bool = False  # the model does not see it until a tool search has found it
 
 
 class Redaction(Struct, frozen=True):
@@ -81,19 +93,34 @@ class Redaction(Struct, frozen=True):
     messages: list[str]
 
 
-class Conversation(Struct, frozen=True):
-    """A chat, or a window of one."""
+def _always_written(default: Any) -> Any:
+    """Returns a field that is encoded even when it has its default, which msgspec then cannot recognise."""
+    return field(default_factory=lambda: copy(default))
+
+
+class Conversation(Struct, frozen=True, omit_defaults=True):
+    """A chat, or a window of one.
+
+    Stored runs know their history by a hash of this JSON. So that a history of release 0.1 keeps its hash,
+    the fields of that release are always written, and later ones only when they are set.
+    """
 
     messages: list[Message]
-    source: dict[str, Any] = field(default_factory=dict)  # "kind", "chat", and how to read it again
-    system: str | None = None
-    tools: list[Tool] = field(default_factory=list)
-    inferred_tools: list[Tool] = field(default_factory=list)  # from the whole chat, where it has no schemas
-    model: str | None = None  # as the store names it
-    opener: Message | None = None  # the user message that opened the turn in which `messages` starts
-    older: int = 0  # messages of the chat that lie before this window
-    redactions: list[Redaction] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)  # from reading; not saved in a fixture
+    source: dict[str, Any] = _always_written({})  # "kind", "chat", and how to read it again
+    system: str | None = _always_written(None)
+    tools: list[Tool] = _always_written([])
+    inferred_tools: list[Tool] = _always_written([])  # from the whole chat, where it has no schemas
+    model: str | None = _always_written(None)  # as the store names it
+    opener: Message | None = _always_written(None)  # the prompt of the turn in which `messages` starts
+    older: int = _always_written(0)  # messages of the chat that lie before this window
+    redactions: list[Redaction] = _always_written([])
+    warnings: list[str] = _always_written([])  # from reading; not saved in a fixture
+    version: int = 1  # 1 is replayed as release 0.1 replayed it, so that its stored samples stay valid
+    agent: str | None = None  # an Agent's kind
+    folder: str | None = None  # where the agent worked
+    settings: dict[str, Any] = field(default_factory=dict)  # the model's, such as "thinking" and "effort"
+    # What the agent's program wrote before the window and the model still saw, such as the rule files.
+    opening: list[Message] = field(default_factory=list)
 
 
 def text_of(blocks: Sequence[Block]) -> str:
@@ -101,7 +128,7 @@ def text_of(blocks: Sequence[Block]) -> str:
 
 
 def reply_spans(messages: Sequence[Message]) -> Iterator[range]:
-    """The positions of each run of assistant messages."""
+    """Yields the positions of each run of assistant messages."""
     start = None
     for position, message in enumerate(messages):
         if message.role == "assistant" and start is None:

@@ -16,7 +16,7 @@ from failfirst.models.request import Endpoint, Request
 
 def request_key(endpoint: Endpoint, request: Request) -> str:
     ids: dict[str, int] = {}
-    content = [
+    content: list[Any] = [
         [endpoint.provider, endpoint.name, endpoint.base_url],
         msgspec.to_builtins(endpoint.model_params, order="sorted"),
         request.system,
@@ -24,6 +24,8 @@ def request_key(endpoint: Endpoint, request: Request) -> str:
         len(request.steps),
         [[turn.role, [_content(block, ids) for block in turn.content]] for turn, _ in turns(request)],
     ]
+    if request.answer_schema:
+        content.append(["answer_schema", request.answer_schema])
     return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 

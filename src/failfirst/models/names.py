@@ -15,7 +15,7 @@ _REFUSED = re.compile(r"[^A-Za-z0-9_-]")
 
 
 def wire_names(request: Request) -> dict[str, str]:
-    """Each name that has to change, with its replacement. No two names share one."""
+    """Returns each name that has to change, with its replacement. No two names share one."""
     used = [tool.name for tool in request.tools]
     used += [call.name for turn, _ in turns(request) for call in turn.calls]
     taken = set(used)
@@ -41,7 +41,7 @@ def rename_request(request: Request, names: dict[str, str]) -> Request:
     ]
     tools = [replace(tool, name=names.get(tool.name, tool.name)) for tool in request.tools]
     steps = [replace(step, reply=rename_reply(step.reply, names)) for step in request.steps]
-    return Request(request.system, messages, tools, steps)
+    return replace(request, messages=messages, tools=tools, steps=steps)
 
 
 def rename_reply(reply: Reply, names: dict[str, str]) -> Reply:

@@ -18,6 +18,8 @@ class Endpoint(Struct, frozen=True):
     base_url: str
     api_key_env: str | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    # Each HTTP header's text, or {"env": VARIABLE} for a secret, which is read only when a call is sent.
+    headers: dict[str, str | dict[str, str]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
@@ -39,3 +41,4 @@ class Request(Struct, frozen=True):
     messages: list[Message]  # in normal form
     tools: list[Tool] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    answer_schema: dict[str, Any] | None = None  # a JSON schema that the reply's text is to follow

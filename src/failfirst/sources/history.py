@@ -36,6 +36,14 @@ class Thread(NamedTuple):
     read: Callable[[Span], "History"]
 
 
+class Setup(NamedTuple):
+    """How the agent was set up at one moment of a chat."""
+
+    model: str | None
+    settings: dict[str, Any]
+    folder: str | None
+
+
 @dataclass
 class History:
     kind: str
@@ -56,6 +64,10 @@ class History:
     inherited: int = 0  # of a thread: leading messages that are a copy of its parent's
     work: Sequence[Message] | None = None  # of a thread: `messages` with the calls that are stored apart
     origin: dict[str, Any] = field(default_factory=dict)  # how to read it again
+    agent: str | None = None  # an Agent's kind, where `kind` is not one
+    settings: dict[str, Any] = field(default_factory=dict)  # see Conversation.settings
+    # Where these can change in mid-chat: the setup for the reply that follows this many messages.
+    setup_after: Callable[[int], Setup] | None = None
 
 
 class Summary(Struct):

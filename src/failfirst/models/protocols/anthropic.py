@@ -51,6 +51,9 @@ def _settings(endpoint: Endpoint, request: Request) -> Json:
         params["stop_sequences"] = stop
     if effort := params.pop("reasoning_effort", None):
         params["output_config"] = {"effort": effort, **params.get("output_config", {})}
+    if request.answer_schema:
+        answer = {"type": "json_schema", "schema": request.answer_schema}
+        params["output_config"] = {**params.get("output_config", {}), "format": answer}
     return params
 
 

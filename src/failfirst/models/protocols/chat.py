@@ -30,6 +30,9 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
     newer = "max_completion_tokens" in endpoint.params or "//api.openai.com/" in endpoint.base_url
     limit = "max_completion_tokens" if newer else "max_tokens"
     body = {"model": endpoint.name, **wire.settings(endpoint, request, limit)}
+    if request.answer_schema:
+        answer = wire.answer_format(request.answer_schema)
+        body["response_format"] = {"type": "json_schema", "json_schema": answer}
     if request.tools:
         body["tools"] = [function(tool) for tool in request.tools]
     messages = [{"role": "system", "content": request.system}] if request.system.strip() else []

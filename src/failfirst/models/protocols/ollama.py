@@ -27,6 +27,8 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
         params.setdefault("think", False if effort == "none" else effort)
     body = {"model": endpoint.name, "stream": False, "truncate": False, "shift": False}
     body |= {name: params.pop(name) for name in _OUTSIDE_OPTIONS if name in params}
+    if request.answer_schema:
+        body["format"] = request.answer_schema
     body["options"] = {"num_ctx": _window(request), **params.pop("options", {}), **params}
     if request.tools:
         body["tools"] = [chat.function(replace(tool, strict=False)) for tool in request.tools]

@@ -21,6 +21,9 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
     body = {"model": endpoint.name, "store": False, **wire.settings(endpoint, request, "max_output_tokens")}
     if effort := body.pop("reasoning_effort", None):
         body["reasoning"] = {"effort": effort, **body.get("reasoning", {})}
+    if request.answer_schema:
+        answer = {"type": "json_schema", **wire.answer_format(request.answer_schema)}
+        body["text"] = {**body.get("text", {}), "format": answer}
     if request.system.strip():
         body["instructions"] = request.system
     if request.tools:

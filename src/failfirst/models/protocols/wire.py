@@ -52,6 +52,24 @@ def schema(tool: Tool) -> Json:
     return tool.input_schema if "type" in tool.input_schema else {"type": "object", **tool.input_schema}
 
 
+def answer_format(answer_schema: Json) -> Json:
+    """Returns the schema as both of OpenAI's protocols take it. Strict mode refuses an open object."""
+    return {"name": "answer", "schema": answer_schema, "strict": _is_closed(answer_schema)}
+
+
+def _is_closed(value: Any) -> bool:
+    """Returns whether each object in the schema requires all of its properties and allows no others."""
+    if isinstance(value, list):
+        return all(map(_is_closed, value))
+    if not isinstance(value, dict):
+        return True
+    if value.get("type") == "object":
+        optional = set(value.get("properties", ())) - set(value.get("required", ()))
+        if optional or value.get("additionalProperties") is not False:
+            return False
+    return all(map(_is_closed, value.values()))
+
+
 def described(tool: Tool) -> Json:
     return {"name": tool.name} | ({"description": tool.description} if tool.description else {})
 
