@@ -12,7 +12,7 @@ from failfirst.errors import TrialError
 from failfirst.models.call import Call
 from failfirst.models.pace import Pace
 from tests.support.model_requests import request, working
-from tests.support.standin import in_turn, say, status
+from tests.support.standin import hang, in_turn, say, status
 
 
 def send_many(client, calls):
@@ -21,7 +21,7 @@ def send_many(client, calls):
 
 def all_at_once(number):
     """A script that answers only when so many calls are in flight."""
-    barrier = threading.Barrier(number, timeout=20)
+    barrier = threading.Barrier(number, timeout=120)
     return lambda _: say(str(barrier.wait()))
 
 
@@ -32,19 +32,23 @@ async def test_calls_in_flight_reach_the_bound_and_no_more(server, client):
     assert server.most_in_flight == 8
 
 
-async def test_under_429s_the_client_slows_down_and_recovers_with_no_trial_lost(server, client):
-    call, places = Call(server.endpoint(), request()), threading.Semaphore(2)
+async def test_each_round_of_refusals_halves_the_calls_in_flight():
+    pace = Pace(8)
+    for allowed in (8, 4, 2, 1, 1):
+        calls = [asyncio.create_task(pace.__aenter__()) for _ in range(8)]
+        await asyncio.sleep(0)  # each task now has started its call, or waits
+        started = [call.result() for call in calls if not call.cancel()]
+        assert len(started) == allowed
+        for start in started:
+            pace.refused(start, None)
+            await pace.__aexit__()
 
-    def two_at_a_time(_):
-        if not places.acquire(blocking=False):
-            return status(429)
-        time.sleep(0.005)
-        places.release()
-        return say("ok")
 
-    server.script = two_at_a_time
-    assert [reply.text for reply in await send_many(client, [call] * 80)] == ["ok"] * 80
-    assert 80 < len(server.requests) < 140
+async def test_after_429s_the_client_recovers_with_no_trial_lost(server, client):
+    call = Call(server.endpoint(), request())
+    server.script = in_turn(*[status(429)] * 8, say("ok"))
+    assert [reply.text for reply in await send_many(client, [call] * 20)] == ["ok"] * 20
+    assert len(server.requests) == 28
 
     server.script = in_turn(say("ok"))
     await send_many(client, [call] * 30)
@@ -83,12 +87,12 @@ async def test_a_limit_on_one_arm_spoils_only_that_arm(server, client):
 
 
 async def test_a_cancelled_call_gives_its_place_back(server, client):
-    call, server.latency = Call(server.endpoint(), request()), 30
+    call, server.script = Call(server.endpoint(), request()), in_turn(hang())
     waiting = send_many(client, [call] * 8)
     while server.in_flight < 8:
         await asyncio.sleep(0.01)
     waiting.cancel()
-    server.latency, server.script = 0, all_at_once(8)
+    server.script = all_at_once(8)
     assert len({reply.text for reply in await send_many(client, [call] * 8)}) == 8
 
 

@@ -104,7 +104,7 @@ async def test_a_line_reaches_the_agent_before_the_server_has_the_next(trial, un
     ):
         await web.TCPSite(runner, "127.0.0.1", unused_tcp_port).start()
         async with (
-            asyncio.timeout(20),
+            asyncio.timeout(120),
             gateway.session.post(PATHS["chat"], json=body("chat", True)) as answer,
         ):
             assert b"One" in await answer.content.readline()

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from failfirst.models.gateway import trial
+from failfirst.trials.environment.runners import process
 from tests.support.agent_requests import KEY
+from tests.support.clock import Clock
 from tests.support.environments import RULES, found, run_test, write_test, write_tree
 from tests.support.standin import StandIn, call, in_turn, say, status
 
@@ -25,7 +28,7 @@ while True:
         output = subprocess.getoutput(json.loads(call["function"]["arguments"])["command"])
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
 """
-# One request from bash alone, which starts in time even on a busy machine.
+# One request from bash alone.
 ASK = r"""body='{"messages": [{"role": "user", "content": "Hello"}]}'; port=${OPENAI_BASE_URL##*:}
 exec 3<> /dev/tcp/127.0.0.1/${port%/v1}
 printf 'POST /v1/chat/completions HTTP/1.0\r\nContent-Length: %s\r\n\r\n%s' ${#body} "$body" >&3; cat <&3"""
@@ -35,6 +38,22 @@ TOUCH = call("sh", command="touch done")
 @pytest.fixture(autouse=True)
 def key(scratch_environment, monkeypatch):
     monkeypatch.setenv("MADE_UP_KEY", KEY)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch, process, trial)
+
+
+@pytest.fixture
+def out_of_time_after_one_answer(clock, monkeypatch):
+    settle = trial.Gateway._settle
+
+    def settle_and_skip(*args):
+        settle(*args)
+        clock.skip_a_day()
+
+    monkeypatch.setattr(trial.Gateway, "_settle", settle_and_skip)
 
 
 def project(folder, standin, agent="python3 agent.py", **environment):
@@ -71,15 +90,15 @@ async def test_a_fault_is_an_error_though_the_command_exits_with_0(tmp_path):
     assert (outcome.status, outcome.error_kind, len(outcome.replies)) == ("error", "transport", 1)
 
 
-async def test_running_out_of_time_after_a_fault_is_no_failure(tmp_path):
+async def test_running_out_of_time_after_a_fault_is_no_failure(tmp_path, out_of_time_after_one_answer):
     with StandIn(in_turn(status(400, "prompt is too long"))) as standin:
-        outcome = await run_test(project(tmp_path, standin, f"{ASK}; sleep 600", timeout=0.6))
+        outcome = await run_test(project(tmp_path, standin, f"{ASK}; sleep 600"))
     assert (outcome.status, outcome.error_kind) == ("error", "overflow")
 
 
-async def test_running_out_of_time_after_a_reply_is_a_failure(tmp_path):
+async def test_running_out_of_time_after_a_reply_is_a_failure(tmp_path, out_of_time_after_one_answer):
     with StandIn() as standin:
-        outcome = await run_test(project(tmp_path, standin, f"{ASK}; touch done; sleep 600", timeout=0.6))
+        outcome = await run_test(project(tmp_path, standin, f"touch done; {ASK}; sleep 600"))
     assert list(found(outcome)) == ["The agent finishes in time"]
 
 
@@ -89,9 +108,9 @@ async def test_running_out_of_steps_is_a_failure(tmp_path):
     assert len(standin.requests) == 2
 
 
-async def test_a_slow_server_does_not_use_up_the_agents_time(tmp_path):
-    with StandIn(latency=1) as standin:
-        assert found(await run_test(project(tmp_path, standin, f"{ASK}; touch done", timeout=0.6))) == {}
+async def test_a_slow_server_does_not_use_up_the_agents_time(tmp_path, clock):
+    with StandIn(clock.slow(in_turn(say("Done.")))) as standin:
+        assert found(await run_test(project(tmp_path, standin, f"{ASK}; sleep 0.5; touch done"))) == {}
 
 
 async def test_an_agent_that_crashes_before_its_first_request_is_an_error(tmp_path):
