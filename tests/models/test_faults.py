@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from failfirst.conversation.messages import UNPARSED
 from failfirst.errors import RunStopped, TrialError
-from failfirst.models import transport
 from failfirst.models.call import Call
-from failfirst.models.client import TRIES
-from failfirst.models.faults import Answer, diagnose
+from failfirst.models.http import transport
+from failfirst.models.http.faults import TRIES, Answer, diagnose
 from failfirst.models.providers import resolve_endpoint
 from tests.support import standin
 from tests.support.model_requests import request, working

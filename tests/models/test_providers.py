@@ -1,7 +1,8 @@
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.models.providers import key_variable, read_key, resolve_endpoint
+from failfirst.models.http.credentials import key_variable, read_key
+from failfirst.models.providers import resolve_endpoint
 
 LOCAL = "http://127.0.0.1:1/v1"
 

@@ -13,7 +13,7 @@ from failfirst.errors import FailfirstError, InputError, TrialError
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
 from failfirst.models.client import Client
-from failfirst.models.providers import key_variable, read_key, resolve_endpoint
+from failfirst.models.providers import PROVIDERS, endpoint_of
 from failfirst.models.request import Endpoint, Request
 from failfirst.sandbox.availability import sandbox_problem
 from failfirst.suite.discover import find_tests
@@ -22,7 +22,7 @@ from failfirst.suite.project import PROJECT_FILE, ModelSettings, Project
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
 
-PATIENCE = 120  # seconds for a model, which a local server may first have to load
+TIMEOUT = 120  # seconds for a model, which a local server may first have to load
 
 _TOOL = Tool(
     "report_status",
@@ -51,23 +51,25 @@ async def _model(part: str, settings: ModelSettings, offline: bool) -> Finding:
         fix = f"put `model: PROVIDER/NAME` in {PROJECT_FILE} (`failfirst init` writes one), or pass --model"
         return Finding(part, "problem", f"none is set; {fix}")
     try:
-        endpoint = resolve_endpoint(settings.model, settings.base_url, settings.api_key_env, settings.params)
-        key = f"key from {key_variable(endpoint)}" if read_key(endpoint) else "sent no key"
+        endpoint = endpoint_of(settings, PROJECT_FILE)
+        access = PROVIDERS[endpoint.provider].access(endpoint)
         if offline:
-            return Finding(part, "note", f"{endpoint} ({key}) was not called; leave out --offline to try it")
-        async with asyncio.timeout(PATIENCE):
-            return await _call(part, endpoint, key)
+            return Finding(
+                part, "note", f"{endpoint} ({access}) was not called; leave out --offline to try it"
+            )
+        async with asyncio.timeout(TIMEOUT):
+            return await _call(part, endpoint, access)
     except (FailfirstError, TrialError) as error:
         return Finding(part, "problem", str(error))
     except TimeoutError:
         return Finding(
-            part, "problem", f"{endpoint} gave no answer in {PATIENCE} s; check its server and quota"
+            part, "problem", f"{endpoint} gave no answer in {TIMEOUT} s; check its server and quota"
         )
 
 
-async def _call(part: str, endpoint: Endpoint, key: str) -> Finding:
+async def _call(part: str, endpoint: Endpoint, access: str) -> Finding:
     call = Call(endpoint, Request("", _ASKING, [_TOOL]))
-    answers = f"{endpoint} ({key}) answers"
+    answers = f"{endpoint} ({access}) answers"
     async with Client(1) as client:
         reply = await client.send(call)
         if any(use.name == _TOOL.name for use in reply.calls):

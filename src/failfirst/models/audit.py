@@ -27,21 +27,22 @@ _GREETING = Request("", [Message("probe", "user", [Text("Hello")])])
 
 
 def check_count(call: Call, reply: Reply) -> None:
-    """The check that needs no further call. A count that may be a placeholder is left to `audit`."""
+    """Raises if the reply counts too few prompt tokens. A possible placeholder is left to `audit`."""
     count = reply.usage.input_tokens
     if 0 < count < call.least_tokens and (count > PLACEHOLDER or _is_ollama_v1(reply)):
         raise _truncated(call, reply)
 
 
 async def audit(call: Call, replies: Sequence[Reply], ask: Ask, *, stalled: bool = False) -> list[str]:
-    """Warnings, or TrialError. The first reply answers `call`; the others are the rest of the test's.
+    """Returns warnings on what could not be checked. Raises TrialError if the server dropped something.
 
-    `stalled`: a shorter request had a count as high.
+    The first reply answers `call`, and the others are the rest of the test's. `stalled` says that a shorter
+    request had a count as high.
     """
     if not replies:
         return []
     first, count = replies[0], replies[0].usage.input_tokens
-    may_probe = PROVIDERS[call.endpoint.provider].vendor is None
+    may_probe = PROVIDERS[call.endpoint.provider].may_drop_input
     unchecked = f"could not check that {call.endpoint} saw the whole history and the tools"
     if not count:
         return [f"{unchecked}: its server reports no token counts"] if may_probe else []
@@ -79,7 +80,7 @@ class _Probes:
         return (await self._ask(Call(self._endpoint, request))).usage.input_tokens
 
     async def history_cut(self, stalled: bool) -> bool:
-        """Words added to a message that the model sees change the count."""
+        """Returns whether words added to an old message leave the count as it is, so that it was dropped."""
         stalled = stalled and self._count < estimate_tokens(self._request)
         if not (stalled or _looks_cut(self._request, self._reply)):
             return False
@@ -120,7 +121,7 @@ def _looks_cut(request: Request, reply: Reply) -> bool:
         # It drops whole messages, so it may stop short of its window by the largest of them.
         largest = max(len(msgspec.json.encode(message.content)) for message in request.messages)
         return count + largest > min(window, _OLLAMA_WINDOW)
-    # A small vocabulary counts more than expected, so a window filled to the brim is suspect by itself.
+    # A small vocabulary counts more than expected, so a full window is suspect by itself.
     return 0.9 * window < count < expected or count > 0.97 * max(window, _OLLAMA_WINDOW)
 
 

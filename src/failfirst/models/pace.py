@@ -18,7 +18,7 @@ class Pace:
         self._rounds = 0
 
     async def __aenter__(self) -> float:
-        """Waits for a place, and gives the time at which the call starts."""
+        """Waits until a call may start, and returns the time."""
         while True:
             now = time.monotonic()
             if now < self._resume_at:

@@ -55,7 +55,7 @@ class _Shapes(Struct):
 
 
 def check_params(params: dict[str, Any]) -> dict[str, Any]:
-    """The params as plain JSON. A null unsets one."""
+    """Returns the params as plain JSON, less those that are null."""
     try:
         plain = msgspec.json.decode(msgspec.json.encode(params))
         plain = {name: value for name, value in plain.items() if value is not None}

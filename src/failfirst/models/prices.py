@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import asdict, replace
 
 from failfirst.conversation.replies import Usage
-from failfirst.models.providers import PROVIDERS, is_loopback
+from failfirst.models.http.urls import is_loopback
+from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def cost(endpoint: Endpoint, usage: Usage) -> float | None:
-    """Give it one call's usage, not a sum: some models charge more for a long prompt."""
+    """Returns the cost of one call. Do not pass a sum of calls: some models charge more for a long prompt."""
     if not usage.input_tokens:  # the server did not count
         return None
     cached = usage.cache_read_tokens + usage.cache_write_tokens

@@ -1,4 +1,4 @@
-"""What an agent in a sandbox may ask of the model's server: the one model, and no errand to another host."""
+"""What an agent in a sandbox may ask of the model's server: the one model, and nothing from another host."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ def pinned(body: Json, model: str) -> Json:
 
 
 def reaches_out(body: Json) -> str | None:
-    """The part of a request that would have the server fetch or run something."""
+    """Returns the name of the part of a request that would have the server fetch or run something."""
     return next((f"`{name}`" for name in _REACHING_FIELDS if body.get(name)), next(_reaching(body), None))
 
 

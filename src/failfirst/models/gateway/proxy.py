@@ -17,7 +17,6 @@ from aiohttp import web
 from failfirst.chats.recording.writer import FOLDER, Recorder
 from failfirst.errors import InputError, RunStopped
 from failfirst.files import shown
-from failfirst.models.faults import excerpt
 from failfirst.models.gateway.relay import (
     OWN_HEADERS,
     Result,
@@ -28,14 +27,16 @@ from failfirst.models.gateway.relay import (
     relay,
     serving,
 )
-from failfirst.models.gateway.streams import reply_entries
-from failfirst.models.providers import PROVIDERS, checked_url, is_loopback
-from failfirst.models.transport import SHORTEST_SECRET
+from failfirst.models.http.faults import excerpt
+from failfirst.models.http.streams import reply_entries
+from failfirst.models.http.transport import SHORTEST_SECRET
+from failfirst.models.http.urls import checked_url, is_loopback
+from failfirst.models.providers import PROVIDERS
 
 _PROTOCOLS = {provider.wire.PATH: provider.wire.NAME for provider in PROVIDERS.values()}  # by a path's end
 _PROTOCOLS |= dict.fromkeys((":generateContent", ":streamGenerateContent"), "gemini")
 _TIMEOUT = 3_600  # the agent has its own
-_LAST_REPLIES = 5  # seconds for those under way at Ctrl-C
+_SHUTDOWN_TIMEOUT = 5  # seconds for the replies that are under way at Ctrl-C
 _CREDENTIAL = re.compile(r"authorization|cookie|key$|token$|secret", re.IGNORECASE)
 
 
@@ -65,11 +66,11 @@ class Proxy:
         self._failure = ""
 
     async def run(self, port: int, ready: Callable[[str], None]) -> None:
-        """Until SIGINT, SIGTERM or SIGHUP."""
+        """Serves until SIGINT, SIGTERM or SIGHUP."""
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, self._ended.set)
         self._prepare()
-        async with serving(self._handle, _LAST_REPLIES) as runner:
+        async with serving(self._handle, _SHUTDOWN_TIMEOUT) as runner:
             try:
                 await web.TCPSite(runner, "127.0.0.1", port).start()
             except OSError as error:
@@ -89,7 +90,7 @@ class Proxy:
             raise InputError(f"{shown(folder)}: cannot be written: {error.strerror}") from None
 
     def _append(self, lines: bytes) -> None:
-        """Nothing waits in a buffer, so a kill loses nothing."""
+        """Writes the lines at once, so that a kill loses nothing."""
         try:
             with open(self.path, "ab", opener=partial(os.open, mode=0o600)) as file:
                 file.write(lines)
@@ -136,7 +137,7 @@ class Proxy:
 
 
 def _credentials(request: web.Request) -> list[str]:
-    """No header is ever stored, but a key can also stand in an error, or in a tool's result."""
+    """Returns the request's keys. No header is stored, but an error or a tool's result may repeat one."""
     named = [*request.headers.items(), *request.query.items()]
     values = [value.rpartition(" ")[2] for name, value in named if _CREDENTIAL.search(name)]
     return [value for value in values if value and value.isprintable()]

@@ -17,10 +17,9 @@ from yarl import URL
 from failfirst.agents import AGENTS
 from failfirst.chats.recording.writer import Caller
 from failfirst.files import MIB, parse_json
-from failfirst.models.faults import Answer, Transient
-from failfirst.models.gateway.streams import Stream
-from failfirst.models.protocols.wire import Json
-from failfirst.models.transport import (
+from failfirst.models.http.faults import Answer, Transient
+from failfirst.models.http.streams import Stream
+from failfirst.models.http.transport import (
     CONNECT_TIMEOUT,
     MAX_ANSWER_BYTES,
     SHORTEST_SECRET,
@@ -28,6 +27,7 @@ from failfirst.models.transport import (
     read_answer,
     transient,
 )
+from failfirst.models.protocols.wire import Json
 
 MAX_REQUEST_BYTES = 128 * MIB
 # These describe one connection, or a body as it was packed for it.
@@ -65,9 +65,10 @@ class UpstreamRequest:
 
 @asynccontextmanager
 async def serving(
-    handle: Callable[[web.Request, aiohttp.ClientSession], Awaitable[web.StreamResponse]], patience: float
+    handle: Callable[[web.Request, aiohttp.ClientSession], Awaitable[web.StreamResponse]],
+    shutdown_timeout: float,
 ) -> AsyncIterator[web.AppRunner]:
-    """A server that lacks only its address. At the end, answers under way get `patience` seconds."""
+    """Yields a server, to which the caller adds an address. Answers under way at its end get some seconds."""
     connector = aiohttp.TCPConnector(limit=0)
     async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
 
@@ -77,7 +78,7 @@ async def serving(
         app = web.Application(client_max_size=MAX_REQUEST_BYTES, handler_args={"auto_decompress": False})
         app.router.add_route("*", "/{path:.*}", handler)
         runner = web.AppRunner(
-            app, handler_cancellation=True, shutdown_timeout=patience, access_log=None, logger=_SILENT
+            app, handler_cancellation=True, shutdown_timeout=shutdown_timeout, access_log=None, logger=_SILENT
         )
         await runner.setup()
         try:
@@ -94,7 +95,7 @@ def caller_of(headers: Mapping[str, str]) -> Caller:
 
 
 def body_of(data: bytes, headers: Mapping[str, str]) -> Json:
-    """Raises ValueError."""
+    """Returns the JSON object in a request's body, which may be compressed. Raises ValueError."""
     try:
         if (packing := headers.get("content-encoding")) == "zstd":
             data = zstandard.ZstdDecompressor().stream_reader(data).read(MAX_REQUEST_BYTES)
@@ -108,7 +109,7 @@ def body_of(data: bytes, headers: Mapping[str, str]) -> Json:
 
 
 def refusal(status: int, message: str) -> web.Response:
-    """In a shape that every vendor's client shows to its user."""
+    """Returns an error response in a shape that every vendor's client shows to its user."""
     kind = "api_error" if status >= 500 else "invalid_request_error"
     error = {"type": "error", "error": {"type": kind, "message": f"failfirst: {message}"}}
     return web.json_response(error, status=status)
@@ -117,7 +118,7 @@ def refusal(status: int, message: str) -> web.Response:
 async def relay(
     session: aiohttp.ClientSession, request: web.Request, outgoing: UpstreamRequest
 ) -> web.StreamResponse:
-    passing = _Passing(request, outgoing)
+    transfer = _Relay(request, outgoing)
     try:
         async with session.request(
             request.method,
@@ -129,19 +130,19 @@ async def relay(
             timeout=aiohttp.ClientTimeout(sock_read=outgoing.timeout, sock_connect=CONNECT_TIMEOUT),
         ) as upstream:
             if outgoing.protocol and upstream.status == 200 and upstream.content_type != "application/json":
-                return await passing.stream(upstream, Stream(outgoing.protocol))
-            return await passing.whole(upstream)
+                return await transfer.stream(upstream, Stream(outgoing.protocol))
+            return await transfer.whole(upstream)
     except (aiohttp.ClientError, TimeoutError, Transient) as error:
         fault = error if isinstance(error, Transient) else transient(error, outgoing.timeout, outgoing.key)
-        passing.settle(fault if request.transport and not request.transport.is_closing() else _HUNG_UP)
-        if passing.begun and request.transport:
+        transfer.settle(fault if request.transport and not request.transport.is_closing() else _HUNG_UP)
+        if transfer.begun and request.transport:
             request.transport.close()  # a proper end would pass half an answer off as a whole one
         return refusal(502, f"the model's server gave no reply: {fault.message}")
     finally:
-        passing.settle(_HUNG_UP)
+        transfer.settle(_HUNG_UP)
 
 
-class _Passing:
+class _Relay:
     def __init__(self, request: web.Request, outgoing: UpstreamRequest) -> None:
         self.begun = False
         self._request, self._outgoing = request, outgoing
@@ -177,7 +178,7 @@ class _Passing:
         return response
 
     def _end(self, stream: Stream) -> None:
-        if self._outgoing.key and not self._settled:  # its events may have spelled the key in pieces
+        if self._outgoing.key and not self._settled:  # its events may have held the key in pieces
             stream.document |= parse_json(self._without_key(msgspec.json.encode(stream.document)))
         early = not (stream.whole or stream.document.get("error"))
         self.settle(Transient("broken", "the stream ended before the reply did") if early else None)
@@ -200,10 +201,10 @@ class _Passing:
 
 
 async def _lines(upstream: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """Whole lines, which is all that a client can act on, and in which a key cannot be split."""
+    """Yields the answer in whole lines, so that no key is split between two chunks."""
     rest, size = b"", 0
     async for chunk in upstream.content.iter_any():
-        if (size := size + len(chunk)) > 4 * MAX_ANSWER_BYTES:  # events weigh more than what they spell
+        if (size := size + len(chunk)) > 4 * MAX_ANSWER_BYTES:  # events are larger than the text in them
             raise Transient("broken", f"the stream is over the limit of {4 * MAX_ANSWER_BYTES // MIB} MiB")
         lines, newline, rest = (rest + chunk).rpartition(b"\n")
         if newline:

@@ -22,8 +22,6 @@ from failfirst.errors import FailfirstError, RunStopped, TrialError
 from failfirst.files import MIB
 from failfirst.models.audit import check_count
 from failfirst.models.call import Call
-from failfirst.models.client import TRIES
-from failfirst.models.faults import Answer, Transient, diagnose, given_up
 from failfirst.models.gateway.limits import pinned, reaches_out
 from failfirst.models.gateway.relay import (
     MAX_REQUEST_BYTES,
@@ -35,12 +33,14 @@ from failfirst.models.gateway.relay import (
     relay,
     serving,
 )
-from failfirst.models.gateway.streams import reply_entries
+from failfirst.models.http.credentials import read_key
+from failfirst.models.http.faults import TRIES, Answer, Transient, diagnose, given_up
+from failfirst.models.http.streams import reply_entries
+from failfirst.models.http.transport import SHORTEST_SECRET, TIMEOUT
 from failfirst.models.meter import METER
 from failfirst.models.protocols.wire import Json
-from failfirst.models.providers import PROVIDERS, read_key
+from failfirst.models.providers import http_provider
 from failfirst.models.request import Endpoint, Request
-from failfirst.models.transport import SHORTEST_SECRET, TIMEOUT
 from failfirst.sources.history import MALFORMED
 
 # What an agent says about itself and the features that it wants. No credential and no routing is among them.
@@ -66,9 +66,10 @@ class Gateway:
     def __init__(self, endpoint: Endpoint, max_steps: int) -> None:
         self.stopped: Exception | None = None  # why the agent need not go on
         self.overran = False  # a thread asked for more than `max_steps` replies
-        self.delayed: Transient | None = None  # the last fault that the agent had to sit out
+        self.delayed: Transient | None = None  # the last fault that the agent had to wait for
         self._endpoint, self._max_steps = endpoint, max_steps
-        self._wire = PROVIDERS[endpoint.provider].wire
+        self._provider = http_provider(endpoint)
+        self._wire = self._provider.wire
         self._protocol = self._wire.NAME
         self._lines: list[bytes] = []
         self._recorder = Recorder(self._lines.append)
@@ -76,14 +77,14 @@ class Gateway:
         self._steps: Counter[str] = Counter()
         self._streak: Counter[str] = Counter()  # faults since the last reply, by kind
         self._refused = ""  # why a request was not passed on, unless a later one was
-        self._astray = ""  # the same, for one to another path
+        self._wrong_path = ""  # the same, for one to another path
         self._open = True
         self._meter = METER.get()
         self._waiting, self._since, self._waited = 0, 0.0, 0.0
 
     @asynccontextmanager
     async def listening(self, socket: Path) -> AsyncIterator[None]:
-        async with serving(self._handle, patience=0.01) as runner:
+        async with serving(self._handle, shutdown_timeout=0.01) as runner:
             await web.UnixSite(runner, socket).start()
             yield
 
@@ -94,7 +95,7 @@ class Gateway:
 
     @property
     def replies(self) -> list[Reply]:
-        """The main thread's. Before them stands the bare usage of each other call, since it is paid for."""
+        """The main thread's replies, after one with only the usage for each other call, which is paid for."""
         main = self._main()
         others = [e.reply for e in self._exchanges if e.reply and e not in main]
         paid = [Reply(usage=reply.usage, served_by=reply.served_by) for reply in others]
@@ -102,17 +103,17 @@ class Gateway:
 
     @property
     def used(self) -> bool:
-        return bool(self._exchanges or self._refused or self._astray)
+        return bool(self._exchanges or self._refused or self._wrong_path)
 
     def recording(self) -> str:
         return b"".join(self._lines).decode()
 
     def close(self) -> None:
-        """What the agent left running gets no more replies."""
+        """Refuses all further requests, such as those of a process that the agent left running."""
         self._open = False
 
     def check(self, ended: bool = True) -> None:
-        """Raises if the agent's end, or its not coming to one, was not its own doing."""
+        """Raises if the model or the gateway is why the agent ended, or, without `ended`, why it did not."""
         if self.stopped:
             raise self.stopped
         main = self._main()
@@ -122,7 +123,7 @@ class Gateway:
                 raise self._final(last.fault)
         reply = next((e.reply for e in reversed(main) if e.reply or ended), None)
         # After its last word an agent may post statistics, which it does not need passed on.
-        if cause := self._refused or ((not reply or reply.calls) and self._astray):
+        if cause := self._refused or ((not reply or reply.calls) and self._wrong_path):
             raise TrialError("rejected", f"the gateway refused the agent: {cause}")
         if not reply:
             raise TrialError("transport", f"the agent gave up waiting for {self._endpoint}")
@@ -131,7 +132,7 @@ class Gateway:
             raise TrialError("reply", f"the model's last reply was {reply.stop.replace('_', ' ')}")
 
     def _main(self) -> list[_Exchange]:
-        """Beside requests with tools, those without ask for a title or a summary."""
+        """Returns the main thread's exchanges, less those without tools, which ask for a title or summary."""
         own = [exchange for exchange in self._exchanges if not exchange.thread] or self._exchanges
         return [exchange for exchange in own if exchange.has_tools] or own
 
@@ -142,13 +143,15 @@ class Gateway:
             asks or path == self._wire.PATH + _COUNTERS.get(self._protocol, "")
         ):
             if request.method == "POST":
-                self._astray = f"{self._endpoint} answers at {self._wire.PATH}, not at {request.path[:80]!a}"
+                self._wrong_path = (
+                    f"{self._endpoint} answers at {self._wire.PATH}, not at {request.path[:80]!a}"
+                )
             return refusal(404, f"only POST {self._wire.PATH} is passed on")
         try:
             body = pinned(body_of(await request.read(), request.headers), self._endpoint.name)
             if what := reaches_out(body):
                 raise ValueError(f"{what} would reach beyond the sandbox")
-            if adjust := PROVIDERS[self._endpoint.provider].adjust:
+            if adjust := self._provider.adjust:
                 adjust(body)
             key = read_key(self._endpoint)
             self._meter(self.replies if asks else [])
@@ -165,9 +168,10 @@ class Gateway:
         if self.stopped or self.overran or not self._open:
             return refusal(400, "the trial is over")
         headers = {name.lower(): v for name, v in request.headers.items() if _PASSED_HEADERS.fullmatch(name)}
+        query = "?beta=true" if "beta" in request.query else ""
         outgoing = partial(
             UpstreamRequest,
-            self._endpoint.base_url + path + "?beta=true" * ("beta" in request.query),
+            self._endpoint.base_url + path + query,
             {"content-type": "application/json", **self._wire.headers(key), **headers},
             msgspec.json.encode(body),
             self._endpoint.params.get("timeout", TIMEOUT),
@@ -183,7 +187,7 @@ class Gateway:
             self._recorder.secrets.add(key)
         number = self._recorder.request(self._protocol, body, Caller("trial", thread))
         self._exchanges.append(_Exchange(number, thread, offers_tools(body)))
-        self._refused = self._astray = ""
+        self._refused = self._wrong_path = ""
         self._since = self._since if self._waiting else time.monotonic()
         self._waiting += 1
         return self._exchanges[-1]
@@ -224,7 +228,7 @@ class Gateway:
         calls = [call for message in reply_messages(self._protocol, entries) for call in message.calls]
         empty = reply.stop == "complete" and not calls and not reply.text.strip()
         reply = replace(reply, calls=calls, stop="empty" if empty else reply.stop, native=None)
-        if not PROVIDERS[self._endpoint.provider].vendor:
+        if self._provider.may_drop_input:
             try:
                 with suppress(*MALFORMED):
                     sent = request_conversation(self._protocol, body, lambda _: None)
@@ -234,7 +238,7 @@ class Gateway:
         return reply
 
     def _note(self, fault: Exception) -> None:
-        """The agent does its own retrying, until the client would have given up."""
+        """Counts a fault. The agent does its own retrying, and is stopped when the client would give up."""
         if isinstance(fault, Transient):
             self.delayed = fault
             self._streak[fault.kind] += 1

@@ -9,11 +9,11 @@ from failfirst.files import parse_json
 from failfirst.models.protocols.wire import Json
 from failfirst.sources.history import MALFORMED
 
-_SPELLED = ("content", "refusal", "reasoning", "reasoning_content", "thinking", "arguments")
+_TEXT_FIELDS = ("content", "refusal", "reasoning", "reasoning_content", "thinking", "arguments")
 
 
 class Stream:
-    """Server-sent events, or one JSON object to a line."""
+    """Builds `document` from server-sent events, or from one JSON object to a line."""
 
     def __init__(self, protocol: str) -> None:
         self.document: Json = {}
@@ -23,7 +23,7 @@ class Stream:
         self._data: list[bytes] = []
 
     def feed(self, lines: bytes) -> None:
-        """Takes whole lines."""
+        """Adds the events in these lines, which must be whole."""
         for line in lines.splitlines():
             if line.startswith((b"data:", b"{")):
                 self._data.append(line.removeprefix(b"data:").strip())
@@ -89,7 +89,7 @@ def _chat(stream: Stream, event: Json) -> None:
 
 
 def _chat_call(calls: list[Json], piece: Json) -> Json:
-    """The call that this piece belongs to. Some servers give no index, or the same one to every call."""
+    """Returns the call that this piece belongs to. Some servers give no index, or always the same."""
     for call in reversed(calls):
         if call.get("index") == piece.get("index") and (not piece.get("id") or piece["id"] == call.get("id")):
             return call
@@ -122,14 +122,14 @@ def _merge(whole: Json, piece: Json) -> None:
     for name, value in piece.items():
         if isinstance(value, dict):
             _merge(whole.setdefault(name, {}), value)
-        elif name in whole and (isinstance(value, list) or (name in _SPELLED and isinstance(value, str))):
+        elif name in whole and (isinstance(value, list) or (name in _TEXT_FIELDS and isinstance(value, str))):
             whole[name] += value
         elif value is not None and (value != "" or name not in whole):
             whole[name] = value
 
 
 def reply_entries(protocol: str, document: Any) -> list[Any]:
-    """What an agent adds to its history for this answer."""
+    """Returns what an agent adds to its history for this answer."""
     match protocol, document:
         case "anthropic", {"content": [_, *_] as content}:
             return [{"role": "assistant", "content": content}]

@@ -9,10 +9,13 @@ from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from failfirst.errors import RunStopped, TrialError
-from failfirst.models.providers import PROVIDERS, key_variable
+from failfirst.models.http.credentials import key_variable
+from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint
 
 LONGEST_WAIT = 300  # seconds
+# Tries of one call, by the kind of fault. A busy server gets many, since Pace decides when to give up on it.
+TRIES = {"busy": 50, "broken": 5, "hung": 2, "unreachable": 5}
 
 # Gemini words a plain rate limit like a spent quota, so the word "quota" decides nothing.
 _NO_QUOTA = re.compile(
@@ -89,7 +92,7 @@ def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
 
 
 def given_up(endpoint: Endpoint, fault: Transient) -> Exception:
-    """What a fault comes to if it does not pass."""
+    """Returns the error to raise for a fault that retries did not clear."""
     if fault.kind == "unreachable":
         return RunStopped(
             f"{endpoint}: cannot connect to {endpoint.base_url} ({fault.message}); "
@@ -99,7 +102,7 @@ def given_up(endpoint: Endpoint, fault: Transient) -> Exception:
 
 
 def excerpt(text: str, key: str | None) -> str:
-    """One short line of what a server or library said, without the key."""
+    """Returns one short line of what a server or library said, without the key."""
     line = " ".join((text.replace(key, "[key]") if key else text).split())
     line = "".join(filter(str.isprintable, line[:400]))
     return line if len(line) <= 300 else line[:299] + "…"
@@ -108,7 +111,7 @@ def excerpt(text: str, key: str | None) -> str:
 def _reason_to_stop(
     endpoint: Endpoint, status: int, text: str, wait: float | None, has_key: bool
 ) -> tuple[str, str] | None:
-    """The cause and the fix, if no other call would fare better."""
+    """Returns the cause and the fix, if every other call would meet the same fault."""
     url = endpoint.base_url + PROVIDERS[endpoint.provider].wire.PATH
     if status < 300:
         return None
@@ -131,7 +134,7 @@ def _reason_to_stop(
 
 
 def _status(answer: Answer) -> int:
-    """An error inside a 200 counts as the status that it names."""
+    """Returns the answer's status, or for an error inside a 200 the status that the error stands for."""
     error = answer.error
     if answer.status >= 300 or not error:
         return answer.status

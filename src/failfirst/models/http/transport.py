@@ -6,8 +6,9 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from failfirst.files import MIB, parse_json
-from failfirst.models.faults import Answer, Transient, excerpt
-from failfirst.models.providers import PROVIDERS, is_loopback
+from failfirst.models.http.faults import Answer, Transient, excerpt
+from failfirst.models.http.urls import is_loopback
+from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint
 
 TIMEOUT = 600  # seconds; a model on a CPU may need minutes
@@ -55,7 +56,10 @@ class Transport:
 
 
 def proxy_for(url: str) -> str | None:
-    """aiohttp's own `trust_env` would look this up in a thread for every call, and send .netrc logins."""
+    """Returns the proxy that the environment names for this URL.
+
+    aiohttp's own `trust_env` would look it up in a thread for every call, and send .netrc logins.
+    """
     parts = urlsplit(url)
     direct = is_loopback(url) or urllib.request.proxy_bypass(parts.netloc)
     proxy = None if direct else urllib.request.getproxies().get(parts.scheme)

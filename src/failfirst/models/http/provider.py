@@ -1,0 +1,35 @@
+"""A provider whose models are behind a URL."""
+
+from dataclasses import dataclass
+
+from failfirst.errors import InputError
+from failfirst.models.http.urls import checked_url
+from failfirst.models.model import CallLimit, Model, Provider
+from failfirst.models.request import Endpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class HttpProvider(Provider):
+    base_url: str | None = None
+
+    def address(self, model: str, base_url: str | None) -> str:
+        url = base_url or self.base_url
+        if not url:
+            raise InputError(
+                f"model {model!r} needs its server; set base_url, such as http://127.0.0.1:8080/v1"
+            )
+        return checked_url(self.wire.NAME, url)
+
+    def open(self, endpoint: Endpoint, limit: CallLimit) -> Model:
+        from failfirst.models.http.model import HttpModel  # aiohttp is slow to import
+
+        return HttpModel(endpoint, limit)
+
+    def access(self, endpoint: Endpoint) -> str:
+        from failfirst.models.http.credentials import key_variable, read_key
+
+        return f"key from {key_variable(endpoint)}" if read_key(endpoint) else "sent no key"
+
+    @property
+    def may_drop_input(self) -> bool:
+        return self.vendor is None  # the user runs or picks the server
