@@ -16,7 +16,7 @@ def test_headers_merge_by_name_and_reach_a_judge_of_the_same_provider(folder):
 def test_the_nearest_list_of_looks_and_of_ignored_rules_counts(folder):
     folder.write("failfirst.yaml", "looks: [search]\nignore_rules: Layout")
     test = folder.case("rule: none\nlooks: fetch")
-    assert (test.looks, test.ignore_rules) == (["fetch"], ["Layout"])
+    assert ([look.name for look in test.looks], test.ignore_rules) == (["fetch"], ["Layout"])
 
 
 def test_a_project_has_the_rule_files_of_all_its_agents(folder):

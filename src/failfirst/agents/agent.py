@@ -50,12 +50,16 @@ class Agent:
     kind: str  # as a fixture records it
     title: str
     rule_files: tuple[str, ...] = ()  # its main rules file under a project's root; the first found counts
-    rule_patterns: tuple[
-        str, ...
-    ] = ()  # regular expressions for the end of any path that it reads rules from
+    # Regular expressions for the end of any path that it reads rules from.
+    rule_patterns: tuple[str, ...] = ()
     wrappers: tuple[Wrapper, ...] = ()
     stores: Callable[[Path], Iterable[Path]] = lambda _: ()  # where it keeps the chats had in that folder
     reader: str | None = None  # the module that reads its transcripts
+    database: str | None = None  # the module that reads its SQLite database
+    database_names: tuple[str, ...] = ()  # globs for that database's file name
+    continues_in_new_file: bool = False  # a resumed chat keeps its id, and the newest file has all of it
+    not_chats: tuple[str, ...] = ()  # globs for the names of files and folders in its store that hold no chat
+    usual_store: Callable[[], Path] | None = None  # the folder that holds its chats of all projects
     program: Program | None = None
     record_hint: str | None = None  # how to send its requests through `failfirst record` at {url}
     session_headers: tuple[str, ...] = ()  # the HTTP headers in which it names its chat

@@ -10,9 +10,12 @@ from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Progr
 KIND = "claude-code"
 
 
+def _usual_store() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+
+
 def _stores(folder: Path) -> Iterator[Path]:
-    home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
-    return (home / "projects").glob(re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200] + "*")
+    return _usual_store().glob(re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200] + "*")
 
 
 def _launch(model: ModelAddress) -> Launch:
@@ -38,6 +41,8 @@ AGENT = Agent(
         ),
     ),
     stores=_stores,
+    usual_store=_usual_store,
+    not_chats=("tool-results", "agent-acompact-*"),
     reader=f"{__name__}.reader",
     program=Program("claude", "@anthropic-ai/claude-code", "CLAUDE.md", ("anthropic",), _launch),
     record_hint="ANTHROPIC_BASE_URL={url}/anthropic claude",

@@ -34,9 +34,12 @@ wire_api = "responses"
 """
 
 
+def _usual_store() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
 def _stores(folder: Path) -> Iterator[Path]:
-    home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
-    return (home / name for name in STORE_FOLDERS)
+    return (_usual_store() / name for name in STORE_FOLDERS)
 
 
 def _launch(model: ModelAddress) -> Launch:
@@ -58,6 +61,8 @@ AGENT = Agent(
         Wrapper("<user_instructions>", "</user_instructions>"),  # of older releases
     ),
     stores=_stores,
+    usual_store=_usual_store,
+    continues_in_new_file=True,
     reader=f"{__name__}.reader",
     program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),
     record_hint="codex -c openai_base_url={url}/openai",

@@ -1,10 +1,29 @@
 """Cursor."""
 
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
 from failfirst.agents.agent import Agent
 
+KIND = "cursor"
+
+
+def _usual_store() -> Path:
+    return Path.home() / ".cursor" / "projects"
+
+
+def _stores(folder: Path) -> Iterator[Path]:
+    """Yields the transcripts' folders of the projects whose names start like this folder's."""
+    slug = re.sub(r"[^A-Za-z0-9]+", "-", str(folder)).strip("-")
+    return (project / "agent-transcripts" for project in _usual_store().glob(slug + "*"))
+
+
 AGENT = Agent(
-    kind="cursor",
+    kind=KIND,
     title="Cursor",
     rule_files=(".cursorrules",),
     rule_patterns=(r"\.cursorrules(?:/.*)?", r"\.cursor/rules/.*"),
+    stores=_stores,
+    usual_store=_usual_store,
 )

@@ -10,8 +10,12 @@ from failfirst.agents.agent import Agent, Wrapper
 KIND = "gemini-cli"
 
 
+def _usual_store() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+
+
 def _stores(folder: Path) -> Iterator[Path]:
-    home = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+    home = _usual_store()
     yield home / hashlib.sha256(os.fsencode(folder)).hexdigest() / "chats"
     for marker in home.glob("*/.project_root"):
         if Path(os.fsdecode(marker.read_bytes().strip())).is_relative_to(folder):
@@ -30,6 +34,8 @@ AGENT = Agent(
         Wrapper("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
     ),
     stores=_stores,
+    usual_store=_usual_store,
+    continues_in_new_file=True,
     reader=f"{__name__}.reader",
     record_hint="GOOGLE_GEMINI_BASE_URL={url}/gemini gemini",
 )

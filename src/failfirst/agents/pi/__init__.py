@@ -16,8 +16,12 @@ _COMPATIBLE = {"supportsStore": False, "maxTokensField": "max_tokens"}
 _PROVIDERS = ("anthropic", "openai", "chat", "gemini", "openrouter")
 
 
+def _usual_store() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent") / "sessions"
+
+
 def _stores(folder: Path) -> Iterator[Path]:
-    home = Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent") / "sessions"
+    home = _usual_store()
     start = "--" + re.sub(r"[/\\:]", "-", str(folder).lstrip("/"))
     yield from (path for path in home.glob("--*") if path.name.startswith(start))
     if chosen := os.environ.get("PI_CODING_AGENT_SESSION_DIR"):
@@ -44,6 +48,7 @@ AGENT = Agent(
     title="pi",
     wrappers=(Wrapper(r"<project_instructions\b", "</project_instructions>"),),
     stores=_stores,
+    usual_store=_usual_store,
     reader=f"{__name__}.reader",
     program=Program("pi", "@earendil-works/pi-coding-agent", "AGENTS.md", _PROVIDERS, _launch),
     record_hint="in ~/.pi/agent/models.json: "
