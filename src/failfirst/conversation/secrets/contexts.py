@@ -1,0 +1,94 @@
+"""Finds the secrets that a URL, a header, a command or a statement marks as such, and private keys."""
+
+from collections.abc import Iterator
+
+from failfirst.conversation.secrets.found import Found
+from failfirst.conversation.secrets.patterns import QUOTE, compiled
+from failfirst.conversation.secrets.values import is_stand_in, is_words
+
+_ARGUMENT = r"""(?:'([^'\n]{4,200}+)'|\\?"([^"\\\n]{4,200}+)\\?"|([^\s'"`\\-][^\s'"`\\]{3,200}+))"""
+_AUTHORIZATION = rf"uthorization(?:{QUOTE})?\]? ?[:=,] ?(?:{QUOTE})?"
+_OPTIONS = r"[^\n\f|;&]{0,200}?"
+
+# The kind, a text in lower case without which the pattern is not tried, and the pattern. The secret is the
+# last group that matched.
+_CONTEXTS = (
+    ("bearer token", "bearer ", r"earer(?<=[Bb]earer) ([\w.~+/|%-]{12,}+=*+)"),
+    (
+        "password",
+        "authorization",
+        _AUTHORIZATION + r"(?i:basic|token|bot|api-?key|key|ssws|splunk|oauth) ([\w+/.:-]{8,}+=*+)",
+    ),
+    ("secret", "authorization", _AUTHORIZATION + r"(?=[\w-]{0,30}\d)([\w+/.-]{20,}+=*+)"),
+    ("URL password", "://", r"://[^\s:/\"'<>]{0,200}+:([^\s/\"'<>]{1,200})@[\w\[]"),
+    ("URL password", "://", r"://[\w.-]{1,60}+:(?!\d++[/?#])([^\s:\"'<>@]{4,200}+)@[\w.-]{1,200}+[:/]"),
+    ("URL password", "://", r"://(?=[A-Za-z]{0,60}\d)([A-Za-z0-9]{20,200}+)@\w"),
+    ("URL password", "@tcp(", r":([^\s:\"'`]{4,100})@tcp\("),
+    ("URL signature", "sig=", r"sig=(?<=[?&;]sig=)([\w%+/=-]{30,}+)"),
+    ("URL signature", "signature=", r"Signature=([\w%+/=~-]{26,}+)"),
+    ("Slack webhook", "hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w+/]{20,}+)"),
+    ("Discord webhook", "/api/webhooks/", r"/api/webhooks/\d{15,22}/([\w-]{60,}+)"),
+    ("Teams webhook", ".office.com/", r"\.office\.com/webhook(?:b2)?/([\w@/-]{60,}+)"),
+    ("Zapier webhook", "hooks.zapier", r"hooks\.zapier\.com/hooks/catch/([\w/]{10,}+)"),
+    ("cookie", "session", r"ession(?:id)?=(?![\d-]{0,11}[0-9a-f]{8}-)(?=\S{0,30}\d)([\w%.+/-]{24,}+=*+)"),
+    (
+        "password",
+        "curl ",
+        r"curl (?:[^\n]|\\\n){0,300}?(?:-u|--user)[ =]?['\"]?[\w.@-]{0,100}+:([^\s'\"]{4,200}+)",
+    ),
+    ("password", "mysql", rf"mysql[^\n]{{0,200}}? -p{_ARGUMENT}"),
+    ("password", "mariadb", rf"mariadb{_OPTIONS} -p{_ARGUMENT}"),
+    ("password", "sshpass", rf"sshpass -p ?{_ARGUMENT}"),
+    ("password", "redis-cli", rf"redis-cli{_OPTIONS} -a {_ARGUMENT}"),
+    ("password", "mongo", rf"mongo(?:sh|dump|restore|export|import)? {_OPTIONS}-p {_ARGUMENT}"),
+    ("password", "sqlcmd", rf"sqlcmd{_OPTIONS} -P ?{_ARGUMENT}"),
+    ("password", " login ", rf" login (?=-|[\w.-]{{1,60}} -)(?:{_OPTIONS} )?-p {_ARGUMENT}"),
+    ("password", " pass:", r" pass:(?:(?<=-pass pass:)|(?<=in pass:)|(?<=out pass:))([^\s'\"]{4,200}+)"),
+    ("password", "machine ", rf"machine \S++\s++login \S++\s++password {_ARGUMENT}"),
+    ("password", "-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
+    (
+        "password",
+        "identified ",
+        rf" (?i:by)(?:(?<=(?i:identified by))|(?<=(?i:_password by))) (?={QUOTE}){_ARGUMENT}",
+    ),
+    (
+        "password",
+        "password '",
+        r"(?i:(?:with|encrypted|login|(?:user|role) \S{1,60}) password) '([^'\n]{4,200}+)'",
+    ),
+)
+# Prose uses these words too, as in "Bearer authentication".
+_HEADER_HINTS = ("bearer ", "authorization")
+
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?:[^-]{1,10000}+(?:-(?!----))?){1,9}+"
+    r"(?:-----END [A-Z0-9 ]{1,50}-----)?"
+)
+_KEY_LINE = r"[A-Za-z0-9+/]{16,}+=*+"
+_PUTTY_KEY = (
+    r"Private-Lines: \d{1,3}\s{1,4}([A-Za-z0-9+/=]{16,}+(?:\s{1,4}(?!Private)[A-Za-z0-9+/=]++){0,99})"
+)
+
+
+def find_in_contexts(text: str, lower: str) -> Iterator[Found]:
+    """Yields the secrets that their surroundings mark. `lower` is the text in lower case."""
+    for kind, hint, pattern in _CONTEXTS:
+        if hint not in lower:
+            continue
+        for match in compiled(pattern).finditer(text):
+            start, end = match.span(match.lastindex or 0)
+            value = text[start:end]
+            if not is_stand_in(value) and not (hint in _HEADER_HINTS and is_words(value)):
+                yield Found(start, end, kind)
+    if "private" in lower:
+        yield from _find_private_keys(text)
+
+
+def _find_private_keys(text: str) -> Iterator[Found]:
+    """Yields each private key. One that was cut off ends with its last line of base64."""
+    for match in compiled(_PRIVATE_KEY).finditer(text):
+        if lines := list(compiled(_KEY_LINE).finditer(text, *match.span())):
+            closed = match[0].endswith("-----")
+            yield Found(match.start(), match.end() if closed else lines[-1].end(), "private key")
+    for match in compiled(_PUTTY_KEY).finditer(text):
+        yield Found(*match.span(1), "private key")

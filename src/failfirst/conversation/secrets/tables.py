@@ -1,0 +1,76 @@
+"""Finds secrets whose name stands apart from them: at the head of a column, or at the top of a manifest."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from failfirst.conversation.secrets.found import Found
+from failfirst.conversation.secrets.labels import kind_of
+from failfirst.conversation.secrets.names import Meaning, meaning_of
+from failfirst.conversation.secrets.patterns import LINE_BREAK, compiled
+from failfirst.conversation.secrets.values import Setting, is_secret
+
+_INSERT = r"(?i:insert into) [\w.\"`]{1,100} ?\(([^()]{1,1000}+)\)\s{0,20}(?i:values)"
+_INSERT_ROW = r"[\s,]{0,40}\(((?:'[^'\n]{0,500}+'|\([^()]{0,100}\)|[^()']){1,1000}+)\)"
+_INSERT_CELL = r"\s*+(?:(?:'((?:[^']|'')*+)')|(?:\([^()]*+\)|[^,])*+)\s*+(?:,|$)"
+# The line under the head of a table, as Markdown, psql and mysql write it.
+_RULE = r"---[ :]?[|+][ :|+-]{0,1000}+"
+_TABLE_CELL = r"[ `*]*+([^|]*?)[ `*]{0,100}+(?:\||$)"
+_LONGEST_ROW = 1000
+_MANIFEST_ENTRY = rf"{LINE_BREAK}(?!kind:|type:|apiVersion:)[\w.-]{{1,100}}: \S{{1,9000}}+"
+_MANIFEST_DATA = rf"(?:stringD|\bd)ata:((?:{_MANIFEST_ENTRY}){{1,100}})"
+_MANIFEST_VALUE = r": [\"']?([^\s\"']++)"
+
+
+def find_in_tables(text: str, lower: str) -> Iterator[Found]:
+    """Yields the secrets in tables, INSERT statements and Kubernetes Secrets."""
+    if "insert into" in lower:
+        yield from _find_in_inserts(text)
+    if "|" in text and "---" in text:
+        yield from _find_in_text_tables(text)
+    if "kind: secret" in lower:
+        yield from _find_in_manifests(text)
+
+
+def _find_in_inserts(text: str) -> Iterator[Found]:
+    for insert in compiled(_INSERT).finditer(text):
+        meanings = [meaning_of(column) for column in insert[1].split(",")]
+        position = insert.end()
+        while any(meanings) and (row := compiled(_INSERT_ROW).match(text, position)):
+            yield from _find_in_row(
+                meanings, compiled(_INSERT_CELL).finditer(text, *row.span(1)), Setting.QUOTED
+            )
+            position = row.end()
+
+
+def _find_in_text_tables(text: str) -> Iterator[Found]:
+    position = 0
+    while rule := compiled(_RULE).search(text, position):
+        position = rule.end()
+        lines_above = text[max(0, rule.start() - _LONGEST_ROW) : rule.start()].split("\n")
+        head = lines_above[-2] if len(lines_above) > 1 else ""
+        meanings = [meaning_of(column) for column in head.split("|")]
+        while any(meanings) and (row := compiled(r"\r?\n([^\n|]*+\|[^\n]*+)").match(text, position)):
+            if len(row[1]) <= _LONGEST_ROW:
+                cells = compiled(_TABLE_CELL).finditer(text, *row.span(1))
+                yield from _find_in_row(meanings, cells, Setting.NEARBY)
+            position = row.end()
+
+
+def _find_in_row(
+    meanings: list[Meaning | None], cells: Iterable[re.Match[str]], setting: Setting
+) -> Iterator[Found]:
+    for meaning, cell in zip(meanings, cells, strict=False):
+        if meaning and cell[1] and is_secret(cell[1], meaning, setting):
+            yield Found(*cell.span(1), kind_of(meaning))
+
+
+def _find_in_manifests(text: str) -> Iterator[Found]:
+    """Yields every value in the data of a Kubernetes Secret, whatever its name."""
+    start = 0
+    for document in text.split("---"):
+        if compiled(r"kind: Secret\b").search(document):
+            for data in compiled(_MANIFEST_DATA).finditer(text, start, start + len(document)):
+                for value in compiled(_MANIFEST_VALUE).finditer(text, *data.span(1)):
+                    if is_secret(value[1], Meaning.SECRET, Setting.LITERAL):
+                        yield Found(*value.span(1), "secret")
+        start += len(document) + len("---")

@@ -1,0 +1,69 @@
+"""Finds vendors' tokens by their formats.
+
+The text is not searched once for each format. Only long stretches without spaces can hold a token, and in
+those the start of each word is looked up among the prefixes. A format is compiled when it is first needed.
+"""
+
+import re
+import string
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from failfirst.conversation.secrets.formats import MARKED, PREFIXED
+from failfirst.conversation.secrets.found import Found
+from failfirst.conversation.secrets.patterns import compiled
+from failfirst.conversation.secrets.values import is_words
+
+_SHORTEST = 15
+_SHORTEST_MARKED = 35
+_TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.~+/=:|%$!").encode()
+_MASK = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
+_STRETCH = re.compile(b"x" * _SHORTEST + b"x*")  # in the masked text; a literal start is searched for fastest
+# Group 1 is the start of a word. A URL's escape, such as %3D, separates words too.
+_WORD = re.compile(r"(?:%[0-9A-Fa-f]{2}|(?<=\\)u00[0-9a-f]{2})?+(?=([A-Za-z0-9].))[A-Za-z0-9]++")
+_WORD_START = r"(?:(?<![A-Za-z0-9%])|(?<=%[0-9A-F]{2}))"
+_BLANKED = re.compile("xxxxxx|XXXXXX|REDACTED|your[_-]|YOUR[_-]")
+
+
+def find_tokens(text: str, ascii_text: bytes) -> Iterator[Found]:
+    """Yields the tokens in the text. `ascii_text` has one byte for each of its characters."""
+    formats = _formats_by_start()
+    searched = 0
+    for stretch in _STRETCH.finditer(ascii_text.translate(_MASK)):
+        start, end = stretch.span()
+        for word in _WORD.finditer(text, start, end - _SHORTEST + 2):
+            if word[1] not in formats or (position := word.start(1)) < searched:
+                continue
+            for prefix, kind, body in formats[word[1]]:
+                if not text.startswith(prefix, position):
+                    continue
+                if match := compiled(body).match(text, position + len(prefix)):
+                    searched = match.end()
+                    if not is_words(match[0]) and not _BLANKED.search(match[0]):
+                        yield Found(position, match.end(), kind)
+                    break
+        if end - start >= _SHORTEST_MARKED and _any_mark().search(text, start, end):
+            yield from _find_marked(text, start, end)
+
+
+def _find_marked(text: str, start: int, end: int) -> Iterator[Found]:
+    for kind, mark, token in MARKED:
+        if compiled(mark).search(text, start, end):
+            for match in compiled(rf"{_WORD_START}{token}(?![A-Za-z0-9])").finditer(text, start, end):
+                yield Found(*match.span(), kind)
+
+
+@cache
+def _any_mark() -> re.Pattern[str]:
+    return compiled("|".join(mark for _, mark, _ in MARKED))
+
+
+@cache
+def _formats_by_start() -> dict[str, list[tuple[str, str, str]]]:
+    """Returns each prefix with its kind and pattern, under the prefix's first two characters."""
+    formats = defaultdict(list)
+    for kind, prefixes, body in PREFIXED:
+        for prefix in prefixes.split():
+            formats[prefix[:2]].append((prefix, kind, body))
+    return dict(formats)

@@ -1,0 +1,137 @@
+"""Decides whether a value is a secret, and not code, prose or something that stands in for a secret."""
+
+import re
+from enum import Enum
+
+from failfirst.conversation.secrets.names import Meaning
+from failfirst.conversation.secrets.patterns import compiled
+
+
+class Setting(Enum):
+    """How a value is written, which says how sure it is to be a literal that belongs to its name."""
+
+    LITERAL = "literal"  # NAME=value in a shell, a URL or a connection string, where no code can stand
+    QUOTED = "quoted"  # name = "value"
+    LINE = "line"  # name: value, alone on its line as in YAML
+    BARE = "bare"  # name = value, which is usually code
+    NEARBY = "nearby"  # name value, or name("value"), where the value may have nothing to do with the name
+
+
+# Templates, variables, format strings, bracketed hints, blanked values, and words such as `null`.
+_STAND_IN = (
+    r"\$\{|\$\(|\{\{|#\{|<%|\{[A-Za-z_][\w.]{0,60}+(?:[\[(].{0,60})?\}|^\{\d?\}|%\(\w+\)s"
+    r"|^\\?\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++\d?|[a-z]++(?:[A-Z][a-z]++)++|\d|env:\w++)(?:$|[/:.\[]|->)"
+    r"|^%\w++%$|^%[-+#.\d]*+[a-z](?![A-Za-z0-9])|^<[\w .:/-]++>?$|^\[[\w .:-]*+\]$|^\([\w .:-]*+\)$"
+    r"|\.\.\.|…|\*\*\*|•••|://|^[\W_]*+$"
+    r"|(?i:xxxx|redacted|your[_ -]|placeholder|[_-]here$"
+    r"|^(?:none|null|nil|true|false|undefined|string|required|optional|example|password|secret|token|hidden)$)"
+)
+_CONSTANT = r"[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++"
+_PATH = r"(?:~|\.{0,2})/[\w.-]{1,60}+(?:/[\w.-]{0,60}+)*+|[A-Z]:\\.*"
+_CALL = r"[A-Za-z_][\w.:]*+[(\[](?:[\w.,=(\[\])]*+$|[\"'$*&])|[a-z_]++(?:\.[A-Za-z_]++)++$"
+_CODE = (
+    r"[*&!@$(\[{<-]{0,3}+(?:"
+    r"[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_]\w{0,40}+)++[?!]?(?:$|[(\[{,;)])"  # settings.password
+    r"|(?!\d)[\w.:!?&*\]]++(?:[(\[{<](?:[\w.,=:*&|<>(\[{}\])+-]*+$|[\"'$`/])|\(.*\)$)"  # get_password()
+    r"|_*[a-z]++\d{0,3}(?:_++[a-z]*+\d{0,3})++$|_\w++$"  # user_password_2
+    r"|[A-Za-z][a-z]*+(?:[A-Z]{1,5}[a-z]++)*+(?:\d{1,3}(?:[A-Z][a-z]++)++|[A-Z]{2,4})?\??$"  # Uint8Array
+    r"|(?:u?int|float|[iuf]|bytes|sha|utf-?|base|(?i:pass(?:word)?|pwd?|token|secret|key))\d{1,2}$)"
+)
+_NUMBERED_WORD = r"(?:[a-z]++[-_.:])++v?\d{1,2}"  # as in a test: refresh-token-1
+_PROSE = (
+    r"(?i)pass|pwd|^ | $|[.:]$|\b(?:the|is|be|not|must|enter|too|required|invalid|wrong|of|to|for|and|or)\b"
+)
+_NOT_A_PASSWORD = (
+    r"pass|pwd|ed$|^(?:boolean|number|object|unknown|missing|varchar|default|invalid|incorrect)$"
+)
+# What follows the word "password" in prose: a short word, a flag, a pair, a path, a size, a hash's name.
+_TECHNICAL = (
+    r".{0,5}$|[-(\[]|\w++=.|[\w.-]++/[\w./-]++$|[a-z\d]++(?:-[a-z]++)++$|v?\d[\d.]*+[a-z]{0,5}$|[A-Za-z]++!$"
+    r"|(?i:sha|md5|argon|pbkdf|base64|aes|oauth|utf|scram|rfc|x509)[\w-]*+$"
+)
+_PIECE = r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++"
+
+
+def is_stand_in(value: str) -> bool:
+    """Returns whether the value stands for a secret, as `${TOKEN}`, `<your key>` and `****` do."""
+    return bool(compiled(_STAND_IN).search(value))
+
+
+def is_words(value: str) -> bool:
+    """Returns whether the value is words without digits, like the end of `sk-learn-compatible-estimators`."""
+    return not re.search(r"\d", value) and _share_of_words(value) >= 0.8
+
+
+def is_secret(value: str, meaning: Meaning, setting: Setting) -> bool:
+    """Returns whether the value is a secret, given what its name means and how it is written."""
+    if meaning is Meaning.SHORT_PASSWORD:
+        return is_secret(value, Meaning.PASSWORD, setting if setting is Setting.LITERAL else Setting.NEARBY)
+    if len(value) < (4 if meaning is Meaning.PASSWORD else 8) or is_stand_in(value):
+        return False
+    if (compiled(_CONSTANT).fullmatch(value) or compiled(_PATH).fullmatch(value)) and not _is_long_random(
+        value
+    ):
+        return False
+    if meaning is Meaning.PASSWORD:
+        return _is_password(value, setting)
+    if re.search(r"\s", value) or compiled(_NUMBERED_WORD).fullmatch(value):
+        return False
+    if setting in (Setting.LINE, Setting.BARE, Setting.NEARBY) and _is_code(value):
+        return False
+    if meaning is Meaning.UNLIKELY:
+        return _is_long_random(value)
+    if setting is Setting.NEARBY:
+        return len(value) >= 16 and _is_random(value)
+    if meaning is Meaning.MAYBE:
+        if "\\" in value:  # a regular expression, or a path
+            return False
+        one_mixed_word = setting is Setting.LITERAL and value.isalnum() and _is_mixed(value)
+        return one_mixed_word or (len(value) >= 12 and _is_random(value))
+    if setting is Setting.LITERAL:
+        return not compiled(_CALL).match(value)
+    return _is_mixed(value) or _is_random(value)
+
+
+def _is_password(value: str, setting: Setting) -> bool:
+    if setting is Setting.LITERAL:
+        return not compiled(_CALL).match(value)
+    if " " in value or "\f" in value:
+        is_phrase = value.islower() and value.count(" ") >= 2
+        return (
+            setting is Setting.QUOTED
+            and (is_phrase or _is_mixed(value))
+            and not compiled(_PROSE).search(value)
+        )
+    if setting is Setting.QUOTED:
+        return True
+    if setting is Setting.LINE and re.fullmatch(r"[a-z]{6,}|\d{4,}|[a-z]+(?:-[a-z]+){2,}", value):
+        return not compiled(_NOT_A_PASSWORD).search(value)
+    if _is_code(value) or (setting is Setting.NEARBY and compiled(_TECHNICAL).match(value)):
+        return False
+    return _is_mixed(value) or _is_random(value) or bool(re.search(r"\w[!@#$%^&*]|[#$%^]\w", value))
+
+
+def _is_code(value: str) -> bool:
+    return bool(compiled(_CODE).match(value)) and not _is_long_random(value)
+
+
+def _is_mixed(value: str) -> bool:
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value))
+
+
+def _is_random(value: str) -> bool:
+    many_letters = re.fullmatch(r"(?=.{0,20}[a-z])[A-Za-z+/=_-]{20,}", value)
+    return bool(_is_mixed(value) or many_letters) and _share_of_words(value) < 0.6
+
+
+def _is_long_random(value: str) -> bool:
+    mixed_case = not value.islower() and not value.isupper()
+    one_token = re.fullmatch(r"[\w+/=-]{20,}", value)
+    return bool(one_token) and mixed_case and _is_mixed(value) and _share_of_words(value) < 0.45
+
+
+def _share_of_words(value: str) -> float:
+    """Returns the share of the value's letters and digits that belong to something that reads as a word."""
+    pieces = compiled(_PIECE).findall(value[:200])
+    words = (piece for piece in pieces if 3 <= len(piece) <= 15 and re.search("(?i)[aeiouy]", piece))
+    return sum(map(len, words)) / sum(map(len, pieces)) if pieces else 1.0
