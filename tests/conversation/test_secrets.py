@@ -216,6 +216,9 @@ def test_a_password_goes_whole_whatever_its_punctuation(form, password):
         "re_compile_the_whole_pattern hf_hub_download_with_a_very_long_name s.ConfigureServicesForTests",
         '<li key="a81f03bc-92d7-e645-a81f-03bc92d7e645">, next_page_token = "Cg9hYmNkZWY3"',
         "https://example.com:8443/@scope/a http://localhost:3000/users/a@example.com/",
+        'cut(kv, "PWD="); ok && lang != "C"\nurl = "?password=" + word + "&a"\nenv("DB_PASSWORD="+word)',
+        "Now pass arg123, and **pass after**. The **password rules**. --pass: #34d399;",
+        'HEADERS = ("authorization", "x-amz-content-sha256"); secret = "test-only-secret-of-64-bytes"',
         "if password2 != password1: self.token = token2",
     ],
 )

@@ -19,7 +19,7 @@ _CONTEXTS = (
         "authorization",
         _AUTHORIZATION + r"(?i:basic|token|bot|api-?key|key|ssws|splunk|oauth) ([\w+/.:-]{8,}+=*+)",
     ),
-    ("secret", "authorization", _AUTHORIZATION + r"(?=[\w-]{0,30}\d)([\w+/.-]{20,}+=*+)"),
+    ("secret", "authorization", _AUTHORIZATION + r"(?![a-z]++-[a-z]++-)(?=[\w-]{0,30}\d)([\w+/.-]{20,}+=*+)"),
     ("URL password", "://", r"://[^\s:/\"'<>]{0,200}+:([^\s/\"'<>]{1,200})@[\w\[]"),
     ("URL password", "://", r"://[\w.-]{1,60}+:(?!\d++[/?#])([^\s:\"'<>@]{4,200}+)@[\w.-]{1,200}+[:/]"),
     ("URL password", "://", r"://(?=[A-Za-z]{0,60}\d)([A-Za-z0-9]{20,200}+)@\w"),

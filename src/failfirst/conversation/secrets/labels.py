@@ -57,6 +57,7 @@ _QUOTED = (
 # An unquoted value ends at white space, a closing quote or tag, the next command, or the next pair.
 _VALUE_END = rf"{QUOTE}(?![A-Za-z0-9])|,{QUOTE}|</|\]\]>|&&|[;&,][A-Za-z_][\w.-]{{1,30}}[=:]|;[A-Z]\w+ \w+="
 _UNQUOTED = rf"(?:(?!{_VALUE_END})\S){{1,{_LONGEST_VALUE}}}+"
+_QUOTE_BEFORE_CODE = r"""\\{0,3}(["'`])(?:[)\]}]++[\s;,.:]|[,;]\s| [+%.]|\+[\w.]++[\s+),;]|\.format\()"""
 _LINE_START = rf"(?:^|[\n\f]){MARGIN}[ \t*#-]*+$"
 _LINE_END = r"[ \t]{0,40}+(?:[\r\n\f]|$|(?<=\s)#)"
 _BRACKETS = {")": "(", "]": "[", "}": "{", ">": "<"}
@@ -73,7 +74,7 @@ def find_labelled(text: str, lower: str) -> Iterator[Found]:
         meaning = meaning_of(name)
         if not meaning or not (link := compiled(_LINK).match(text, position)):
             continue
-        if not (value := _read_value(text, link.end())):
+        if _closes_a_string(text, link.end(), lead) or not (value := _read_value(text, link.end())):
             continue
         start, end, quoted = value
         setting = _setting(text, lead, name, link, end, quoted)
@@ -95,6 +96,12 @@ def is_named_secret(name: str, value: str) -> str | None:
 def kind_of(meaning: Meaning) -> str:
     """Returns what to call a secret whose name has this meaning."""
     return "password" if meaning in (Meaning.PASSWORD, Meaning.SHORT_PASSWORD) else "secret"
+
+
+def _closes_a_string(text: str, position: int, lead: str) -> bool:
+    """Returns whether the quote at this position ends a string, as in `"password=" + password`."""
+    quote = compiled(_QUOTE_BEFORE_CODE).match(text, position)
+    return quote is not None and quote[1] in lead.rpartition("\n")[2]
 
 
 def _read_value(text: str, position: int) -> tuple[int, int, bool] | None:
@@ -135,6 +142,8 @@ def _setting(text: str, lead: str, name: str, link: re.Match[str], end: int, quo
         case "call":
             return Setting.NEARBY if quoted else None
         case "space":
+            if name.lower() == "pass":  # the verb
+                return None
             if quoted and (name.startswith("--") or name.isupper()) and link[0].isspace():
                 return Setting.QUOTED
             return None if lead.endswith("/") else Setting.NEARBY

@@ -23,7 +23,7 @@ _STAND_IN = (
     r"|^\\?\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++\d?|[a-z]++(?:[A-Z][a-z]++)++|\d|env:\w++)(?:$|[/:.\[]|->)"
     r"|^%\w++%$|^%[-+#.\d]*+[a-z](?![A-Za-z0-9])|^<[\w .:/-]++>?$|^\[[\w .:-]*+\]$|^\([\w .:-]*+\)$"
     r"|\.\.\.|…|\*\*\*|•••|://|^[\W_]*+$"
-    r"|(?i:xxxx|redacted|your[_ -]|placeholder|[_-]here$"
+    r"|(?i:xxxx|redacted|your[_ -]|placeholder|[_-]here$|^test[_-]only|^not[_-]a[_-]real"
     r"|^(?:none|null|nil|true|false|undefined|string|required|optional|example|password|secret|token|hidden)$)"
 )
 _CONSTANT = r"[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)++"
@@ -44,10 +44,10 @@ _PROSE = (
 _NOT_A_PASSWORD = (
     r"pass|pwd|ed$|^(?:boolean|number|object|unknown|missing|varchar|default|invalid|incorrect)$"
 )
-# What follows the word "password" in prose: a short word, a flag, a pair, a path, a size, a hash's name.
+# What follows the word "password" in prose: a short word, a flag, a pair, a path, a colour, a hash.
 _TECHNICAL = (
-    r".{0,5}$|[-(\[]|\w++=.|[\w.-]++/[\w./-]++$|[a-z\d]++(?:-[a-z]++)++$|v?\d[\d.]*+[a-z]{0,5}$|[A-Za-z]++!$"
-    r"|(?i:sha|md5|argon|pbkdf|base64|aes|oauth|utf|scram|rfc|x509)[\w-]*+$"
+    r".{0,5}$|[-(\[\\]|.*\*\*$|#[\da-f]{6}$|\w++=.|[\w.-]++/[\w./-]++$|[a-z\d]++(?:-[a-z]++)++$|v?\d[\d.]*+[a-z]{0,5}$"
+    r"|[A-Za-z]++!$|(?i:sha|md5|argon|pbkdf|base64|aes|oauth|utf|scram|rfc|x509)[\w-]*+$"
 )
 _PIECE = r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++"
 
