@@ -1,21 +1,25 @@
-"""Copies of a rule that would reach the control, which then is no control."""
+"""Finds copies of a removed rule that would still reach the control."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
 from failfirst.files import shown
-from failfirst.rules.file import Rule
+from failfirst.rules.blocks import cells
+from failfirst.rules.fences import code_blocks
+from failfirst.rules.file import Rule, RuleFile
+from failfirst.rules.lines import CLOSING_TAG, OPENING_TAG
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
 
 _TELLING = 20  # bytes from which a sentence is not met by chance
 _SHORTEST = 8
 _WORD = re.compile(r"[^\W_]+")
-_BULLET = re.compile(r"^[\s>]*(?:[-*+]|#+|\d+[.)])\s+")
+_BULLET = re.compile(r"^[\s>]*(?:[-*+•]|#+|\d+[.)])\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])")
 _ONLY_CODE = re.compile(r"\W*`[^`]*`\W*")
 
@@ -23,7 +27,7 @@ Passage = tuple[str, str, str]  # an id, its place in words, its text
 
 
 def find_leaks(test: Test, passages: Iterable[Passage]) -> list[Leak]:
-    """Where the control's own rules, its base prompt or those passages repeat what it should lack."""
+    """Returns where the control's own rules, its base prompt or those passages repeat a removed rule."""
     sentences = {_plain(each): each for rule in _removed(test) for each in _sentences(rule)}
     if not sentences or test.arms == ("with_rule",):
         return []
@@ -56,56 +60,92 @@ def tool_passages(tools: Iterable[Tool]) -> Iterator[Passage]:
         yield tool.name, f"the description of {tool.name}", text
 
 
+def file_passages(file: RuleFile, removed: Sequence[Rule] = ()) -> Iterator[Passage]:
+    """Yields the text of a rules file rule by rule, each with the file's name, leaving out those removed."""
+    owners: list[Rule | None] = [None] * len(file.lines)
+    for rule in file.rules:  # each comes before those that it contains
+        owners[rule.start : rule.end] = [rule] * (rule.end - rule.start)
+    cut = {line for rule in removed if rule.path == file.path for line in range(rule.start, rule.end)}
+    name = shown(file.path)
+    kept = (number for number, line in enumerate(file.lines) if number not in cut and line.strip())
+    for _, group in groupby(kept, lambda number: id(owners[number])):
+        numbers = list(group)
+        line = numbers[0] + 1
+        yield f"{name}:{line}", f"{name}, line {line}", "\n".join(file.lines[number] for number in numbers)
+
+
 def _removed(test: Test) -> list[Rule]:
-    """With --rules, the project's own wording counts too: it is the one that a history would quote."""
+    """Returns the rules that the control lacks, with all that they hold.
+
+    With --rules, the project's own wording counts too: it is the one that a history would quote.
+    """
+    rules = [*test.rules.rules, *test.project_rules.rules]
     if test.removes_all:
-        gone = [*test.rules.rules, *test.project_rules.rules]
-    else:
-        named = list(test.removed)
-        for name in test.file.rule if named and test.project_rules != test.rules else ():
+        return rules
+    named = list(test.removed)
+    if named and test.project_rules != test.rules:
+        for name in test.file.rule:
             with suppress(ValueError):
                 named.append(test.project_rules.find(name))
-        gone = _inside(named, test)
-    # A heading only names a topic, unless nothing stands under it.
-    return [rule for rule in gone if rule.kind != "heading" or rule.end == rule.line]
-
-
-def _inside(named: Sequence[Rule], test: Test) -> list[Rule]:
-    rules = [*test.rules.rules, *test.project_rules.rules]
     return [rule for rule in rules if any(outer.contains(rule) for outer in named)]
 
 
 def _sentences(rule: Rule) -> list[str]:
-    """Line by line, since a file that a tool has read comes back with its lines numbered.
+    """Returns the sentences of a rule that are long enough to tell a copy by.
+
+    None spans two lines, since a file that a tool has read comes back with its lines numbered.
+    """
+    pieces = [
+        piece
+        for line in _own_lines(rule)
+        for piece in _SENTENCE_END.split(line)
+        if not _ONLY_CODE.fullmatch(piece)
+    ]
+    telling = [piece for piece in pieces if _size(piece) >= _TELLING]
+    if telling or rule.kind == "label":  # a short label, such as `Key files:`, stands in many places
+        return telling
+    whole = " ".join(pieces)
+    return [whole] if _size(whole) >= _SHORTEST and len(_plain(whole).split()) > 1 else []
+
+
+def _own_lines(rule: Rule) -> list[str]:
+    """Returns the lines in which the rule says something, without their bullets and tags.
 
     Code is left out: an agent that runs the command which a rule names has not read the rule.
     """
-    lines, fenced = [], False
-    for line in rule.text.split("\n"):
-        if line.lstrip().startswith(("```", "~~~")):
-            fenced = not fenced
-        elif not fenced:
-            lines.append(_BULLET.sub("", line).strip())
-    pieces = [p for line in lines for p in _SENTENCE_END.split(line) if not _ONLY_CODE.fullmatch(p)]
-    telling = [piece for piece in pieces if _size(piece) >= _TELLING]
-    whole = " ".join(pieces)
-    return telling or ([whole] if _size(whole) >= _SHORTEST and len(_plain(whole).split()) > 1 else [])
+    if rule.kind in ("code", "import"):
+        return []
+    if rule.kind in ("row", "table") and not rule.is_group:
+        return [max(cells(rule.title), key=len)]
+    if rule.kind == "heading":  # it only names a topic, unless nothing stands under it
+        return [rule.title] if rule.end - rule.start == rule.head else []
+    if rule.is_group and rule.kind != "label":  # the rules inside it speak for it
+        return []
+    lines = rule.text.split("\n")[: rule.head or None]
+    code = {number for start, block in code_blocks(lines).items() for number in range(start, block.end)}
+    prose = (line for number, line in enumerate(lines) if number not in code)
+    return [_without_tags(_BULLET.sub("", line).strip()) for line in prose]
+
+
+def _without_tags(line: str) -> str:
+    opening = OPENING_TAG.match(line)
+    return CLOSING_TAG.sub("", line[opening.end() :] if opening else line)
 
 
 def _own_passages(test: Test) -> Iterator[Passage]:
     if test.system:
         yield "system", "the system prompt", test.system
-    for file in test.rules.files if test.removed else ():
-        for rule in file.rules:
-            if not any(gone.contains(rule) for gone in test.removed):
-                yield rule.place, f"{shown(file.path)}, line {rule.line}", rule.title
+    if test.removed:
+        for file in test.rules.files:
+            yield from file_passages(file, test.removed)
 
 
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _strings(item)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
 
 
 def _plain(text: str) -> str:

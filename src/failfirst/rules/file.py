@@ -1,46 +1,25 @@
-"""The rules file, split into rules that can be named and cut out. The file itself is only ever read."""
+"""A rules file, split into rules that can be named, cut out and reworded. The file itself is only read."""
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 
 from failfirst.errors import InputError
 from failfirst.files import MIB, read_text, shown
+from failfirst.rules.blocks import parse
+from failfirst.rules.counting import counted_rules, rules_inside
+from failfirst.rules.fences import code_blocks
+from failfirst.rules.lines import BULLET, CLOSING_TAG, OPENING_TAG
+from failfirst.rules.rewording import reworded_lines
+from failfirst.rules.rule import ASIDES, Part, Rule
+
+__all__ = ["MAX_CHARACTERS", "MAX_LINES", "Rule", "RuleFile"]
 
 MAX_CHARACTERS = MIB
-MAX_LINES = 50_000  # each may be a rule, and the parser keeps kilobytes for one
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
-_FRONT_MATTER = re.compile(r"\A---\n[\w-]+:.*?\n---(?=\n|\Z)", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A heading with its section, a bullet with what is nested in it, or a paragraph."""
-
-    path: Path
-    kind: Literal["heading", "bullet", "paragraph"]
-    start: int  # lines, counted from 0, the end excluded
-    end: int
-    title: str  # the heading, or the rule's own words without those of nested bullets
-    text: str
-    under: tuple[str, ...]  # the headings above it
-
-    @property
-    def line(self) -> int:
-        return self.start + 1
-
-    @property
-    def place(self) -> str:
-        return f"{shown(self.path)}:{self.line}"
-
-    def contains(self, other: "Rule") -> bool:
-        return self.path == other.path and self.start <= other.start and other.end <= self.end
+MAX_LINES = 50_000
+_ADDED_HEADING = "Other rules"
 
 
 @dataclass(frozen=True)
@@ -68,87 +47,104 @@ class RuleFile:
 
     @cached_property
     def rules(self) -> list[Rule]:
-        """In file order, each before those that it contains."""
-        text = _FRONT_MATTER.sub(lambda match: "\n" * match[0].count("\n"), self.text)
-        blocks = SyntaxTreeNode(
-            MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
-        ).children
-        headings = [block for block in blocks if block.type == "heading"]
-        ends: dict[SyntaxTreeNode, int] = {}
-        above: list[SyntaxTreeNode] = []
-        for heading in headings:
-            while above and above[-1].tag >= heading.tag:
-                ends[above.pop()] = _span(heading)[0]
-            above.append(heading)
-
-        rules: list[Rule] = []
-        above = []
-        for block in blocks:
-            if block.type != "heading":
-                rules += self._within(block, tuple(map(_title, above)))
-                continue
-            above = [heading for heading in above if heading.tag < block.tag]
-            span = _span(block)[0], ends.get(block, len(self.lines))
-            rules.append(self._rule("heading", span, _title(block), tuple(map(_title, above))))
-            above.append(block)
-        return rules
+        """All that a test can name, in file order, each before those that it contains."""
+        return list(self._flattened(parse(self.lines), ()))
 
     def without(self, removed: Sequence[Rule]) -> str:
-        """The text less those rules, and less the blank lines that would be doubled."""
+        """Returns the text without those rules, and without the blank lines that would be doubled."""
         cut = {line for rule in removed if rule.path == self.path for line in range(rule.start, rule.end)}
+        tags = self._tags_to_keep(cut)
         kept: list[str] = []
         after_cut = False
         for number, line in enumerate(self.lines):
             doubled = after_cut and not line.strip() and not (kept and kept[-1].strip())
             after_cut = number in cut or doubled
-            if not after_cut:
+            if number in tags:
+                kept.append(tags[number])
+            elif not after_cut:
                 kept.append(line)
         return "\n".join(kept)
 
     def reworded(self, rule: Rule, words: str) -> str:
-        """Returns the text with other words for that rule. Its bullet or its heading stays."""
-        own, new = self.lines[rule.start : rule.end], words.strip().split("\n")
-        if rule.kind == "heading":
-            is_underlined = not own[0].lstrip().startswith("#")
-            new = [*own[: 2 if is_underlined else 1], "", *new]
-        elif bullet := _BULLET.match(own[0]):
-            indent = " " * len(bullet[0])
-            new = [bullet[0] + new[0], *(indent + line if line else "" for line in new[1:])]
+        """Returns the text with other words for that rule. Its bullet, heading, label or tags stay."""
+        inside = list(rules_inside(self.rules, self.rules.index(rule)))
+        new = reworded_lines(rule, inside, words)
+        for number, tag in self._tags_to_keep(set(range(rule.start, rule.end))).items():
+            new.insert(0 if OPENING_TAG.match(tag) and number == rule.start else len(new), tag)
         return "\n".join([*self.lines[: rule.start], *new, *self.lines[rule.end :]])
 
-    def _within(self, block: SyntaxTreeNode, under: tuple[str, ...]) -> Iterator[Rule]:
-        if block.type.endswith("_list"):
-            for item in block.children:
-                lists = [child for child in item.children if child.type.endswith("_list")]
-                own = " ".join(self._words(child) for child in item.children if child not in lists)
-                yield self._rule("bullet", _span(item), own, under)
-                for nested in lists:
-                    if _span(nested)[0] > _span(item)[0]:  # `- - x` is one line, so one rule
-                        yield from self._within(nested, under)
-        elif block.type != "hr" and self._words(block).strip():
-            yield self._rule("paragraph", _span(block), self._words(block), under)
+    def with_added(self, text: str) -> tuple["RuleFile", list[Rule]]:
+        """Returns the file with that text as a new rule at its end, and the outermost rules that it makes.
 
-    def _words(self, block: SyntaxTreeNode) -> str:
-        return _title(block) if block.type == "paragraph" else " ".join(self.lines[slice(*_span(block))])
+        The text goes on the last list, or is a paragraph, or gets a heading: the first of these that leaves
+        it a rule of its own. A code fence that was left open is closed first.
+        """
+        closed = replace(self, text=self._with_fences_closed())
+        before = closed.text.rstrip()
+        start = before.count("\n") + 1 if before else 0
+        was_rule = {rule.start for rule in counted_rules(closed.rules)}
+        for ending in closed._endings("\n".join(text.strip().splitlines())):
+            file = replace(self, text=(before + ending if before else ending.lstrip("\n")) + "\n")
+            around = [rule for rule in file.rules if rule.start < start < rule.end]
+            if all(rule.kind == "heading" and rule.start not in was_rule for rule in around):
+                break
+        added: list[Rule] = []
+        for rule in file.rules:
+            if rule.start >= start and not (added and added[-1].contains(rule)):
+                added.append(rule)
+        return file, added
 
-    def _rule(
-        self,
-        kind: Literal["heading", "bullet", "paragraph"],
-        span: tuple[int, int],
-        title: str,
-        under: tuple[str, ...],
-    ) -> Rule:
-        start, end = span
-        while end > start + 1 and not self.lines[end - 1].strip():
-            end -= 1
-        return Rule(
-            self.path, kind, start, end, " ".join(title.split()), "\n".join(self.lines[start:end]), under
+    def _endings(self, text: str) -> Iterator[str]:
+        """Yields the ways to put the text at the end of the file, the most natural first."""
+        counted = counted_rules(self.rules)
+        last = counted[-1] if counted else None
+        marker = BULLET.match(last.text) if last and last.kind == "bullet" else None
+        if last and marker and not "".join(self.lines[last.end :]).strip():
+            words = BULLET.sub("", text, count=1) if BULLET.match(text) else text
+            if "\n" not in words and not words.startswith("#"):
+                gap = "\n\n" if last.start and not self.lines[last.start - 1].strip() else "\n"
+                is_first = (
+                    len(counted) == 1 or counted[-2].kind != "bullet" or counted[-2].under != last.under
+                )
+                bullet = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), marker[0])
+                yield ("\n" if is_first else gap) + bullet + words
+        yield f"\n\n{text}"
+        headings = [rule for rule in self.rules if rule.kind == "heading"]
+        sections = [rule for rule in headings if len(rule.under) == 1] or headings
+        marks = re.match("#+", sections[-1].text) if sections else None
+        level = marks[0] if marks else "#"
+        yield f"\n\n{level} {_ADDED_HEADING}\n\n{text}"
+        yield f"\n\n# {_ADDED_HEADING}\n\n{text}"
+
+    def _with_fences_closed(self) -> str:
+        blocks = code_blocks([line.rstrip() for line in self.lines]).values()
+        missing = {block.end - 1: block.missing_fence for block in blocks if block.missing_fence}
+        return "\n".join(
+            f"{line}\n{missing[number]}" if number in missing else line
+            for number, line in enumerate(self.lines)
         )
 
+    def _tags_to_keep(self, cut: set[int]) -> dict[int, str]:
+        """Returns the tags that share a cut line with a rule, although their element stays."""
+        tags = {}
+        for rule in self.rules if cut else ():
+            if rule.kind != "element" or cut.issuperset(range(rule.start, rule.end)):
+                continue
+            if rule.start in cut and (tag := OPENING_TAG.search(self.lines[rule.start])):
+                tags[rule.start] = tag[0]
+            if rule.end - 1 in cut and (tag := CLOSING_TAG.search(self.lines[rule.end - 1].rstrip())):
+                tags[rule.end - 1] = tag[0]
+        return tags
 
-def _title(block: SyntaxTreeNode) -> str:
-    return block.children[0].content
-
-
-def _span(block: SyntaxTreeNode) -> tuple[int, int]:
-    return block.map or (0, 0)
+    def _flattened(self, parts: list[Part], under: tuple[str, ...]) -> Iterator[Rule]:
+        for part in parts:
+            if part.kind == "divider":
+                continue
+            text = "\n".join(self.lines[part.start : part.end])
+            title = " ".join((text if part.kind in ASIDES else part.title).split())
+            if title.strip("*_` "):
+                yield Rule(
+                    self.path, part.kind, part.start, part.end, title, text, under, part.is_group, part.head
+                )
+            if part.parts:
+                yield from self._flattened(part.parts, (*under, title) if part.kind == "heading" else under)

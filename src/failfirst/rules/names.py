@@ -1,52 +1,263 @@
-"""Finds the rule that a test names."""
+"""Finds the rule that a name picks, and gives each rule a name that picks it alone."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from pathlib import Path
 
 from failfirst.files import shown
 from failfirst.rules.file import Rule, RuleFile
+from failfirst.rules.lines import OPENING_TAG
+from failfirst.rules.prose import is_bold_label
 from failfirst.suggestions import suggestion
 
 _MARKUP = re.compile(r"[*_`]")
 _DECORATION = re.compile(r"^[\W\d]+|[^\w)+#]+$")  # as in `3. Git`, `🚀 Git` and `Git:`
+_WORD_END = re.compile(r"(?<=\w)(?![\w'+#-])")
+_ORDINAL = re.compile(r"(.+) \((\d{1,6}) of (\d{1,6})\)")
+_PERSONAL_FOLDERS = (".claude", ".codex", ".config", ".cursor", ".gemini")
+_OPENING_WORDS = 8  # of a long rule, which are enough to name it
+_MOST_STEPS = 10  # in `File > Heading > Heading > words`
+
+_Scope = tuple[range, ...]  # of indexes into the rules of all files
 
 
 def find_rule(files: Sequence[RuleFile], name: str) -> Rule:
-    """The one rule that `name` picks: a heading (`Parent > Child` if need be), else by its words.
+    """Returns the one rule that the name picks. Raises ValueError if it picks none or several."""
+    return RuleNames(files).find(name)
 
-    Raises ValueError for none or several.
-    """
-    rules = [rule for file in files for rule in file.rules]
-    headings = [rule for rule in rules if rule.kind == "heading"]
-    wanted = _plain(name)
-    heading = wanted.lstrip("# ")
-    found = [rule for rule in headings if heading in _heading_names(rule, _plain)]
-    found = found or [rule for rule in headings if heading and heading in _heading_names(rule, _bare)]
-    if not found and wanted:
-        words = re.compile(
-            r"(?<![a-z])" * ("a" <= wanted[0] <= "z") + re.escape(wanted)
-        )  # `Ports` is not in "reports"
-        found = [rule for rule in rules if rule.kind != "heading" and words.search(_plain(rule.text))]
+
+def name_of(files: Sequence[RuleFile], rule: Rule) -> str:
+    """Returns a name that picks that rule alone. That of a heading begins with `#`."""
+    return RuleNames(files).name_of(rule)
+
+
+class RuleNames:
+    """An index of the rules of some files. Make one to look up or to name many rules."""
+
+    def __init__(self, files: Sequence[RuleFile]) -> None:
+        self._files = sorted(files, key=_precedence)
+        self._rules = [rule for file in self._files for rule in file.rules]
+        self._indexes = {rule: index for index, rule in enumerate(self._rules)}
+        self._everywhere = (range(len(self._rules)),)
+        self._file_scopes: dict[str, range] = {}
+        self._file_names: dict[Path, str] = {}
+        self._parents: list[int | None] = []
+        self._ends: list[int] = []  # the index after the last rule that each holds
+        # Each table gives the indexes of the rules that have a spelling, in order.
+        self._headings: dict[str, list[int]] = defaultdict(list)
+        self._bare_headings: dict[str, list[int]] = defaultdict(list)
+        self._heading_starts: dict[str, list[int]] = defaultdict(list)
+        self._labels: dict[str, list[int]] = defaultdict(list)
+        self._titles: dict[str, list[int]] = defaultdict(list)
+        self._short_titles: dict[str, list[int]] = defaultdict(list)
+        self._found: dict[str, list[int]] = {}
+        for file in self._files:
+            self._add(file)
+
+    def find(self, name: str) -> Rule:
+        found = [self._rules[index] for index in self._picked(name)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            places = ", ".join(rule.place for rule in found[:6])
+            fix = (
+                "write `Parent > Heading`" if found[0].kind == "heading" else "quote more of the one you mean"
+            )
+            example = f"the first is named {self.name_of(found[0])!r}"
+            raise ValueError(f"rule {name!r} matches {len(found)} places ({places}); {fix} ({example})")
+        titles = [rule.title for rule in self._rules if rule.kind == "heading"]
+        fix = suggestion(name.lstrip("# "), titles) if titles else "`failfirst rules` lists the names"
+        raise ValueError(f"rule {name!r} is not in {', '.join(shown(f.path) for f in self._files)}; {fix}")
+
+    def name_of(self, rule: Rule) -> str:
+        index = self._indexes[rule]
+        names = []
+        for name in self._possible_names(index):
+            if self._picked(name) == [index] and name.lower() != "none":  # `rule: none` is a test of no rule
+                return name
+            names.append(name)
+        for name in names:
+            found = self._picked(name)
+            if found[(place := bisect_left(found, index)) : place + 1] == [index]:
+                numbered = f"{name} ({place + 1} of {len(found)})"
+                if self._picked(numbered) == [index]:
+                    return numbered
+        return names[0]
+
+    def _add(self, file: RuleFile) -> None:
+        first = len(self._parents)
+        for name in _path_endings(file.home):
+            if _plain(name) not in self._file_scopes:
+                self._file_scopes[_plain(name)] = range(first, first + len(file.rules))
+                self._file_names.setdefault(file.path, name)
+        around: list[int] = []
+        for index, rule in enumerate(file.rules, first):
+            while around and self._rules[around[-1]].end <= rule.start:
+                around.pop()
+            self._parents.append(around[-1] if around else None)
+            self._ends.append(index + 1)
+            for outer in around:
+                self._ends[outer] = index + 1
+            around.append(index)
+            title = _plain(rule.title)
+            if rule.kind == "heading":
+                title = title.lstrip("# ")  # as a name is
+                self._headings[title].append(index)
+                self._bare_headings[_bare(title)].append(index)
+                for start in {*_starts(title), *_starts(_bare(title))}:
+                    self._heading_starts[start].append(index)
+            else:
+                self._titles[title].append(index)
+                if rule.kind != "bullet" and is_bold_label(rule.title):
+                    self._labels[title].append(index)
+                for short in _short_titles(rule):
+                    self._short_titles[short].append(index)
+
+    def _picked(self, name: str) -> list[int]:
+        if name not in self._found:
+            only_headings = name.lstrip().startswith("#")
+            wanted = _plain(name).lstrip("# ") if only_headings else _plain(name)
+            found = self._match(wanted, self._everywhere, only_headings, by_words=False)
+            if not found and (ordinal := _ORDINAL.fullmatch(name.strip())):
+                equals = self._picked(ordinal[1])
+                if len(equals) == int(ordinal[3]) and int(ordinal[2]):
+                    found = equals[int(ordinal[2]) - 1 : int(ordinal[2])]
+            if not found and not only_headings:
+                found = self._match(wanted, self._everywhere, only_headings, by_words=True)
+            self._found[name] = found
+        return self._found[name]
+
+    def _match(self, wanted: str, scope: _Scope, only_headings: bool, by_words: bool) -> list[int]:
+        """Returns the rules in the scope that a plain name picks, as a whole or as `Outer > rest`."""
+        if not wanted:
+            return []
+        if found := self._by_title(wanted, scope, only_headings):
+            return found
+        steps = wanted.split(" > ", _MOST_STEPS)
+        for split in range(1, len(steps)):
+            outer, rest = " > ".join(steps[:split]), " > ".join(steps[split:])
+            holders = self._by_title(outer.lstrip("# "), scope, only_headings=False)
+            inner = tuple(range(index + 1, self._ends[index]) for index in holders)
+            if scope is self._everywhere and outer in self._file_scopes:
+                inner += (self._file_scopes[outer],)
+            if inner and (found := self._match(rest, inner, only_headings, by_words)):
+                return self._subheadings(found, holders) or found
+        return self._by_words(wanted, scope) if by_words else []
+
+    def _subheadings(self, found: list[int], holders: list[int]) -> list[int]:
+        """Returns those found that are headings straight under one of the holders."""
+        parents = set(holders)
+        return [i for i in found if self._rules[i].kind == "heading" and self._parents[i] in parents]
+
+    def _by_title(self, wanted: str, scope: _Scope, only_headings: bool) -> list[int]:
+        heading = wanted.lstrip("# ") if wanted.lstrip("#").startswith(" ") else wanted
+        if only_headings and (closed := heading.rstrip("#")).endswith(" ") and closed != heading:
+            return _within(self._headings.get(heading) or self._headings.get(closed.strip()), scope)
+        for table in (self._headings, self._bare_headings):
+            if found := _within(table.get(heading), scope):
+                return found
+        started = _within(self._heading_starts.get(heading), scope)
+        if only_headings:
+            return started
+        if len(started) == 1:
+            return _within(self._labels.get(wanted), scope) or started
+        for words in (wanted, wanted.removeprefix("- ")):
+            for table in (self._titles, self._short_titles):
+                if found := _within(table.get(words), scope):
+                    return found
+        return []
+
+    def _by_words(self, wanted: str, scope: _Scope) -> list[int]:
+        """Returns the innermost rules that hold those words."""
+        word_start = "(?<![a-z])" if "a" <= wanted[0] <= "z" else ""  # `Ports` is not in "reports"
+        words = re.compile(word_start + re.escape(wanted))
+        rules = self._rules
+        candidates = (index for index in sorted(set().union(*scope)) if rules[index].kind != "heading")
+        found = [index for index in candidates if words.search(_plain(rules[index].text))]
         found = [
-            rule for rule, after in zip_longest(found, found[1:]) if not (after and rule.contains(after))
+            index
+            for index, after in zip_longest(found, found[1:])
+            if after is None
+            or after >= self._ends[index]
+            or (rules[index].kind == "label" and words.search(_plain(rules[index].title)))
         ]
-        found = [rule for rule in found if _plain(rule.title) == wanted] or found
-    if len(found) == 1:
-        return found[0]
-    if found:
-        places = ", ".join(rule.place for rule in found[:6])
-        fix = "write `Parent > Heading`" if found[0].kind == "heading" else "quote more of the one you mean"
-        raise ValueError(f"rule {name!r} matches {len(found)} places ({places}); {fix}")
-    titles = [rule.title for rule in headings]
-    fix = suggestion(name, titles) if titles else "quote a few words of one bullet or paragraph"
-    raise ValueError(f"rule {name!r} is not in {', '.join(shown(file.path) for file in files)}; {fix}")
+        found = [index for index in found if rules[index].kind != "comment"] or found
+        # Words that begin several headings must not pick a bullet that only points to one of them.
+        started = _within(self._heading_starts.get(wanted), scope)
+        pointed_to = (_bare(_plain(rules[index].title)) for index in started)
+        if not found or any(title in _plain(rules[found[0]].text) for title in pointed_to):
+            return started
+        return found
+
+    def _possible_names(self, index: int) -> Iterator[str]:
+        """Yields names for a rule, the shortest first."""
+        rule = self._rules[index]
+        title = _readable(rule.title)
+        marks, spellings = "", list(dict.fromkeys([_opening(title), title]))
+        if rule.kind == "heading":
+            marks = _heading_marks(rule)
+            # A closed name picks no other heading that starts with this one, should this one be deleted.
+            is_start = self._starts_another(title)
+            spellings = [f"{title} {marks}".strip() if is_start else title, f"{title} {marks}".strip()]
+        yield from (marks + words for words in spellings)
+        steps: list[str] = []
+        outer = self._parents[index]
+        while outer is not None and len(steps) < _MOST_STEPS - 1:
+            holder = self._rules[outer]
+            if holder.kind in ("heading", "label", "element", "bullet"):
+                step = _readable(holder.title)
+                steps.insert(0, step if holder.kind == "heading" else _opening(step).removesuffix(":"))
+            outer = self._parents[outer]
+        paths = [[step] for step in reversed(steps)] + [steps[-size:] for size in range(2, len(steps) + 1)]
+        if len(self._files) > 1 and (file := self._file_names.get(rule.path)):
+            paths += [[file], *([file, *path] for path in paths)]
+        for path in paths:
+            yield from (marks + " > ".join([*path, words]) for words in spellings)
+        if not marks:
+            yield f"- {title}"
+
+    def _starts_another(self, title: str) -> bool:
+        return len(self._heading_starts.get(_plain(title), ())) > len(self._headings.get(_plain(title), ()))
 
 
-def _heading_names(rule: Rule, spelling: Callable[[str], str]) -> list[str]:
-    path = [spelling(title) for title in (*rule.under, rule.title)]
-    return [" > ".join(path[start:]) for start in range(len(path))]
+def _within(indexes: list[int] | None, scope: _Scope) -> list[int]:
+    if not indexes:
+        return []
+    slices = [indexes[bisect_left(indexes, part.start) : bisect_left(indexes, part.stop)] for part in scope]
+    return slices[0] if len(slices) == 1 else sorted(set().union(*slices))
+
+
+def _heading_marks(rule: Rule) -> str:
+    text = rule.text[:20].lstrip()
+    return "#" * (len(text) - len(text.lstrip("#")) or 1) + " "
+
+
+def _short_titles(rule: Rule) -> set[str]:
+    """Returns the other spellings that name a rule: its opening words, a label's words, an element's tag."""
+    opening = _plain(_opening(_readable(rule.title)))
+    spellings = {opening}
+    if rule.is_group or rule.title.rstrip("*_").endswith(":"):
+        spellings |= {opening.removesuffix(":"), _bare(_plain(rule.title))}
+    if rule.kind == "element" and (tag := OPENING_TAG.search(rule.text)):
+        spellings |= {_plain(tag[0]), _plain(tag[1]), _plain(f"<{tag[1]}>"), _plain(tag[1].replace("_", " "))}
+    return spellings
+
+
+def _starts(title: str) -> Iterator[str]:
+    return (title[: end.start()] for end in _WORD_END.finditer(title[:200]))
+
+
+def _opening(title: str) -> str:
+    words = title.split(" ", _OPENING_WORDS + 2)
+    return " ".join(words[:_OPENING_WORDS]).rstrip(",;:—- ") if len(words) > _OPENING_WORDS + 2 else title
+
+
+def _readable(title: str) -> str:
+    return " ".join(title.replace("**", "").replace("`", "").split())
 
 
 def _plain(text: str) -> str:
@@ -54,4 +265,19 @@ def _plain(text: str) -> str:
 
 
 def _bare(title: str) -> str:
-    return _DECORATION.sub("", _plain(title[:200]))
+    return _DECORATION.sub("", title[:200])
+
+
+def _is_personal(path: Path) -> bool:
+    return any(path.is_relative_to(Path.home() / folder) for folder in _PERSONAL_FOLDERS)
+
+
+def _precedence(file: RuleFile) -> tuple[bool, int]:
+    """Of files with one name, the project's topmost is the one that the bare name means."""
+    return _is_personal(file.home), len(file.home.parts)
+
+
+def _path_endings(path: Path) -> list[str]:
+    """Returns the ways to write a file's name, the shortest first. None depends on where the project lies."""
+    endings = ["/".join(path.parts[-size:]) for size in range(1, len(path.parts) + 1)]
+    return [f"~/{path.relative_to(Path.home()).as_posix()}", *endings] if _is_personal(path) else endings

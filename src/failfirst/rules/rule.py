@@ -1,0 +1,62 @@
+"""A part of a rules file that a test can name."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from failfirst.files import shown
+
+Kind = Literal[
+    "heading",  # with its section
+    "label",  # a bold label or a lead-in, with what it introduces
+    "element",  # XML, from tag to tag
+    "table",
+    "row",
+    "bullet",  # with what is nested in it
+    "paragraph",  # with the code that it leads into
+    "line",  # one of several rules in a paragraph
+    "code",
+    "comment",
+    "import",
+]
+ASIDES = ("code", "comment", "import")  # can be named, but are not rules
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Some whole lines of a rules file. Of two in one file, either one holds the other or they lie apart."""
+
+    path: Path
+    kind: Kind
+    start: int  # lines, counted from 0, the end excluded
+    end: int
+    title: str  # the heading or label, or the rule's own words without those of nested bullets
+    text: str
+    under: tuple[str, ...]  # the headings above it
+    is_group: bool = False  # it only holds rules, as a heading, a label or a table does
+    head: int = 0  # the lines that its heading or label takes
+
+    @property
+    def line(self) -> int:
+        return self.start + 1
+
+    @property
+    def place(self) -> str:
+        return f"{shown(self.path)}:{self.line}"
+
+    def contains(self, other: "Rule") -> bool:
+        return self.start <= other.start and other.end <= self.end and self.path == other.path
+
+
+@dataclass(slots=True)
+class Part:
+    """A Rule while the file is being parsed."""
+
+    kind: Kind | Literal["divider"]
+    start: int
+    end: int
+    title: str = ""
+    parts: list["Part"] = field(default_factory=list)
+    is_group: bool = False
+    head: int = 0
+    level: int = 0  # of a heading; of an element, that of its highest heading
