@@ -15,6 +15,7 @@ from failfirst.errors import FailfirstError
 
 COMMANDS = (
     "init",
+    "rules",
     "chats",
     "show",
     "new",
@@ -35,7 +36,7 @@ COMMANDS = (
 
 def main() -> None:
     named = tuple(name for name in COMMANDS if [name] == sys.argv[1:2])
-    app = _app(named or COMMANDS)  # each takes Typer a millisecond or two
+    app = _app(named or COMMANDS)  # only the named command, since each costs Typer a millisecond or two
     app.callback()(_top)
     _call(app)
 
@@ -61,7 +62,7 @@ def _top(
 
 
 def _app(names: tuple[str, ...]) -> typer.Typer:
-    # A quarter of a short command went on searching its imports for cycles, at the start and at the exit.
+    # Collect garbage rarely, and not at exit: it would take a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would open every installed package

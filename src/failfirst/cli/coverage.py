@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -29,15 +30,16 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Run the tests, and show which rules are proven, unproven or untested."""
-    from failfirst.experiments.coverage_run import CoverageRun
+    from failfirst.experiments.coverage_run import CoverageRun, untested_coverage
     from failfirst.report.coverage import coverage_json, coverage_lines, removal_lines
     from failfirst.report.documents import print_json
     from failfirst.report.terminal import print_lines
     from failfirst.report.verdicts import progress_lines
     from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
-    from failfirst.suite.discover import load_tests
+    from failfirst.suite.discover import find_tests, load_tests
     from failfirst.suite.loader import Overrides
+    from failfirst.suite.project import find_project
 
     options = Options(
         concurrency=concurrency,
@@ -48,13 +50,25 @@ def command(
         sandbox=sandbox,
         scheduler=scheduler,
     )
-    tests = load_tests(paths or (), Overrides(model, base_url, rules or ()), tags=tags or (), keyword=keyword)
-    coverage_run = CoverageRun(tests, options, ablate)
-    shared.until_interrupted(
-        coverage_run.run(),
-        lambda: [*removal_lines(coverage_run.removing), *progress_lines(coverage_run.test_runs)],
-    )
-    if not (coverage := coverage_run.result):
+    project = find_project(Path.cwd())
+    if (
+        paths
+        or tags
+        or keyword
+        or rules
+        or find_tests([path for path in project.test_paths if path.exists()])
+    ):
+        overrides = Overrides(model, base_url, rules or ())
+        tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
+        coverage_run = CoverageRun(tests, options, ablate)
+        shared.until_interrupted(
+            coverage_run.run(),
+            lambda: [*removal_lines(coverage_run.removing), *progress_lines(coverage_run.test_runs)],
+        )
+        coverage = coverage_run.result
+    else:
+        coverage = untested_coverage(project)
+    if not coverage:
         raise typer.Exit(INTERRUPTED)
     if as_json:
         print_json(coverage_json(coverage))

@@ -1,15 +1,17 @@
-"""Coverage: what a set of results shows about each rule. Pure."""
+"""Works out what a set of results shows about each rule."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 from failfirst.files import from_root
 from failfirst.models.tokens import estimate_tokens
+from failfirst.rules.counting import counted_rules
 from failfirst.rules.file import Rule, RuleFile
-from failfirst.store.results import RuleRef, TestResult
+from failfirst.store.results import TestResult
 
 # Of several tests of one rule, the first status in this order is the rule's.
 Status = Literal[
@@ -23,7 +25,8 @@ Status = Literal[
     "untested",
     "section",  # a heading that only groups rules, of which some are tested
 ]
-_Place = tuple[str, int]  # a file and a line
+_Span = tuple[int, int]  # the first and the last line
+_Finding = tuple[Status, str]  # with the name of its test
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class RuleCoverage:
     file: str  # from the project's root
     status: Status
     tests: list[str]
-    counted: bool  # False for a heading that only groups rules
+    counted: bool  # False for a heading or a label that only groups rules, and for what is ignored
 
     @property
     def rule(self) -> str:
@@ -53,79 +56,94 @@ class RuleCoverage:
 
 
 def rule_coverage(
-    files: Sequence[RuleFile], tests: Sequence[TestResult], root: Path, redundant: Sequence[TestResult] = ()
+    files: Sequence[RuleFile],
+    tests: Sequence[TestResult],
+    root: Path,
+    redundant: Sequence[TestResult] = (),
+    ignored: Collection[Rule] = (),
 ) -> list[RuleCoverage]:
-    """In file order. `redundant` are proofs of rules that cover for each other."""
-    named = {(ref.file, ref.line) for test in (*tests, *redundant) for ref in test.rules or ()}
-    listed = [
-        (rule, name, counted)
-        for file in files
-        for name in [from_root(file.path, root)]
-        for rule, counted in _listed(file, {line for place, line in named if place == name})
-    ]
-    counted_rules = [RuleRef(name, r.line, r.end, r.title) for r, name, counted in listed if counted]
-    findings: dict[_Place, list[tuple[Status, str]]] = defaultdict(list)
+    """Returns the status of each rule, of each heading, and of whatever else a test names, in file order.
+
+    `redundant` are proofs of rules that cover for each other.
+    """
+    names = [from_root(file.path, root) for file in files]
+    findings: dict[str, dict[_Span, list[_Finding]]] = defaultdict(lambda: defaultdict(list))
     for test in tests:
-        for ref, status in _findings(test, counted_rules):
-            findings[ref.file, ref.line].append((status, test.name))
+        for ref in (test.rules or ()) if "with_rule" in test.arms else ():
+            findings[ref.file][ref.line, ref.last_line].append((_status(test), test.name))
     for test in redundant:
         for ref in test.rules or ():
-            findings[ref.file, ref.line].append(("redundant", test.name))
-
-    def covered(rule: Rule, name: str, counted: bool) -> RuleCoverage:
-        found = findings.get((name, rule.line), [])
-        holds_tested = not counted and any(f == name and rule.line < line <= rule.end for f, line in findings)
-        default: Status = "section" if holds_tested else "untested"
-        status = min((status for status, _ in found), key=get_args(Status).index, default=default)
-        return RuleCoverage(rule, name, status, list(dict.fromkeys(test for _, test in found)), counted)
-
-    return [covered(*entry) for entry in listed]
+            findings[ref.file][ref.line, ref.last_line].append(("redundant", test.name))
+    counted = {
+        name: counted_rules(file.rules, ignored, [r for r in file.rules if _span(r) in findings[name]])
+        for name, file in zip(names, files, strict=True)
+    }
+    for test in tests:
+        # A test that removes every rule speaks for one only if there is no other.
+        if test.rules is None and "with_rule" in test.arms:
+            sent = [name for name in test.rule_files if counted.get(name)]
+            if len(sent) == 1 and len(counted[sent[0]]) == 1:
+                findings[sent[0]][_span(counted[sent[0]][0])].append((_status(test), test.name))
+    return [
+        rule
+        for name, file in zip(names, files, strict=True)
+        for rule in _file_coverage(file, name, counted[name], findings[name])
+    ]
 
 
 def proven_share(rules: Sequence[RuleCoverage]) -> tuple[int, int]:
+    """Returns how many rules are proven, and how many there are."""
     counted = [rule for rule in rules if rule.counted]
     return sum(rule.status == "proven" for rule in counted), len(counted)
 
 
-def _listed(file: RuleFile, named: set[int]) -> Iterator[tuple[Rule, bool]]:
-    """Every heading, and what counts as one rule: a bullet, a paragraph, or a section.
+def _file_coverage(
+    file: RuleFile, name: str, counted: list[Rule], findings: dict[_Span, list[_Finding]]
+) -> Iterator[RuleCoverage]:
+    passed_down, fallbacks = _from_outer_removals(counted, findings)
+    is_counted = set(counted)
+    tested_lines = sorted(first for first, _ in findings)
+    for rule in file.rules:
+        found = [*findings.get(_span(rule), ()), *passed_down.get(rule, ())] or fallbacks.get(rule, [])
+        if not (found or rule in is_counted or rule.kind == "heading"):
+            continue
+        holds_tested = bisect_left(tested_lines, rule.line + 1) < bisect_left(tested_lines, rule.end + 1)
+        default: Status = "section" if holds_tested and rule not in is_counted else "untested"
+        status = min((status for status, _ in found), key=get_args(Status).index, default=default)
+        tests = list(dict.fromkeys(test for _, test in found))
+        yield RuleCoverage(rule, name, status, tests, rule in is_counted)
 
-    A section is one rule if a test names it, or if it holds nothing but prose of which no test names a part.
-    The file's title is not such a section.
+
+def _from_outer_removals(
+    counted: list[Rule], findings: dict[_Span, list[_Finding]]
+) -> tuple[dict[Rule, list[_Finding]], dict[Rule, list[_Finding]]]:
+    """Returns what the tests of a section, a label or a bullet show about the rules inside it.
+
+    The first result counts beside a rule's own tests, and the second only if it has none.
     """
-    above: list[tuple[Rule, bool]] = []  # the rules around this one, and whether each stands for its parts
-    for number, rule in enumerate(file.rules):
-        above = [entry for entry in above if entry[0].contains(rule)]
-        whole = True
-        if rule.kind == "heading":
-            parts = list(_parts(file.rules, number))
-            is_title = len(parts) == len(file.rules) - 1 and len(parts) > 1
-            is_prose = all(part.kind == "paragraph" and part.line not in named for part in parts)
-            whole = not is_title and (is_prose or rule.line in named)
-            yield rule, whole
-        elif rule.line in named or not (above and above[-1][1]):
-            yield rule, True
-        above.append((rule, whole))
+    passed_down: dict[Rule, list[_Finding]] = defaultdict(list)
+    fallbacks: dict[Rule, list[_Finding]] = defaultdict(list)
+    starts = [rule.line for rule in counted]
+    for (first, last), found in findings.items():
+        starting = counted[bisect_left(starts, first) : bisect_left(starts, last + 1)]
+        inside = [rule for rule in starting if rule.end <= last]
+        for rule in (rule for rule in inside if _span(rule) != (first, last)):
+            for status, test in found:
+                if len(inside) == 1:
+                    passed_down[rule].append((status, test))
+                elif status in ("proven", "together", "redundant"):
+                    passed_down[rule].append(("together", test))
+                else:
+                    fallbacks[rule].append((status, test))
+    return passed_down, fallbacks
 
 
-def _parts(rules: list[Rule], number: int) -> Iterator[Rule]:
-    for later in range(number + 1, len(rules)):
-        if not rules[number].contains(rules[later]):
-            return
-        yield rules[later]
+def _status(test: TestResult) -> Status:
+    """Returns what the test shows about each of the things that it names."""
+    if test.verdict == "proven" and len(test.rules or ()) > 1:
+        return "together"
+    return "inconclusive" if test.verdict == "passed" else test.verdict
 
 
-def _findings(test: TestResult, counted: list[RuleRef]) -> Iterator[tuple[RuleRef, Status]]:
-    if "with_rule" not in test.arms:
-        return
-    status: Status = "inconclusive" if test.verdict == "passed" else test.verdict
-    removed = test.rules
-    if removed is None:  # which of many rules such a test is about, only --ablate can tell
-        removed = [ref for ref in counted if ref.file in test.rule_files]
-        if len(removed) > 1:
-            return
-    for ref in removed:
-        yield ref, "together" if status == "proven" and len(removed) > 1 else status
-        for inner in counted if status == "proven" else ():
-            if inner.file == ref.file and ref.line < inner.line <= ref.last_line:
-                yield inner, "together"
+def _span(rule: Rule) -> _Span:
+    return rule.line, rule.end

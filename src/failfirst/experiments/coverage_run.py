@@ -1,6 +1,8 @@
 """`coverage`: the suite is run, and its results are laid over the rule files."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,9 @@ from failfirst.files import shown
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.sampling.options import Options
 from failfirst.store.results import Run, Spend, TestResult
+from failfirst.suite.ignored import ignored_rules, still_ignored
+from failfirst.suite.loader import project_rules
+from failfirst.suite.project import Project
 from failfirst.suite.test import Test
 from failfirst.trials.context import open_context
 
@@ -29,7 +34,7 @@ class Coverage:
     @property
     def percent(self) -> float:
         proven, total = proven_share(self.rules)
-        return 100 * proven / total
+        return 100 * proven / total if total else 0
 
     @property
     def errors(self) -> list[TestResult]:
@@ -38,23 +43,35 @@ class Coverage:
 
     @property
     def unplaced(self) -> list[TestResult]:
-        """Tests that remove all rules at once, and so speak for no one of them."""
+        """The tests that remove all rules at once, and so show nothing about any one of them."""
         placed = {name for rule in self.rules for name in rule.tests}
         return [result for result in self.run.tests if result.rules is None and result.name not in placed]
 
     def exit_code(self, fail_under: float | None) -> int:
         if self.run.interrupted:
             return self.run.exit_code
-        return 3 if self.errors else int(self.percent < (fail_under or 0))
+        if self.errors:
+            return 3
+        return 1 if self.percent < (fail_under or 0) else 0
+
+
+def untested_coverage(project: Project) -> Coverage:
+    """Returns the coverage of a project that has no test yet."""
+    files = project_rules(project).files
+    rules = rule_coverage(files, [], project.root, ignored=ignored_rules(project, files))
+    if not any(rule.counted for rule in rules):
+        raise InputError(f"{shown(project.root)} has no tests and no rules to cover; run `failfirst init`")
+    return Coverage(rules, Run(started=time.time(), seconds=0, tests=[]), [], Spend())
 
 
 class CoverageRun:
-    """`proofs` can be watched while it runs, and `result` is set even if it is cancelled."""
+    """Runs the tests. `test_runs` can be watched meanwhile, and `result` is set even if it is cancelled."""
 
     def __init__(self, tests: Sequence[Test], options: Options, ablating: bool = False) -> None:
-        self._root = _one_root(tests)
-        self._files = _rule_files(tests)
-        if not any(rule.counted for rule in rule_coverage(self._files, [], self._root)):
+        project = _one_project(tests)
+        self._root = project.root
+        self._files, self._ignored = _files_and_ignored(project, tests)
+        if not any(rule.counted for rule in self._covered([])):
             raise InputError(f"the tests in {shown(self._root)} have no rules to cover; set `rules`")
         self._suite = SuiteRun(tests, options)
         self._options, self._ablating = options, ablating
@@ -77,7 +94,7 @@ class CoverageRun:
                 run = await self._suite.run_in(context)
                 if run.stopped:
                     raise RunStopped(run.stopped)
-                covered = rule_coverage(self._files, run.tests, self._root)
+                covered = self._covered(run.tests)
                 for test_run, result in zip(self.test_runs, run.tests, strict=True):
                     rules = _removable(test_run.plan.test, covered)
                     if self._ablating and result.verdict == "proven" and len(rules) > 1:
@@ -89,40 +106,48 @@ class CoverageRun:
         assert self.result
         return self.result
 
+    def _covered(self, tests: Sequence[TestResult], groups: Sequence[TestResult] = ()) -> list[RuleCoverage]:
+        return rule_coverage(self._files, tests, self._root, groups, self._ignored)
+
     def _conclude(self, run: Run, finished: bool) -> Coverage:
         in_parts = {ablation.alone[0].path: ablation.findings for ablation in self._ablations}
         tests = [result for result in run.tests for result in in_parts.get(result.path, [result])]
         groups = [ablation.group for ablation in self._ablations if ablation.group]
         return Coverage(
-            rule_coverage(self._files, tests, self._root, groups),
+            self._covered(tests, groups),
             replace(run, interrupted=not finished),
             self._ablations,
             sum((test_run.sampler.spend for test_run in self.test_runs), Spend()),
         )
 
 
-def _one_root(tests: Sequence[Test]) -> Path:
+def _one_project(tests: Sequence[Test]) -> Project:
     first, *others = dict.fromkeys(test.root for test in tests)
     if others:
         raise InputError(f"{shown(first)} and {shown(others[0])} are two projects; cover one at a time")
-    return first
+    return tests[0].project
 
 
-def _rule_files(tests: Sequence[Test]) -> list[RuleFile]:
-    """Those of the tests, and those of the project's agents that no test runs under."""
+def _files_and_ignored(project: Project, tests: Sequence[Test]) -> tuple[list[RuleFile], list[Rule]]:
+    """Returns the rule files to cover, and what is ignored in them.
+
+    They are the files of the tests and, without --rules, those of the project that no test runs under.
+    """
     files = {file.path: file for test in tests for file in test.rules.files}
-    project = tests[0].project
-    if all(test.rules == test.project_rules for test in tests):
-        names = [name for layer in (project.file, *project.file.agents.values()) for name in layer.rules]
-        defaults = [] if "rules" in project.file.model_fields_set else project.default_rules
-        for path in (*defaults, *(project.root / name for name in names)):
-            if (path := path.parent.resolve() / path.name) not in files and path.is_file():
-                files[path] = RuleFile.load(path)
-    return list(files.values())
+    if any(_paths(test.rules.files) != _paths(test.project_rules.files) for test in tests):
+        return list(files.values()), still_ignored(project, list(files.values()))
+    with suppress(InputError):  # a file that no test needs may be missing
+        for file in project_rules(project).files:
+            files.setdefault(file.path, file)
+    return list(files.values()), ignored_rules(project, list(files.values()), tests)
+
+
+def _paths(files: Sequence[RuleFile]) -> list[Path]:
+    return [file.path for file in files]
 
 
 def _removable(test: Test, covered: list[RuleCoverage]) -> list[Rule]:
-    """The rules that the test's control lacks."""
+    """Returns the outermost counted rules that the test's control lacks."""
     paths = {file.path for file in test.rules.files}
     outermost: list[Rule] = []
     for rule in (each.source for each in covered if each.counted and each.source.path in paths):

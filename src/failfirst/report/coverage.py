@@ -35,7 +35,7 @@ _TITLE_WIDTH = 48
 def coverage_lines(
     coverage: Coverage, chosen: Sequence[str], flags: Sequence[str], fail_under: float | None
 ) -> Iterator[Text]:
-    """`chosen` are the words of the command line that picked the tests."""
+    """Yields the report. `chosen` are the words of the command line that picked the tests."""
     for path, group in groupby(coverage.rules, lambda rule: rule.source.path):
         rules = list(group)
         width = max(len(_title(rule)) for rule in rules)
@@ -59,11 +59,10 @@ def coverage_lines(
     proven, total = proven_share(coverage.rules)
     share = f"{proven} of {counted(total, 'rule')} proven ({int(coverage.percent)}%)"
     under = f", under the {fail_under:g}% asked for" if coverage.percent < (fail_under or 0) else ""
-    yield Text(
-        f"{share}{under}{'; interrupted' * coverage.run.interrupted}.", "bold red" if under else "bold"
-    )
+    interrupted = "; interrupted" if coverage.run.interrupted else ""
+    yield Text(f"{share}{under}{interrupted}.", "bold red" if under else "bold")
     yield Text("Tokens are estimates, and every call pays for them.", "dim")
-    yield Text(words.spent(coverage.spend), "dim")
+    yield Text(words.spent(coverage.spend) if coverage.run.tests else "There is no test yet.", "dim")
     yield from next_line(_next_step(coverage, chosen, flags), "")
 
 
@@ -101,7 +100,7 @@ def coverage_json(coverage: Coverage) -> Document:
                 **{key: getattr(rule, key) for key in ("rule", "file", "line", "last_line", "status")},
                 "tests": rule.tests,
                 "tokens": rule.tokens,
-                "kind": rule.source.kind,
+                "kind": rule.source.kind if rule.source.kind in ("heading", "bullet") else "paragraph",
                 "under": rule.source.under,
                 "counted": rule.counted,
             }
@@ -132,7 +131,7 @@ def coverage_json(coverage: Coverage) -> Document:
 
 
 def _warnings(tests: Sequence[TestResult]) -> Iterator[str]:
-    """Each once, since most are about the server and hold for every test."""
+    """Yields each warning once, since most are about the server and hold for every test."""
     names = defaultdict(list)
     for test in tests:
         for warning in test.warnings:
@@ -152,7 +151,9 @@ def _rule_line(rule: RuleCoverage, width: int) -> Text:
 
 
 def _title(rule: RuleCoverage) -> str:
-    indent = "  " * len(rule.source.under) + "- " * (rule.source.kind == "bullet")
+    indent = "  " * len(rule.source.under)
+    if rule.source.kind == "bullet":
+        indent += "- "
     return indent + one_line(rule.rule, _TITLE_WIDTH - len(indent))
 
 
@@ -167,7 +168,7 @@ def _named(result: TestResult) -> str:
 def _next_step(coverage: Coverage, chosen: Sequence[str], flags: Sequence[str]) -> str:
     tests = coverage.run.tests
     joint = any(test.verdict == "proven" for test in coverage.unplaced) or any(
-        test.verdict == "proven" and len(test.rules or ()) > 1 for test in tests
+        rule.counted and rule.status == "together" for rule in coverage.rules
     )
     if joint and not coverage.ablations:
         command = shlex.join(["failfirst", "coverage", *chosen, *flags, "--ablate"])

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -10,9 +11,11 @@ from failfirst.errors import InputError
 from failfirst.experiments.coverage import RuleCoverage, Status, proven_share, rule_coverage
 from failfirst.files import read_text
 from failfirst.report.html.parts import fair_share
-from failfirst.rules.file import RuleFile
+from failfirst.rules.file import Rule, RuleFile
 from failfirst.store.database import Store
 from failfirst.store.results import TestResult
+from failfirst.suite.ignored import still_ignored
+from failfirst.suite.project import Project
 
 ROOM = 2_000_000  # characters of all files
 
@@ -39,8 +42,12 @@ class RuleSheet:
 
 
 def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleSheet], int]:
-    """One for each wording of each file, and the limit on a passage. A verdict colours no other wording."""
+    """Returns a sheet for each text that each file had, and the most characters to show of a passage.
+
+    A verdict colours only the text that it was reached with.
+    """
     root = store.folder.parent
+    project = Project(root)
     wordings: dict[tuple[str, str], list[int]] = defaultdict(list)
     for number, test in enumerate(tests):
         for wording in test.rule_files.items():
@@ -52,7 +59,10 @@ def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleShe
         file = RuleFile(root / name, text)
         # A test of several whole files says nothing of one of them.
         own = [tests[n] for n in numbers if tests[n].rules is not None or len(tests[n].rule_files) == 1]
-        rules = rule_coverage([file], own, root)
+        ignored: list[Rule] = []
+        with suppress(InputError):  # a mistake in today's settings must not cost the report
+            ignored = still_ignored(project, [file])
+        rules = rule_coverage([file], own, root, ignored=ignored)
         statuses = Counter(rule.status for rule in rules if rule.counted)
         names = {tests[number].name: number for number in numbers}
         passages = list(_passages(file, rules))
