@@ -28,6 +28,8 @@ REMOVALS = [
     ("ISO", "never push\n«write dates as ISO\n»sign commits\n"),
     ("ISO", "Never push.\n«Write dates as\nISO 8601.\n»Sign commits.\n"),
     ("ISO", "Never push.\n«Write dates as ISO.\nOtherwise they do not sort.\n»"),
+    ("ISO", "«Use ISO.\n**Why:** it sorts.\n»Never push.\n"),
+    ("typo", "«User: Fix the typo.\nYou: I will delegate.\n»"),
     ("dates", "«Write dates with\nPython's own library.\n»"),
     ("dates", "«We have kept all dates in one form since\n2019. Do the same.\n»"),
     ("maintainer", f"«{WRAPPED}»"),
@@ -166,3 +168,9 @@ def test_the_work_of_parsing_grows_as_the_file_does(line):
         return len(events)
 
     assert calls(800) < 4.4 * calls(200)
+
+
+def test_a_longer_section_of_prose_is_one_rule_if_a_test_names_it():
+    for paragraphs, count in ((5, 2), (20, 21)):
+        rules = parsed("## A\n" + "\nSome prose.\n" * paragraphs + "\n## B\n").rules
+        assert len(counted_rules(rules, named=rules[:1])) == count

@@ -38,5 +38,5 @@ def list_rules(project: Project) -> Listing:
         for name in [from_root(file.path, project.root)]
         for rule in counted_rules(file.rules, ignored)
     ]
-    everything = (rule for file in files for rule in counted_rules(file.rules, named=ignored))
+    everything = (rule for file in files for rule in counted_rules(file.rules))
     return Listing(rules, sum(any(outer.contains(rule) for outer in ignored) for rule in everything))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from failfirst.rules.rule import ASIDES, Rule
 
 _MOST_PARAGRAPHS = 3  # in a section that counts as one rule
+_MOST_NAMED_PARAGRAPHS = 10  # in one that a test names as a rule
 
 
 def counted_rules(
@@ -24,7 +25,7 @@ def counted_rules(
         if rule.start < ignored_until:
             continue
         if rule.kind == "heading":
-            counts = _is_one_rule(rules, index, singled_out)
+            counts = _is_one_rule(rules, index, singled_out, rule in named)
         else:
             is_free = rule.start >= counted_until and rule.kind not in ASIDES
             counts = not rule.is_group and (is_free or rule in named)
@@ -42,7 +43,7 @@ def rules_inside(rules: Sequence[Rule], index: int) -> Iterator[Rule]:
         yield rules[later]
 
 
-def _is_one_rule(rules: Sequence[Rule], index: int, singled_out: Collection[Rule]) -> bool:
+def _is_one_rule(rules: Sequence[Rule], index: int, singled_out: Collection[Rule], is_named: bool) -> bool:
     """Whether a section is one rule: it holds a little prose, or only code, or nothing but its heading."""
     inside = list(rules_inside(rules, index))
     parts = [rule for rule in inside if rule.kind not in ("comment", "import")]
@@ -51,6 +52,7 @@ def _is_one_rule(rules: Sequence[Rule], index: int, singled_out: Collection[Rule
     if not parts:
         is_title = index == 0 and len(rules) > 1 and rules[0].text.startswith("# ")
         return not inside and not is_title
-    is_whole_file = len(inside) == len(rules) - 1
-    most = 1 if is_whole_file else _MOST_PARAGRAPHS
-    return sum(rule.kind == "paragraph" for rule in parts) <= most
+    paragraphs = sum(rule.kind == "paragraph" for rule in parts)
+    if len(inside) == len(rules) - 1:  # the heading is the file's title
+        return paragraphs <= 1
+    return paragraphs <= (_MOST_NAMED_PARAGRAPHS if is_named else _MOST_PARAGRAPHS)

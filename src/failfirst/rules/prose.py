@@ -21,6 +21,7 @@ _ORDER = re.compile(
 )
 _REFERS_BACK = re.compile(
     r"(?:It(?! is|'s)|That|They|Otherwise|Instead|But|Because|For example|This (?:is|will|would|\w+s))\b"
+    r"|\**(?:Why|Reason|How to apply|Exception|Example|You|Assistant|Agent|A)\**:\**\s"  # or answers it
 )
 _WRAPPED_FROM = 50  # characters; nobody wraps text at a narrower width
 _LABEL_WORDS = 5
@@ -98,7 +99,7 @@ def _is_unfinished(line: str) -> bool:
 
 def _is_next_item(first: str, above: str, line: str) -> bool:
     """Whether a line is a rule of its own, in a paragraph that is written without full stops."""
-    if _is_unfinished(above) or line.split()[0] in _JOINERS or line[0] == "(":
+    if _is_unfinished(above) or _REFERS_BACK.match(line) or line.split()[0] in _JOINERS or line[0] == "(":
         return False
     if ends_with_colon(line) and len(above) >= _WRAPPED_FROM:
         return False
