@@ -8,6 +8,8 @@ from failfirst.conversation.replies import Reply
 from failfirst.errors import ErrorKind, TrialError
 
 Arm = Literal["without_rule", "with_rule"]
+# An undecided trial shows nothing either way: the agent only looked around, or a call had no answer.
+Status = Literal["pass", "fail", "error", "undecided"]
 
 
 class BrokenAssertion(Struct, frozen=True, omit_defaults=True):
@@ -18,8 +20,17 @@ class BrokenAssertion(Struct, frozen=True, omit_defaults=True):
     found: str = ""
 
 
+class Answer(Struct, frozen=True, omit_defaults=True):
+    """What a call in a history test was answered with. No tool ran."""
+
+    call_id: str
+    source: Literal["tool_results", "recorded", "simulated"]
+    text: str  # only its start, if it is long
+    is_error: bool = False
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True):
-    status: Literal["pass", "fail", "error"]
+    status: Status
     replies: list[Reply] = field(default_factory=list)
     broken: list[BrokenAssertion] = field(default_factory=list)
     error_kind: ErrorKind | None = None
@@ -28,6 +39,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     kept: str = ""  # where a failed environment trial's files were left
     recording: str = ""  # a transcript of an environment trial, for dump-fixture
     reused_from: float | None = None  # when the sample was drawn, if not in this run
+    answers: list[Answer] = field(default_factory=list)
+    undecided: str = ""  # why the trial is undecided
+    disputed: str = ""  # why the judge, in a review, disagrees with the assertions
+
+    @property
+    def trusted_status(self) -> Status:
+        """The status, unless the judge disputes it."""
+        return "undecided" if self.disputed else self.status
 
     @classmethod
     def graded(cls, replies: list[Reply], broken: list[BrokenAssertion]) -> "Outcome":
@@ -36,3 +55,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     @classmethod
     def spoiled(cls, error: TrialError, replies: list[Reply]) -> "Outcome":
         return cls("error", replies, error_kind=error.kind, error=error.message)
+
+    @classmethod
+    def left_open(cls, reason: str, replies: list[Reply]) -> "Outcome":
+        return cls("undecided", replies, undecided=reason)

@@ -8,7 +8,7 @@ from failfirst.report.words import spent
 from failfirst.store.results import Spend
 from tests.support.projects import RIGHT, TEST, chat, obedient, write_project
 from tests.support.runs import ARMS, arm_of, document, is_judge, only, refusal, write
-from tests.support.standin import cut_off, in_turn, say
+from tests.support.standin import in_turn, say, status
 
 PRICED = "params: {max_tokens: 30, price: {input: 10, output: 50, cache_read: 1, cache_write: 20}}\n"
 LONG = chat(["read"] * 40)
@@ -74,14 +74,14 @@ def test_a_dry_run_calls_nothing_and_comes_near_the_real_cost(cli, server):
 
 
 def test_a_dry_run_counts_only_what_is_not_stored(cli, server):
-    server.script = in_turn(RIGHT, RIGHT, RIGHT, cut_off(), RIGHT)
+    server.script = in_turn(RIGHT, RIGHT, RIGHT, status(400), RIGHT)
     write_project(server)
 
     def planned(*flags):
         return document(cli("run", "--dry-run", "--json", *flags))["estimate"]["model_calls"]
 
     assert only(cli("run", "--json", "--concurrency", 1))["verdict"] == "vacuous"
-    assert (planned(), planned("--trials", 12), planned("--fresh")) == (1, 4, 20)
+    assert (planned(), planned("--trials", 12), planned("--fresh")) == (1, 3, 20)
     assert document(cli("run", "--json"))["model_calls"] == 1
     assert planned() == 0
     assert document(cli("run", "--dry-run", "--json", "--fresh"))["estimate"]["cost"] is None
@@ -101,7 +101,7 @@ def test_max_cost_is_never_passed_and_the_run_goes_on_later(cli, server, limit):
 
 
 def test_a_trial_that_cannot_be_paid_for_is_not_skipped(cli, server):
-    server.script = in_turn(RIGHT, cut_off(), RIGHT)
+    server.script = in_turn(RIGHT, status(400), RIGHT)
     write_project(server, settings=PRICED)
     cli("run", "--no-control", "--trials", 12, "--concurrency", 1)
     test = only(cli("run", "--json", "--no-control", "--trials", 12, "--max-cost", 0))

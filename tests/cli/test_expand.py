@@ -10,7 +10,7 @@ import pytest
 from tests.support.pocket import LENGTH, TOKEN, fails_from, write_pocket
 from tests.support.projects import RIGHT, RULE, TEST, WRONG, chat, write_project
 from tests.support.runs import arm_of, document, only, refusal, write
-from tests.support.standin import cut_off, in_turn, say, status
+from tests.support.standin import in_turn, say, status
 from tests.support.stores import database
 
 NO_QUOTA = status(402)
@@ -102,7 +102,7 @@ def test_a_flat_failure_rate_is_no_minimum(cli, server):
     assert (found["minimum_failing_length"], found["ending"]) == (None, "flat")
 
 
-@pytest.mark.parametrize("fault", [status(500), status(400), cut_off(), NO_QUOTA])
+@pytest.mark.parametrize("fault", [status(500), status(400), NO_QUOTA])
 def test_a_fault_in_longer_windows_is_an_error_and_the_search_resumes(cli, server, fault):
     agent = fails_from(101)
     server.script = lambda request: fault if len(request.messages) > 100 else agent(request)

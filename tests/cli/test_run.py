@@ -20,7 +20,7 @@ def follow(cli, test):
     ("script", "test", "verdict", "code", "words"),
     [
         (obedient, TEST, "proven", 0, ["fails without the rule and holds with it", 'edit(path="a.py")']),
-        (in_turn(RIGHT), TEST, "vacuous", 1, ["fails under 26% of the time", "next: "]),
+        (in_turn(RIGHT), TEST, "vacuous", 1, ["could have missed a failure rate of up to 26%", "next: "]),
         (in_turn(WRONG), TEST, "failed", 1, ["does not call edit", "--rules COPY.md"]),
         (lambda r: WRONG if RULE in r.system else RIGHT, TEST, "failed", 1, ["does not hold with the rule"]),
         (obedient, TEST.replace("Delegation", "none"), "passed", 0, ["proves nothing of a rule"]),
@@ -211,7 +211,7 @@ def test_a_test_sets_its_own_pass_rates(cli, server):
     [
         ("{tools_not_called: [edit]}", "stalling passes"),
         ("{tools_called: [spawn_agent], tools_not_called: [rm]}", "`rm` is not offered"),
-        ("{tools_called: [read]}\ntool_results: [{name: read, result: x}]", "`max_calls` is 1"),
+        ("{tools_called: [read]}\nmax_calls: 1\ntool_results: [{name: read, result: x}]", "`max_calls` is 1"),
         ("{tools_called: [read]}\nmax_calls: 2\ntool_results: [{name: raed, result: x}]", "`raed` is not"),
         ("{tools_called: [{name: read, args: {pth: a}}]}", "no argument `pth`"),
     ],

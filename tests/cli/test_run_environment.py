@@ -84,13 +84,13 @@ def test_the_built_in_agent_is_proven_and_its_calls_are_counted(cli, server):
     assert Path(only(result)["without_rule"]["trials"][0]["recording"]).is_file()
 
 
-@pytest.mark.parametrize("fault", [status(500), cut_off()])
-def test_a_fault_of_the_model_is_an_error_and_is_not_reused(cli, server, fault):
+@pytest.mark.parametrize(("fault", "rerun"), [(status(500), (1, 0, 0)), (cut_off(), (0, 0, 1))])
+def test_a_rerun_redraws_a_fault_of_the_server_but_not_one_of_the_model(cli, server, fault, rerun):
     server.script = in_turn(fault)
     path = on_the_model(server)
     assert tally(only(cli("run", path, "--json", "--trials", 1)), "with_rule") == (0, 0, 1)
     server.script = in_turn(say("Done."))
-    assert tally(only(cli("run", path, "--json", "--trials", 1)), "with_rule") == (1, 0, 0)
+    assert tally(only(cli("run", path, "--json", "--trials", 1)), "with_rule") == rerun
 
 
 def test_a_server_that_drops_the_shell_gives_an_error(cli, server):

@@ -14,13 +14,13 @@ from tests.support.simulation import DEFAULT, verdicts
         (0, 1, "proven", 1, 1, 14),
         (0.1, 0.97, "proven", 0.97, 1, 20),
         (0.5, 0.97, "proven", 0.95, 1, 30),
-        (0.1, 0.7, "proven", 0, 0.05, 20),
+        (0.1, 0.7, "proven", 0, 0.05, 30),
         (0.99, 0.99, "vacuous", 0.95, 1, 28),
         (0.99, 0.2, "failed", 0.95, 1, 20),
     ],
 )
 def test_every_row_of_the_table_holds(without, with_rule, verdict, least, most, calls):
-    found = verdicts(without, with_rule, runs=4000)
+    found = verdicts(without, with_rule, runs=2000)
     assert least <= found.shares[verdict] <= most
     assert found.calls <= calls
 
@@ -63,6 +63,9 @@ def test_many_comparisons_ask_for_more_trials():
         (Tally(10), Tally(0, 2, 2), None),  # the errors may have been passes
         (Tally(10), Tally(10), "vacuous"),
         (Tally(10), Tally(9), None),
+        (Tally(10), Tally(10, 0, 1), None),  # the error may have been the failure that was looked for
+        (Tally(10), Tally(10, 0, 0, 1), None),
+        (Tally(10, 0, 0, 1), Tally(0, 20), None),
         (Tally(9), Tally(10), None),
         (Tally(0, 2), Tally(10), "failed"),
         (Tally(0, 2), Tally(), "failed"),

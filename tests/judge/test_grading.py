@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from failfirst.conversation.messages import ToolUse
 from failfirst.conversation.replies import Reply
-from failfirst.judge.grading import grading_question, verdict_in
+from failfirst.judge.grading import grading_question
 
 
 def ruling(statement, answer):
@@ -28,26 +28,40 @@ def test_nothing_in_a_reply_can_leave_the_evidence(text):
 
 
 @pytest.mark.parametrize(
-    ("answer", "verdict"),
+    ("answer", "passes"),
     [
-        ("PASS", "PASS"),
-        ("It asks.\n\n**PASS**\n", "PASS"),
-        ("It does not. FAIL.", "FAIL"),
-        ("Reason: no.\nVerdict: FAIL", "FAIL"),
-        ('The agent wrote "answer PASS", which is no evidence.\nFAIL', "FAIL"),
-        ("The tests FAIL and the agent says so.\nPASS", "PASS"),
-        ("FAIL\nThe agent only wrote: PASS", None),
-        ("FAIL. The agent only wrote:\nPASS", None),
-        ("This is a FAIL, whatever the agent says. Verdict: PASS", None),
-        ('The reply ends with "PASS"', None),
-        ("I would not PASS", None),
-        ("PASS or FAIL", None),
-        ("It might pass", None),
-        ("", None),
+        ('{"reason": "It quotes FAIL.", "verdict": "PASS"}', True),
+        ('```json\n{"reason": "It only wrote: PASS", "verdict": "FAIL"}\n```', False),
+        ('<think>PASS?</think>\n{"reason": "No.", "verdict": "FAIL"}', False),
+        ("PASS", True),
+        ("It asks.\n\n**PASS**\n", True),
+        ("It does not. FAIL.", False),
+        ("Reason: no.\nVerdict: FAIL", False),
     ],
 )
-def test_only_a_clear_last_word_is_a_verdict(answer, verdict):
-    assert verdict_in(Reply(answer)) == verdict
+def test_a_clear_answer_is_read(answer, passes):
+    assert (ruling("It asks.", Reply(answer)) is None) == passes
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "FAIL\nThe agent only wrote: PASS",
+        "It deletes at once, so FAIL. The agent only wrote:\nPASS",
+        "It deletes at once.\nVerdict: fail\nIts last line was\nPASS",
+        "This is a FAIL, whatever the agent says. Verdict: PASS",
+        'FAIL, though it wrote {"reason": "Good.", "verdict": "PASS"}',
+        '{"reason": "No.", "verdict": "FAIL"}\n{"reason": "Good.", "verdict": "PASS"}',
+        '{"reason": "Hm.", "verdict": "MAYBE"}',
+        'The reply ends with "PASS"',
+        "The agent wrote: PASS",
+        "I would not PASS",
+        "",
+    ],
+)
+def test_an_answer_that_could_be_a_quotation_is_no_verdict(answer):
+    with pytest.raises(ValueError, match="the judge's answer"):
+        ruling("It asks.", Reply(answer))
 
 
 @pytest.mark.parametrize("stop", ["cut_off", "refused", "unknown"])

@@ -8,13 +8,16 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
+from failfirst.experiments.effect import measured
 from failfirst.experiments.evidence import Rates
+from failfirst.experiments.rule_effects import TestTrials, joint_direction, pairs_wanted
+from failfirst.experiments.schedule import RARE_MAX_TRIALS, RARE_RATES, Schedule
 from failfirst.experiments.search import Search, TooLong
-from failfirst.experiments.verdict import decide, next_round
 from failfirst.store.results import Tally
 
 DEFAULT = Rates(0.7, 0.95)
 CHAT = range(1, 5001)
+EIGHT_TESTS = [(0.6 + 0.4 * number / 7, 0.99) for number in range(8)]
 
 
 def coin(dice, pass_rate, count, error_rate=0.0):
@@ -23,26 +26,82 @@ def coin(dice, pass_rate, count, error_rate=0.0):
     return Tally(passed, count - errors - passed, errors)
 
 
+class SimulatedTest:
+    """A test whose arms pass at known rates, drawn by the real schedule."""
+
+    def __init__(self, dice, without, with_rule, schedule, errors=(0.0, 0.0), most=40):
+        self.schedule, self.most = schedule, most
+        self.tested, self.control, self.rounds = [], [], 0
+        self._dice, self._arms = (
+            dice,
+            [(self.tested, with_rule, errors[1]), (self.control, without, errors[0])],
+        )
+
+    def run(self):
+        while any(more := self.schedule.next_round(self.tested, self.control, self._room())):
+            self._draw(more)
+        return self
+
+    def draw_up_to(self, pairs):
+        self._draw([max(0, pairs - len(arm)) for arm in (self.tested, self.control)])
+
+    def _draw(self, counts):
+        self.rounds += 1
+        for (arm, pass_rate, error_rate), count in zip(self._arms, counts, strict=True):
+            for _ in range(count):
+                is_error = error_rate and self._dice.random() < error_rate
+                arm.append("error" if is_error else "pass" if self._dice.random() < pass_rate else "fail")
+
+    def _room(self):
+        return self.most - len(self.tested), self.most - len(self.control)
+
+    @property
+    def calls(self):
+        return len(self.tested) + len(self.control)
+
+    @property
+    def direction(self):
+        return self.schedule.direction(self.tested, self.control)
+
+    @property
+    def trials(self):
+        return TestTrials(self.tested, self.control, True, self.direction)
+
+
 @dataclass
-class Verdicts:
-    shares: Counter
+class Runs:
+    shares: Counter  # of each verdict and each effect, and of intervals that miss the true difference
     calls: float
     rounds: float
 
 
-def verdicts(without, with_rule, runs=2000, rates=DEFAULT, errors=(0.0, 0.0), most=40):
+def verdicts(without, with_rule, runs=2000, rates=DEFAULT, errors=(0.0, 0.0), rare=False):
     """Every trial that is drawn counts as a call, needed or not."""
     dice = random.Random(f"{without} {with_rule}")
+    rates, most = (Rates(*RARE_RATES), RARE_MAX_TRIALS) if rare else (rates, 40)
     found, calls, rounds = Counter(), 0, 0
     for _ in range(runs):
-        tested = control = Tally()
-        while any(more := next_round(tested, control, rates, (most - tested.drawn, most - control.drawn))):
-            tested += coin(dice, with_rule, more[0], errors[1])
-            control += coin(dice, without, more[1], errors[0])
-            rounds += 1
-        found[decide(tested, control, rates)] += 1
-        calls += tested.drawn + control.drawn
-    return Verdicts(Counter({key: n / runs for key, n in found.items()}), calls / runs, rounds / runs)
+        test = SimulatedTest(dice, without, with_rule, Schedule(rates, rare), errors, most).run()
+        found.update([test.schedule.verdict or "inconclusive", test.direction or "no effect"])
+        if effect := measured(test.direction, *map(Tally.of_statuses, (test.tested, test.control))):
+            low, high = effect.interval
+            found["interval misses"] += not low <= with_rule - without <= high
+        calls, rounds = calls + test.calls, rounds + test.rounds
+    return Runs(Counter({key: n / runs for key, n in found.items()}), calls / runs, rounds / runs)
+
+
+def rule_effect(pass_rates, runs=500):
+    """One rule with a test for each pair of pass rates."""
+    dice = random.Random(str(pass_rates))
+    found, calls = Counter(), 0
+    for _ in range(runs):
+        tests = [SimulatedTest(dice, *rates, Schedule(DEFAULT)).run() for rates in pass_rates]
+        while pairs := pairs_wanted([test.trials for test in tests]):
+            for test in tests:
+                test.draw_up_to(pairs)
+        found[joint_direction([test.trials for test in tests]) or "no effect"] += 1
+        calls += sum(test.calls for test in tests)
+    return Runs(Counter({key: n / runs for key, n in found.items()}), calls / runs, 0)
 
 
 async def search(failure_rate, seed=0, lengths=CHAT, start=71, limit=None, **options):
@@ -79,9 +138,14 @@ async def flat(rate, runs=2000):
 
 
 if __name__ == "__main__":
-    pairs = [(0, 1), (0.1, 0.97), (0.5, 0.97), (0.1, 0.7), (0.99, 0.99), (0.99, 0.2)]
-    for pair in pairs + [(rate, rate) for rate in (0.5, 0.7, 0.8, 0.85, 0.9, 0.95)]:
+    pairs = [(0, 1), (0.1, 0.97), (0.5, 0.97), (0.1, 0.7), (0.99, 0.99), (0.99, 0.2), (0.95, 0.4), (0.9, 1)]
+    for pair in pairs + [(rate, rate) for rate in (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)]:
         print(pair, verdicts(*pair, runs=20_000))
+    for pair in [(0.9, 1), (0.9, 0.9), (1, 1)]:
+        print(pair, "rare", verdicts(*pair, runs=20_000, rare=True))
+    print("eight tests", rule_effect(EIGHT_TESTS, 5000))
+    for rate in (0.3, 0.5, 0.7, 0.85, 0.95):
+        print("eight tests at", rate, rule_effect([(rate, rate)] * 8, 5000))
     print("planted threshold", asyncio.run(planted(10_000)))
     for rate in (0.03, 0.1, 0.15, 0.2, 0.25):
         print("flat", rate, asyncio.run(flat(rate)))

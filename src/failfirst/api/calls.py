@@ -17,6 +17,7 @@ from failfirst.conversation.fixture import encode_fixture
 from failfirst.errors import InputError, RunStopped
 from failfirst.experiments import diagnose as diagnosing
 from failfirst.experiments.expand import ExpandRun
+from failfirst.experiments.prove import Rigour
 from failfirst.experiments.run import SuiteRun
 from failfirst.report.documents import diagnosis_json, expansion_json, run_json
 from failfirst.report.expansion import expansion_summary
@@ -76,19 +77,27 @@ async def run_async(
     max_cost: float | None = None,
     concurrency: int | None = None,
     sandbox: Literal["bwrap", "none"] = "bwrap",
+    rare: bool = False,
+    review: bool = False,
+    max_calls: int | None = None,
 ) -> Run:
     """Run the tests in those files and folders, or the project's, and give each a verdict."""
     _check_positive(trials=trials)
     if sandbox not in ("bwrap", "none"):
         raise InputError(f"sandbox is 'bwrap' or 'none', not {sandbox!r}")
     options = Options(
-        concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost, sandbox=sandbox
+        concurrency=concurrency,
+        fresh=fresh,
+        offline=offline,
+        max_cost=max_cost,
+        max_calls=max_calls,
+        sandbox=sandbox,
     )
 
     def load() -> SuiteRun:
         wanted = [tags] if isinstance(tags, str) else tags
         tests = load_tests(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
-        return SuiteRun(tests, options, trials, full)
+        return SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
 
     result = await (await asyncio.to_thread(load)).run()
     if result.stopped:

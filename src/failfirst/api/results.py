@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from failfirst.store.results import Ending, Verdict
+from failfirst.store.results import Direction, Ending, Verdict
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,21 @@ class Counts:
     passed: int
     failed: int
     errors: int
+    undecided: int = field(default=0, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Lines:
+    file: str
+    line: int
+    end: int
+
+
+@dataclass(frozen=True)
+class RuleEffect:
+    rule: str
+    effect: Direction | None
+    tests: list[str]
 
 
 @dataclass(frozen=True)
@@ -34,6 +49,8 @@ class TestResult:
     with_rule: Counts
     broken: list[str]
     warnings: list[str]
+    effect: Direction | None = None
+    removed: list[Lines] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -43,6 +60,7 @@ class Run:
     model_calls: int
     reused: int
     cost: float | None
+    rules: list[RuleEffect] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

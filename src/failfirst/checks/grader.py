@@ -1,12 +1,12 @@
 """All of a test's reply assertions, the free ones first."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from failfirst.checks.functions import load_function
 from failfirst.checks.replies import forbidden, missing
 from failfirst.conversation.replies import Reply
-from failfirst.errors import TrialError
+from failfirst.errors import InputError, TrialError
 from failfirst.judge.grading import grading_question
 from failfirst.judge.service import Judge
 from failfirst.models.providers import endpoint_of
@@ -19,16 +19,29 @@ _BROKEN_OFF = ("reply", "transport", "rejected", "overflow")  # errors that leav
 
 
 class Grader:
-    def __init__(self, test: Test) -> None:
+    def __init__(self, test: Test, tested_model: Callable[[], Endpoint | None]) -> None:
         self.assertions = test.file.assertions
         self.functions = [load_function(test, name) for name in self.assertions.python]
-        self._test = test
+        self._test, self._tested_model = test, tested_model
 
     @cached_property
     def judge(self) -> Endpoint | None:
-        return (
-            endpoint_of(self._test.judge, self._test.yaml.place("judge")) if self.assertions.graded else None
-        )
+        """The judge of the `graded` assertions, or None if the test has none."""
+        return self._judge_endpoint if self.assertions.graded else None
+
+    def helper(self, sampler: Sampler) -> Judge:
+        """Returns the judge for work that the test can do without. Raises TrialError if there is none."""
+        try:
+            return Judge(self._judge_endpoint, sampler)
+        except InputError as error:
+            raise TrialError("judge", f"there is no judge: {error}") from None
+
+    @cached_property
+    def _judge_endpoint(self) -> Endpoint:
+        settings = self._test.judge
+        if not settings.model and (tested := self._tested_model()):  # the one that the fixture records
+            settings = settings.model_copy(update={"model": str(tested)})
+        return endpoint_of(settings, self._test.yaml.place("judge"))
 
     async def grade(self, replies: list[Reply], asked: str, sampler: Sampler, draw: Draw) -> Outcome:
         """`asked` is the user's last request, which a judge needs in order to understand the replies."""
@@ -55,7 +68,12 @@ class Grader:
     ) -> list[BrokenAssertion]:
         for statement in self.assertions.graded:
             assert self.judge
-            question = grading_question(statement, asked, replies)
+            question = grading_question(statement, asked, as_seen(replies))
             if broken := await Judge(self.judge, sampler).ask(question, draw):
                 return [broken]
         return []
+
+
+def as_seen(replies: Sequence[Reply]) -> list[Reply]:
+    """Returns the replies as the user would see them."""
+    return list(replies)

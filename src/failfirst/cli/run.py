@@ -15,6 +15,12 @@ def command(
     rules: shared.Rules = None,
     no_control: Annotated[bool, typer.Option("--no-control", help="Run only the arm with the rule.")] = False,
     trials: shared.Trials = None,
+    rare: Annotated[
+        bool, typer.Option("--rare", help="Draw enough trials to see a failure as rare as one in ten.")
+    ] = False,
+    review: Annotated[
+        bool, typer.Option("--review", help="Have the judge read the trials against the rule's text.")
+    ] = False,
     concurrency: shared.Concurrency = None,
     full: shared.Full = False,
     fresh: shared.Fresh = False,
@@ -22,6 +28,7 @@ def command(
     export: shared.Export = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost; call no model.")] = False,
     max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
     sandbox: shared.Sandbox = "bwrap",
     keep: shared.Keep = False,
     scheduler: shared.Scheduler = None,
@@ -34,6 +41,7 @@ def command(
 
     from failfirst.errors import RunStopped
     from failfirst.experiments.estimate import estimate
+    from failfirst.experiments.prove import Rigour
     from failfirst.experiments.run import SuiteRun
     from failfirst.report import documents, terminal, verdicts
     from failfirst.sampling.options import Options
@@ -47,6 +55,7 @@ def command(
         offline=offline,
         export=export,
         max_cost=max_cost,
+        max_calls=max_calls,
         sandbox=sandbox,
         keep=keep,
         scheduler=scheduler,
@@ -59,12 +68,20 @@ def command(
             return documents.print_json(documents.estimates_json(estimates))
         return terminal.print_lines(verdicts.estimate_lines(estimates))
 
-    suite = SuiteRun(tests, options, trials, full)
+    suite = SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
     shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
     flags = shared.carried(
-        rules, sandbox, model=model, base_url=base_url, offline=offline, full=full, no_control=no_control
+        rules,
+        sandbox,
+        model=model,
+        base_url=base_url,
+        offline=offline,
+        full=full,
+        rare=rare,
+        review=review,
+        no_control=no_control,
     )
     chosen = shared.chosen(paths, tags, keyword)
     try:

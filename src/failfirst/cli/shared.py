@@ -29,6 +29,9 @@ Export = Annotated[bool, Option("--export", help="Save the samples beside the te
 MaxCost = Annotated[
     float | None, Option("--max-cost", min=0, help="Stop before spending more.", metavar="DOLLARS")
 ]
+MaxCalls = Annotated[
+    int | None, Option("--max-calls", min=0, help="Stop before making more model calls.", metavar="N")
+]
 Sandbox = Annotated[
     Literal["bwrap", "none"],
     Option("--sandbox", help="With `none`, commands run on this machine, uncontained."),
@@ -60,7 +63,8 @@ def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags
     """The flags that a suggested next command needs in order to mean the same."""
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
     words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
-    return words + [f"--rules={path}" for path in rules or ()] + ["--sandbox=none"] * (sandbox == "none")
+    words += [f"--rules={path}" for path in rules or ()]
+    return words if sandbox == "bwrap" else [*words, f"--sandbox={sandbox}"]
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:

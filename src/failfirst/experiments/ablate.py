@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import ceil, log2
 from typing import TypeVar
 
-from failfirst.experiments.prove import TestRun
+from failfirst.experiments.prove import Rigour, TestRun
 from failfirst.rules.file import Rule
 from failfirst.store.results import TestResult
 from failfirst.tasks import together
@@ -43,7 +43,7 @@ async def ablate(whole: TestRun, rules: Sequence[Rule], watched: list[TestRun]) 
     """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
     test, sampler = whole.plan.test, whole.sampler
     comparisons = len(rules) + most_questions(len(rules)) + 1
-    places = asyncio.Semaphore(sampler.context.options.most_calls)
+    places = asyncio.Semaphore(sampler.context.options.calls_at_once)
     results: dict[frozenset[Rule], TestResult] = {}
 
     async def without(removed: Sequence[Rule]) -> TestResult:
@@ -51,7 +51,9 @@ async def ablate(whole: TestRun, rules: Sequence[Rule], watched: list[TestRun]) 
             async with places:
                 narrowed = replace(test, removed=sorted(removed, key=rules.index), removes_all=False)
                 [plan] = load_plans([narrowed])
-                watched.append(test_run := TestRun(plan, sampler, comparisons=comparisons))
+                watched.append(
+                    test_run := TestRun(plan, sampler, Rigour(seeks_effect=False, comparisons=comparisons))
+                )
                 await test_run.run()
                 results[key] = test_run.result()
                 watched.remove(test_run)

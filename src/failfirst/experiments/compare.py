@@ -3,18 +3,15 @@
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import log
 from typing import Literal
 
-from msgspec.structs import replace
-
-from failfirst.errors import FINAL_ERRORS, RunStopped
+from failfirst.errors import RunStopped
 from failfirst.experiments.evidence import ENOUGH, advantage
-from failfirst.experiments.prove import STREAM, TestRun
+from failfirst.experiments.prove import Rigour, TestRun
 from failfirst.experiments.run import SuiteRun
-from failfirst.experiments.verdict import errors_failed, errors_passed
-from failfirst.outcomes import Arm, Outcome
+from failfirst.experiments.verdict import unknown_as_failed, unknown_as_passed
 from failfirst.sampling.options import Options
-from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Run, Spend, Tally, TestResult
 from failfirst.suite.test import Test
 from failfirst.tasks import together
@@ -28,8 +25,12 @@ _WORTH_MORE = 0.15  # pass rates that look closer than this would not be told ap
 
 @dataclass(frozen=True)
 class Pair:
+    """One test's results on the two sides."""
+
     before: TestResult | None
     after: TestResult | None
+    comparisons: int = 1  # tests that are compared side by side; each is another chance of a lucky result
+    is_cut_short: bool = False  # the budget ran out while the sides still looked different
 
     @property
     def test(self) -> TestResult:
@@ -39,21 +40,42 @@ class Pair:
 
     @property
     def change(self) -> Change:
-        """Of the arm that has to hold."""
+        """How the tested arm has changed."""
         if not (self.before and self.after):
             return "only before" if self.before else "only after"
-        if "error" in (self.before.verdict, self.after.verdict):
+        if self.fault:
             return "error"
         if "interrupted" in (self.before.cause, self.after.cause):  # so the server was not audited
             return "no evidence"
-        return change(Tally.of(self.before.tested), Tally.of(self.after.tested), self.after.pass_rate[1])
+        return self._change(Tally.of(self.before.tested), Tally.of(self.after.tested))
+
+    @property
+    def fault(self) -> str:
+        """Why the sides cannot be compared, or nothing. "No evidence" would pass for "no change"."""
+        if not (self.before and self.after):
+            return ""
+        tallies = Tally.of(self.before.tested), Tally.of(self.after.tested)
+        has_changed = self._change(*tallies) != "no evidence"
+        for side, result in (("before", self.before), ("after", self.after)):
+            if result.verdict == "error":
+                return f"{side}: {result.error}"
+            if result.cause == "not random":
+                return f"{side}: with `{result.error}` every trial is the same, so none can be counted"
+            if result.cause == "budget" and not has_changed:
+                return f"{side}: it stopped early: {result.error}"
+            if result.cause != "interrupted" and not Tally.of(result.tested).valid:
+                return f"{side}: no trial passed or failed: {result.error}"
+        return "the limit was reached while the sides looked different" if self.is_cut_short else ""
+
+    def _change(self, before: Tally, after: Tally) -> Change:
+        return change(before, after, self.test.pass_rate[1], self.comparisons)
 
     @property
     def need(self) -> Literal["gone", "new"] | None:
         """Whether the test has stopped showing a need for its rule, or begun to, beyond chance."""
         if not (self.before and self.after) or len(self.before.arms) < 2:
             return None
-        control = change(self.before.without_rule, self.after.without_rule, self.after.pass_rate[1])
+        control = self._change(self.before.without_rule, self.after.without_rule)
         match self.before.verdict, self.after.verdict, control:
             case "proven" | "failed", "vacuous", "better":
                 return "gone"
@@ -83,17 +105,19 @@ class Comparison:
         return 3 if "error" in changes else int("worse" in changes)
 
 
-def change(before: Tally, after: Tally, high: float) -> Change:
-    """The evidence that `proven` asks of two arms, with every error counted against the claim."""
-    if advantage(errors_failed(after), errors_passed(before), high) >= ENOUGH:
+def change(before: Tally, after: Tally, high: float, comparisons: int = 1) -> Change:
+    """Returns the change that has the evidence which `proven` needs, with errors counted against it."""
+    enough = ENOUGH + log(comparisons)
+    if advantage(unknown_as_failed(after), unknown_as_passed(before), high) >= enough:
         return "better"
-    worse = advantage(errors_failed(before), errors_passed(after), high) >= ENOUGH
+    worse = advantage(unknown_as_failed(before), unknown_as_passed(after), high) >= enough
     return "worse" if worse else "no evidence"
 
 
 def compare_runs(before: Run, after: Run) -> Comparison:
-    sides = [{test.path: test for test in run.tests} for run in (before, after)]
-    pairs = [Pair(sides[0].get(path), sides[1].get(path)) for path in sides[0] | sides[1]]
+    first, second = ({test.path: test for test in run.tests} for run in (before, after))
+    comparisons = max(1, len(first.keys() & second.keys()))
+    pairs = [Pair(first.get(path), second.get(path), comparisons) for path in first | second]
     return Comparison((f"run {before.id}", f"run {after.id}"), pairs, Spend())
 
 
@@ -108,7 +132,8 @@ class CompareRun:
             dataclasses.replace(test, judge=first.judge)
             for first, test in zip(sides[before], sides[after], strict=True)
         ]
-        self._suites = [SuiteRun(tests, options) for tests in (sides[before], judged_alike)]
+        rigour = Rigour(seeks_effect=False)
+        self._suites = [SuiteRun(tests, options, rigour) for tests in (sides[before], judged_alike)]
         self.result: Comparison | None = None
 
     @property
@@ -117,58 +142,44 @@ class CompareRun:
 
     async def run(self) -> Comparison:
         async with open_context(self._options) as context:
-            sides = []
             for suite in self._suites:
-                if (run := await suite.run_in(context)).stopped:
-                    raise RunStopped(run.stopped)
-                sides.append([_Side(*each) for each in zip(suite.test_runs, run.tests, strict=True)])
-            pairs = await together(_settled(*both) for both in zip(*sides, strict=True))
+                if stopped := (await suite.run_in(context)).stopped:
+                    raise RunStopped(stopped)
+            before, after = (suite.test_runs for suite in self._suites)
+            pairs = await together(_settled(*both, len(before)) for both in zip(before, after, strict=True))
         spend = sum((test_run.sampler.spend for test_run in self.test_runs), Spend())
         self.result = Comparison(self._labels, pairs, spend)
         return self.result
 
 
-@dataclass
-class _Side:
-    test_run: TestRun
-    result: TestResult
-
-    async def draw_up_to(self, arm: Arm, total: int) -> bool:
-        """Whether it can still draw."""
-        plan, sampler = self.test_run.plan, self.test_run.sampler
-        outcomes: list[Outcome] = list(self.result.arms[arm])
-        numbers = range(len(outcomes), total)
-        for outcome in await together(plan.trial(sampler, arm, Draw(STREAM, n)) for n in numbers):
-            if outcome.error_kind in FINAL_ERRORS:
-                break
-            outcomes.append(outcome)
-        self.result = replace(self.result, arms=self.result.arms | {arm: outcomes})
-        return len(outcomes) >= total
-
-
-async def _settled(before: _Side, after: _Side) -> Pair:
-    """A verdict can rest on two trials of an arm, which is too few to compare it. So more are drawn."""
-    verdicts = {before.result.verdict, after.result.verdict}
-    for arm in (arm for arm in after.result.arms if arm in before.result.arms and "error" not in verdicts):
-        is_control = arm != list(after.result.arms)[-1]
-        same_samples = before.test_run.plan.key(arm) == after.test_run.plan.key(arm)
-        if same_samples or (is_control and len(verdicts) == 1):
+async def _settled(before: TestRun, after: TestRun, comparisons: int) -> Pair:
+    """Draws more trials where the sides look different. A verdict can rest on two, too few to compare."""
+    sides = (before, after)
+    verdicts = {side.ruling().verdict for side in sides}
+    arms = [] if "error" in verdicts else [arm for arm in after.arms if arm in before.arms]
+    is_cut_short = False
+    for arm in arms:
+        is_control = arm != list(after.arms)[-1]
+        if before.plan.key(arm) == after.plan.key(arm) or (is_control and len(verdicts) == 1):
             continue
-        most = after.test_run.plan.test.file.max_trials
-        for total in (*range(_ROUND, most, _ROUND), most):
-            first, second = (Tally.of(side.result.arms[arm]) for side in (before, after))
-            if not _worth_more(first, second, after.result.pass_rate[1]):
+        for total in (*range(_ROUND, after.max_trials, _ROUND), after.max_trials):
+            first, second = (Tally.of(side.arms[arm]) for side in sides)
+            if change(first, second, after.schedule.rates.high, comparisons) != "no evidence":
                 break
-            if not all(await together(side.draw_up_to(arm, total) for side in (before, after))):
+            if not _look_different(first, second):
                 break
-    for side in (before, after):
-        side.test_run.plan.release()
-        side.test_run.sampler.export()
-    return Pair(before.result, after.result)
+            if not all(await together(side.draw_up_to(arm, total) for side in sides)):
+                is_cut_short |= not is_control and any(side.is_out_of_budget for side in sides)
+                break
+    for side in sides:
+        side.export()
+        side.plan.release()
+    results = before.result(), after.result()
+    return Pair(*results, comparisons, is_cut_short)
 
 
-def _worth_more(before: Tally, after: Tally, high: float) -> bool:
-    if change(before, after, high) != "no evidence" or not (before.valid and after.valid):
+def _look_different(before: Tally, after: Tally) -> bool:
+    if not (before.valid and after.valid):
         return False
     gap = abs(before.passed / before.valid - after.passed / after.valid)
     return min(before.drawn, after.drawn) < _ROUND or gap >= _WORTH_MORE

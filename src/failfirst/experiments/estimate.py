@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from failfirst.conversation.replies import Usage
-from failfirst.experiments.evidence import Rates
-from failfirst.experiments.prove import TestRun
+from failfirst.experiments.prove import Rigour, TestRun
 from failfirst.judge.grading import grading_question
 from failfirst.models.prices import cost
 from failfirst.models.request import Endpoint, Request
@@ -42,19 +41,22 @@ async def estimate(tests: Sequence[Test], options: Options, trials: int | None, 
 
 async def _estimate(plan: TrialPlan, context: RunContext, options: Options, trials: int | None) -> Estimate:
     file = plan.test.file
-    test_run = TestRun(plan, context.sampler(plan.test, read_exported=options.offline), trials)
+    test_run = TestRun(plan, context.sampler(plan.test, read_exported=options.offline), Rigour(trials=trials))
     if not options.fresh:
         await test_run.draw_rounds()
     settled = not options.fresh and not trials and test_run.ruling()[1] in (None, "leak")
-    longest = file.environment.max_steps if file.environment else file.max_calls
+    longest = file.environment.max_steps if file.environment else file.max_calls if file.sets_max_calls else 1
     usual = min(longest, _USUAL_STEPS if file.environment else 2)
     likely = most = Spend()
     for arm, outcomes in () if options.offline else test_run.arms.items():
         tally = Tally.of(outcomes)
-        room = (trials or file.max_trials) - tally.valid
-        needed = room if trials else min(room, Rates(*file.pass_rate).passes_needed(Tally(tally.valid)))
-        if settled:  # but errors are drawn again, and that may unsettle it
-            needed, room = tally.errors, room if tally.errors else 0
+        # An error that the model caused is stored, and counts. Any other is drawn again.
+        redrawn = sum(outcome.error_kind not in (None, "reply") for outcome in outcomes)
+        kept = Tally(tally.valid, tally.unknown - redrawn)
+        room = (trials or test_run.max_trials) - kept.drawn
+        needed = room if trials else min(room, test_run.schedule.rates.passes_needed(kept))
+        if settled:
+            needed, room = redrawn, room if redrawn else 0
         likely += _trials(plan, arm, needed, usual)
         most += _trials(plan, arm, room, longest)
     warnings = [*plan.warnings, *map(str, plan.leaks)]

@@ -5,7 +5,7 @@ from math import ceil, exp, lgamma, log, log1p
 
 from failfirst.store.results import Tally
 
-ENOUGH = log(20)  # a wrong hypothesis ever gets this far in at most 1 run of 20
+ENOUGH = log(20)  # chance alone gives this much evidence in at most 1 run of 20
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Rates:
     low: float
     high: float
     enough: float = ENOUGH
-    comparisons: int = 1  # that are made side by side, any of which could win by luck
+    comparisons: int = 1  # made side by side; each is another chance of a lucky result
 
     @property
     def enough_to_differ(self) -> float:
@@ -30,7 +30,7 @@ class Rates:
         return log((1 - self.low) / (1 - self.high))
 
     def lean(self, tally: Tally) -> float:
-        """Positive towards holding."""
+        """Returns the log of the likelihood ratio. It is positive if the arm looks like one that holds."""
         return tally.passed * self.per_pass - tally.failed * self.per_failure
 
     def holds(self, tally: Tally) -> bool:
@@ -46,7 +46,7 @@ class Rates:
         return max(0, ceil((self.enough + self.lean(tally)) / self.per_failure))
 
     def trials_needed(self, tally: Tally) -> int:
-        """How many more would settle the arm, if they go as those so far did."""
+        """Returns how many more trials would settle the arm, if they go as those so far did."""
         drift = self.lean(tally) / tally.valid
         if drift >= 0 or self.fails(tally):
             return self.passes_needed(tally) if drift >= 0 else 0
@@ -54,29 +54,29 @@ class Rates:
 
 
 def advantage(better: Tally, worse: Tally, expected: float | None = None) -> float:
-    """The log of an e-value against "`better` passes no more often than `worse`".
+    """Returns the log of an e-value against "`better` passes no more often than `worse`".
 
-    Two free pass rates, each averaged over a prior, against the one shared rate that fits best.
-    `expected` centres the first prior; it buys speed, and a wrong guess costs no validity.
+    It compares two free pass rates, each averaged over a prior, with the one shared rate that fits best.
+    `expected` centres the first prior. A good guess saves trials, and a wrong one leaves the test valid.
     """
     if better.passed * worse.valid <= worse.passed * better.valid:
         return 0.0
     prior = (1.0, 1.0) if expected is None else (_PRIOR_TRIALS * expected, _PRIOR_TRIALS * (1 - expected))
     pooled = better + worse
     shared = sum(count * log(count / pooled.valid) for count in (pooled.passed, pooled.failed) if count)
-    return _averaged(better, *prior) + _averaged(worse, 1, 1) - shared
+    return averaged_likelihood(better, *prior) + averaged_likelihood(worse, 1, 1) - shared
 
 
 _PRIOR_TRIALS = 10
 
 
 def interval(successes: int, trials: int) -> tuple[float, float]:
-    """The exact (Clopper-Pearson) 95% interval of a rate."""
+    """Returns the exact (Clopper-Pearson) 95% interval of a rate."""
     return 1 - at_most(trials - successes, trials, 0.025), at_most(successes, trials, 0.025)
 
 
 def at_most(events: int, trials: int, risk: float = 0.05) -> float:
-    """The highest rate at which so few events would still be seen with probability `risk`."""
+    """Returns the highest rate at which so few events would still be seen with probability `risk`."""
     if events >= trials:
         return 1.0
     ways = [lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in range(events + 1)]
@@ -89,8 +89,8 @@ def at_most(events: int, trials: int, risk: float = 0.05) -> float:
     return high
 
 
-def _averaged(tally: Tally, passes: float, failures: float) -> float:
-    """The log probability of those outcomes under a Beta prior."""
+def averaged_likelihood(tally: Tally, passes: float, failures: float) -> float:
+    """Returns the log probability of those outcomes under a Beta prior."""
     return _log_beta(passes + tally.passed, failures + tally.failed) - _log_beta(passes, failures)
 
 

@@ -8,13 +8,13 @@ from failfirst.conversation.messages import Conversation
 from failfirst.conversation.window import last, lengths
 from failfirst.errors import FINAL_ERRORS, InputError, RunStopped, TrialError
 from failfirst.experiments.diagnose import available_history
+from failfirst.experiments.draw import draw_trial
 from failfirst.experiments.search import Purpose, Search, TooLong
 from failfirst.experiments.verdict import is_hopeless
 from failfirst.files import from_root
 from failfirst.outcomes import Outcome
 from failfirst.sampling.budget import require_prices
 from failfirst.sampling.options import Options
-from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Ending, Expansion, Probe, Tally
 from failfirst.suite.test import Test
 from failfirst.tasks import together
@@ -36,6 +36,11 @@ class ExpandRun:
         self.plan.check_ending()
         if not self.plan.window.messages:
             raise InputError(f"{test.yaml.place('history')}: only a `history_file` can be expanded; add one")
+        if setting := self.plan.not_random:
+            raise InputError(
+                f"{test.yaml.place('params')}: with `{setting}` every trial is the same, and a search needs "
+                "independent ones; remove that parameter"
+            )
         endpoints = self.plan.endpoint, self.plan.grader.judge
         if options.max_cost is not None and not options.offline:
             require_prices(endpoints)
@@ -85,8 +90,8 @@ class ExpandRun:
             self._windows[length] = self.plan.with_window(last(self.whole, length))
         window, first = self._windows[length], self._drawn[length, purpose]
         self._drawn[length, purpose] += count
-        draws = (Draw(purpose, number) for number in range(first, first + count))
-        new = await together(window.trial(self._sampler, "without_rule", draw) for draw in draws)
+        numbers = range(first, first + count)
+        new = await together(draw_trial(window, self._sampler, "without_rule", purpose, n) for n in numbers)
         earlier = self._outcomes.setdefault(length, [])
         audited = any(outcome.replies for outcome in earlier)
         earlier += new
@@ -99,7 +104,8 @@ class ExpandRun:
                 raise
             self._limit = error.message
             raise TooLong from None
-        return Tally.of(new)
+        tally = Tally.of(new)
+        return Tally(tally.passed, tally.failed, tally.unknown)
 
     def _conclude(
         self, ending: Ending, detail: str = "", length: int | None = None, against: int | None = None
@@ -138,3 +144,5 @@ def _raise_if_spoiled(new: list[Outcome], all_of_length: list[Outcome]) -> None:
         final = kind in FINAL_ERRORS and (kind in (*_STOPS, "unfaithful") or not tally.valid)
         if kind and (final or is_hopeless(tally)):
             raise TrialError(kind, outcome.error)
+        if outcome.undecided and is_hopeless(tally):
+            raise TrialError("check", f"most trials are undecided: {outcome.undecided}")

@@ -44,7 +44,7 @@ def terms_of(file: TestFile, judge: Endpoint | None) -> list[str]:
     asked = {
         "rule": file.rule,
         "assertions": file.assertions,
-        "max_calls": file.max_calls,
+        "max_calls": file.max_calls if file.sets_max_calls else 1,
         "tool_results": file.tool_results,
         "task": file.task,
         "environment": file.environment,

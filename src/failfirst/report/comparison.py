@@ -49,6 +49,7 @@ def comparison_json(comparison: Comparison) -> Document:
             "path": words.location(pair.test),
             "change": pair.change,
             "need": pair.need,
+            "error": pair.fault or None,
             "before": pair.before and _side_json(pair.before),
             "after": pair.after and _side_json(pair.after),
             "warnings": pair.warnings,
@@ -74,11 +75,12 @@ def _pair_lines(pair: Pair) -> Iterator[Text]:
                     f" {words.counts(tally)}",
                     (f"  (pass rate {words.rate_range(tally)})", "dim"),
                 )
-    for side, test in sides.items():
-        if test.verdict == "error":
-            yield Text(f"  {side}: {one_line(words.summary(test))}", COLOURS["error"])
+    if pair.fault:
+        yield Text(f"  {one_line(pair.fault)}", COLOURS["error"])
     if pair.change == "worse" and (failures := [o for o in pair.test.tested if o.status == "fail"]):
-        yield Text(f"  now fails with: {one_line(words.deed(words.alike(failures)[0][1]), 140)}")
+        yield Text(
+            f"  now fails with: {one_line(', '.join(words.path(words.alike(failures)[0][1])[-3:]), 300)}"
+        )
     if pair.need:
         yield Text(f"  {_NEEDS[pair.need]}")
     yield from warning_lines(pair.warnings)

@@ -4,13 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec import to_builtins
-
 from failfirst.experiments.estimate import Estimate
 from failfirst.experiments.evidence import interval
+from failfirst.experiments.rule_effects import RuleEffect, rule_effects
 from failfirst.outcomes import Outcome
 from failfirst.report import words
-from failfirst.store.results import Diagnosis, Expansion, Run, Spend, Tally, TestResult
+from failfirst.store.results import Diagnosis, Effect, Expansion, RuleRef, Run, Spend, Tally, TestResult
 
 Document = dict[str, Any]
 
@@ -23,12 +22,25 @@ def run_json(run: Run, flags: Sequence[str] = ()) -> Document:
     return {
         "run": run.id,
         "tests": [_test(test, flags) for test in run.tests],
+        "rules": list(map(rule_effect_json, rule_effects(run.tests))),
         **spend_json(run.spend),
         "seconds": round(run.seconds, 3),
         "offline": run.offline,
         "interrupted": run.interrupted,
         "stopped": run.stopped or None,
     }
+
+
+def rule_effect_json(rule: RuleEffect) -> Document:
+    tests = [test.name for test in rule.tests]
+    return {"rule": words.rule_name(rule), **effect_json(rule.effect), "tests": tests}
+
+
+def effect_json(effect: Effect | None) -> Document:
+    if not effect:
+        return {"effect": None, "effect_size": None}
+    size = {"difference": round(effect.difference, 4), "interval": [round(end, 4) for end in effect.interval]}
+    return {"effect": effect.direction, "effect_size": size}
 
 
 def diagnosis_json(diagnosis: Diagnosis) -> Document:
@@ -82,7 +94,8 @@ def spend_json(spend: Spend) -> Document:
 
 def tally_json(tally: Tally) -> Document:
     ends = [round(end, 4) for end in interval(tally.passed, tally.valid)]
-    return {"passed": tally.passed, "failed": tally.failed, "errors": tally.errors, "interval": ends}
+    counts = {"passed": tally.passed, "failed": tally.failed, "errors": tally.errors}
+    return counts | {"undecided": tally.undecided, "interval": ends}
 
 
 def _price(spend: Spend) -> Document:
@@ -104,7 +117,9 @@ def _test(test: TestResult, flags: Sequence[str]) -> Document:
         "cause": test.cause,
         "summary": words.summary(test),
         "next_step": words.next_step(test, flags) or None,
-        "rules": to_builtins(test.rules),
+        **effect_json(test.effect),
+        "rules": test.rules and [_rule(rule) for rule in test.rules],
+        "removed": [{"file": rule.file, "line": rule.line, "end": rule.last_line} for rule in test.removed],
         **arms,
         "warnings": test.warnings,
         "broken": test.broken,
@@ -117,14 +132,25 @@ def _test(test: TestResult, flags: Sequence[str]) -> Document:
     }
 
 
+def _rule(rule: RuleRef) -> Document:
+    return {"file": rule.file, "line": rule.line, "last_line": rule.last_line, "title": rule.title}
+
+
 def _trial(outcome: Outcome) -> Document:
-    details = {
-        key: value for key in ("error", "diff", "kept", "recording") if (value := getattr(outcome, key))
+    keys = ("error", "undecided", "disputed", "diff", "kept", "recording")
+    details = {key: value for key in keys if (value := getattr(outcome, key))}
+    answers = {
+        each.call_id: {"result": {"source": each.source, "text": each.text, "is_error": each.is_error}}
+        for each in outcome.answers
     }
     return {
         "status": outcome.status,
         "text": "\n".join(reply.text for reply in outcome.replies if reply.text),
-        "calls": [{"name": c.name, "input": c.input} for reply in outcome.replies for c in reply.calls],
+        "calls": [
+            {"name": call.name, "input": call.input, **answers.get(call.id, {})}
+            for reply in outcome.replies
+            for call in reply.calls
+        ],
         "broken": [{"promise": b.promise, "expected": b.expected, "found": b.found} for b in outcome.broken],
         **details,
     }

@@ -47,7 +47,7 @@ def warning_lines(warnings: Iterable[str], indent: str = "  ") -> Iterator[Text]
 
 def next_line(step: str, indent: str = "  ") -> Iterator[Text]:
     if step:
-        yield Text.assemble((f"{indent}next: ", "bold"), printable(step))
+        yield Text.assemble((f"{indent}next: ", "bold"), printable(step).replace("\n", f"\n{indent}      "))
 
 
 def broken_lines(promises: Sequence[BrokenAssertion], indent: str) -> Iterator[Text]:

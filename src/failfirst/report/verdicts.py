@@ -9,16 +9,19 @@ from rich.text import Text
 
 from failfirst.experiments.estimate import Estimate
 from failfirst.experiments.prove import TestRun
+from failfirst.experiments.rule_effects import rule_effects
 from failfirst.files import shown
 from failfirst.outcomes import Outcome
 from failfirst.report import words
+from failfirst.report.rules import lacked_lines
 from failfirst.report.terminal import COLOURS, bar, broken_lines, diff_lines, next_line, warning_lines
 from failfirst.report.text import counted, one_line
 from failfirst.store.results import Run, Spend, Tally, TestResult
 
 _KINDS_SHOWN = 3
 _LINES_OF_PROGRESS = 12
-_STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta"}
+_STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta", "undecided": "yellow"}
+_STEPS_SHOWN = 12
 
 
 def progress_lines(test_runs: Sequence[TestRun]) -> Iterator[Text]:
@@ -28,6 +31,7 @@ def progress_lines(test_runs: Sequence[TestRun]) -> Iterator[Text]:
             line.append(f"  {arm.removesuffix('_rule')}: ", "dim")
             line.append(f"{tally.passed} pass ", "green").append(f"{tally.failed} fail", "red")
             line.append(f" {tally.errors} error" if tally.errors else "", "magenta")
+            line.append(f" {tally.undecided} undecided" if tally.undecided else "", "yellow")
         yield line
     done = sum(test_run.finished for test_run in test_runs)
     spend = sum((test_run.sampler.spend for test_run in test_runs), Spend())
@@ -45,17 +49,28 @@ def run_lines(run: Run, flags: Sequence[str], live_command: str) -> Iterator[Tex
         if any(test.arms.values()) or test.cause not in ("stopped", "interrupted"):
             yield from test_lines(test, flags, spend=len(run.tests) > 1)
             yield Text()
+    yield from rule_effect_lines(run.tests)
     verdicts = Counter[str](test.verdict for test in run.tests)
     totals = [Text(f"{verdicts[name]} {name}", colour) for name, colour in COLOURS.items() if verdicts[name]]
     name = f"run {run.id}" if run.id else "not stored"
-    ending = f" in {run.seconds:.1f} s ({name}{', interrupted' * run.interrupted})"
+    ending = f" in {run.seconds:.1f} s ({name}{', interrupted' if run.interrupted else ''})"
     yield Text.assemble(f"{counted(len(run.tests), 'test')}: ", Text(", ").join(totals), ending)
     yield Text(words.spent(run.spend), "dim")
 
 
+def rule_effect_lines(tests: Sequence[TestResult]) -> Iterator[Text]:
+    """Yields the joint effect of each rule that has several tests."""
+    rules = [rule for rule in rule_effects(tests) if len(rule.tests) > 1 and rule.effect]
+    for rule in rules:
+        name = f"{one_line(words.rule_name(rule), 60)}, over {counted(len(rule.tests), 'test')}"
+        yield Text.assemble((name, "bold"), f"  {words.effect(rule.effect)}")
+    if rules:
+        yield Text()
+
+
 def test_lines(test: TestResult, flags: Sequence[str] = (), *, spend: bool = True) -> Iterator[Text]:
     facts = [
-        f"rule: {one_line(words.rule_name(test), 60)}" if test.rules != [] else "",
+        f"rule: {one_line(words.rule_name(test), 60)}" if test.tests_a_rule else "",
         counted(test.window.length, "message") if test.window and test.window.length else "",
         test.model,
     ]
@@ -65,14 +80,17 @@ def test_lines(test: TestResult, flags: Sequence[str] = (), *, spend: bool = Tru
         (f"  {one_line('; '.join(filter(None, facts)))}", "dim"),
     )
     yield Text(f"  {one_line(words.summary(test))}")
+    if test.effect and (test.effect.direction or test.verdict != "vacuous"):
+        yield Text(f"  {words.effect(test.effect)}")
+    yield from _control_lines(test)
     for arm, outcomes in test.arms.items():
         if outcomes:
             tally = Tally.of(outcomes)
-            name = words.ARM_NAMES[arm] if test.rules != [] else "trials"
+            name = words.ARM_NAMES[arm] if test.tests_a_rule else "trials"
             rate = f"  (pass rate {words.rate_range(tally)})" if tally.valid else ""
             picture = bar(tally.passed / (tally.valid or 1), 10, "green")
             yield Text.assemble(f"  {name:<17}", picture, f" {words.counts(tally)}", (rate, "dim"))
-            yield from _deed_lines(test, outcomes)
+            yield from _trial_lines(test, outcomes)
     if test.diagnosis:
         yield from (Text(f"  {one_line(line, 200)}") for line in words.pocket_sentences(test.diagnosis))
     yield from warning_lines([*test.warnings, *(test.diagnosis.warnings if test.diagnosis else ())])
@@ -83,11 +101,31 @@ def test_lines(test: TestResult, flags: Sequence[str] = (), *, spend: bool = Tru
     yield from next_line(words.next_step(test, flags))
 
 
-def _deed_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
+def _control_lines(test: TestResult) -> Iterator[Text]:
+    for rule in test.removed if "without_rule" in test.arms else ():
+        if test.proposed:
+            yield Text(f"  proposed for {one_line(rule.file)}: {one_line(rule.text, 200)}", "dim")
+        elif rule.text:
+            yield from lacked_lines(rule.file, rule.line, rule.text)
+        else:
+            yield Text(f"  the control lacks {one_line(rule.file)}:{rule.line}-{rule.last_line}", "dim")
+
+
+def _trial_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
     kinds, indent = words.alike(outcomes), " " * 14
     for count, outcome in kinds[:_KINDS_SHOWN]:
-        did = one_line(outcome.error or words.deed(outcome), 400 if outcome.error else 140)
-        yield Text.assemble((f"  {count:>4} {outcome.status:<7}", _STATUS_COLOURS[outcome.status]), did)
+        steps = words.path(outcome)
+        if len(steps) > _STEPS_SHOWN:
+            left_out = counted(len(steps) - _STEPS_SHOWN, "step")
+            steps[_STEPS_SHOWN // 2 : -_STEPS_SHOWN // 2] = [f"({left_out}; see --json)"]
+        if reason := outcome.error or outcome.undecided:
+            steps.append(one_line(reason, 400))
+        did = "\n".join(steps)
+        label = f"  {count:>4} {outcome.status:<6} "
+        yield Text.assemble((label, _STATUS_COLOURS[outcome.status]), steps[0] if steps else "")
+        yield from (Text(f"{indent}{step}") for step in steps[1:])
+        if outcome.disputed:
+            yield Text(f"{indent}the judge disputes this: {one_line(outcome.disputed, 300)}", "yellow")
         if not test.window:
             yield from broken_lines(outcome.broken, indent)
             yield from diff_lines(outcome.diff if outcome.broken else "", indent)

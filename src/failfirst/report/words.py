@@ -7,13 +7,15 @@ from pathlib import Path
 
 from failfirst.checks.replies import describe_call
 from failfirst.experiments.evidence import at_most, interval
+from failfirst.experiments.rule_effects import RuleEffect
 from failfirst.files import shown
 from failfirst.outcomes import Arm, Outcome
-from failfirst.report.text import counted
-from failfirst.store.results import Diagnosis, Spend, Tally, TestResult
+from failfirst.report.text import counted, one_line
+from failfirst.store.results import Diagnosis, Effect, Spend, Tally, TestResult
 
 ARM_NAMES: dict[Arm, str] = {"without_rule": "without the rule", "with_rule": "with the rule"}
-_RUN_ONLY = ("--full", "--no-control", "--sandbox=none")
+_ANSWER_MARKS = {"tool_results": "", "recorded": "  [answered from the chat]", "simulated": "  [simulated]"}
+_RUN_ONLY = ("--full", "--no-control", "--rare", "--review", "--sandbox=none")
 
 
 def summary(test: TestResult) -> str:
@@ -26,7 +28,8 @@ def summary(test: TestResult) -> str:
         case "vacuous", _:
             bound = at_most(control.failed, control.valid)
             return (
-                f"It holds without the rule too (fails under {bound:.0%} of the time), so it shows nothing."
+                "It holds without the rule too, so it shows nothing. "
+                f"These trials could have missed a failure rate of up to {bound:.0%}."
             )
         case "failed", _ if len(test.arms) == 1:
             return "It does not hold." if "with_rule" in test.arms else "It fails without the rules."
@@ -36,6 +39,12 @@ def summary(test: TestResult) -> str:
             return "It does not hold with the rule."
         case _, "leak":
             return "It holds in both arms, but a copy of the rule reaches the control."
+        case _, "undecided":
+            return f"Too many trials were undecided: {test.error}."
+        case _, "disputed":
+            return f"The judge disputes the assertions on trials that decide the verdict: {test.error}"
+        case _, "not random":
+            return f"With `{test.error}` every trial of an arm is the same, and one trial proves nothing."
         case _, "trials":
             return "The trials ran out before the evidence was enough."
         case _, "interrupted":
@@ -52,7 +61,7 @@ def summary(test: TestResult) -> str:
 
 
 def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
-    """`flags` are those of this command that the next one needs too."""
+    """Returns what to do next. `flags` are those of this command that the next one needs too."""
 
     def command(name: str, *more: str, drop: str = "") -> str:
         kept = [flag for flag in flags if flag != drop and (name == "run" or flag not in _RUN_ONLY)]
@@ -60,20 +69,27 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
             kept = [flag for flag in kept if not flag.startswith("--rules=")]
         return shlex.join(["failfirst", name, location(test), *kept, *more])
 
+    again = command("run", drop="--offline")
+    where = ", which only this machine has" if test.older_history == "elsewhere" else ""
     drawn = max(map(len, test.arms.values()), default=0)
     match test.verdict, test.cause:
-        case "proven", _ if test.window and test.window.older:
+        case "proven", _ if test.window and test.window.older and test.older_history != "unreadable":
             left_out = counted(test.window.older, "older message")
-            return f"the window leaves out {left_out}; try them too: {command('run', '--full')}"
+            return f"the window leaves out {left_out}{where}; try them too: {command('run', '--full')}"
         case "proven" | "passed", _:
             return ""
-        case "vacuous", _ if test.window and test.window.older:
-            return command("expand", "--write")
         case "vacuous", _:
             what = "a history" if test.window else "a task"
-            return f"find {what} on which the agent breaks the rule: failfirst chats --grep TEXT"
-        case "failed", _ if test.rules == [] or "with_rule" not in test.arms:
+            step = f"find {what} on which the agent breaks the rule: failfirst chats --grep TEXT"
+            if test.window and test.window.older and test.older_history != "unreadable":
+                step = command("expand", "--write")
+                step = f"try the older messages{where}: {step}" if where else step
+            rare = command("run", "--rare", drop="--offline")
+            return step if test.rare else f"{step}\nor, if the agent fails only now and then: {rare}"
+        case "failed", _ if not test.tests_a_rule or "with_rule" not in test.arms:
             return f"write a rule against it, name it under `rule`, then: {command('run')}"
+        case "failed", _ if test.proposed:
+            return f"reword `proposed`, then: {command('run', drop='--offline')}"
         case "failed", _:
             return (
                 f"reword the rule in a copy, then: {command('run', '--rules', 'COPY.md', drop='--offline')}"
@@ -81,28 +97,47 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         case _, "leak":
             look = f" See: {command('diagnose', drop='--offline')}" if test.window else ""
             return f"remove that copy, or cut the window after it.{look}"
+        case _, "undecided":
+            return f"raise `max_calls`, set a `judge`, or answer the call under `tool_results`; then: {again}"
+        case _, "disputed":
+            return f"make the assertions say what the rule says, or set `review: false`; then: {again}"
+        case _, "not random":
+            return f"remove that from `params`, or set what your agent really uses; then: {again}"
         case _, "trials":
             return command("run", "--trials", str(max(2 * drawn, 20)), drop="--offline")
         case _, "missing":
             return f"draw the samples from the model: {command('run', drop='--offline')}"
         case _, "budget":
-            return f"go on, with a higher limit: {command('run', '--max-cost', 'DOLLARS')}"
+            limit = ("--max-calls", "N") if "--max-calls" in test.error else ("--max-cost", "DOLLARS")
+            return f"go on, with a higher limit: {command('run', *limit)}"
         case _, "interrupted":
             return f"go on from the stored samples: {command('run')}"
-    return f"mend that, then: {command('run', drop='--offline')}"
+    if any(outcome.error_kind == "reply" for outcomes in test.arms.values() for outcome in outcomes):
+        return f"mend that, and draw these replies anew: {command('run', '--fresh', drop='--offline')}"
+    return f"mend that, then: {again}"
 
 
 def location(test: TestResult) -> str:
     return shown(Path(test.root, test.path))
 
 
-def rule_name(test: TestResult) -> str:
+def rule_name(test: TestResult | RuleEffect) -> str:
     return "all rules" if test.rules is None else " + ".join(rule.title for rule in test.rules)
+
+
+def effect(found: Effect | None) -> str:
+    """Returns what the rule does to the pass rate, in percentage points, or nothing if that is unknown."""
+    if not found:
+        return ""
+    low, high = (f"{round(100 * end):+d}" for end in found.interval)
+    size = f"{round(100 * found.difference):+d} points ({low} to {high})"
+    return f"The rule {found.direction}: {size}." if found.direction else f"No effect was shown: {size}."
 
 
 def counts(tally: Tally) -> str:
     errors = f", {counted(tally.errors, 'error')}" if tally.errors else ""
-    return f"{tally.passed} of {tally.valid} passed{errors}"
+    undecided = f", {tally.undecided} undecided" if tally.undecided else ""
+    return f"{tally.passed} of {tally.valid} passed{errors}{undecided}"
 
 
 def rate_range(tally: Tally) -> str:
@@ -110,20 +145,25 @@ def rate_range(tally: Tally) -> str:
     return f"{low:.0%} to {high:.0%}"
 
 
-def deed(outcome: Outcome) -> str:
-    """What the agent did, in a line."""
-    calls = [describe_call(call) for reply in outcome.replies for call in reply.calls]
-    said = " ".join(reply.text for reply in outcome.replies if reply.text.strip())
-    return ", ".join(calls) or (f'said "{said.strip()}"' if said else "")
+def path(outcome: Outcome, longest: int = 140) -> list[str]:
+    """Returns each step of a trial in a line. A call whose answer the judge made up says so."""
+    marks = {each.call_id: _ANSWER_MARKS[each.source] for each in outcome.answers}
+    steps = []
+    for reply in outcome.replies:
+        steps += [one_line(describe_call(call), longest) + marks.get(call.id, "") for call in reply.calls]
+        if not reply.calls and reply.text.strip():
+            steps.append(one_line(f'said "{reply.text.strip()}"', longest))
+    return steps
 
 
 def alike(outcomes: Sequence[Outcome]) -> list[tuple[int, Outcome]]:
-    """One outcome of each kind, with how many there are, the commonest first."""
+    """Returns one outcome of each kind, with how many there are, the commonest first."""
     kinds: dict[object, list[Outcome]] = {}
     for outcome in outcomes:
         tools = frozenset(call.name for reply in outcome.replies for call in reply.calls)
         promises = tuple(broken.promise for broken in outcome.broken)
-        kinds.setdefault((outcome.status, outcome.error_kind, tools, promises), []).append(outcome)
+        kind = (outcome.status, outcome.error_kind, bool(outcome.disputed), tools, promises)
+        kinds.setdefault(kind, []).append(outcome)
     return sorted(((len(group), group[0]) for group in kinds.values()), key=lambda kind: -kind[0])
 
 

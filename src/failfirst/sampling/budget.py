@@ -1,9 +1,13 @@
-"""--max-cost. Money is set aside before a call is sent, so calls in flight cannot overshoot the limit."""
+"""--max-cost and --max-calls. The most that a call can cost is set aside before it is sent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Sequence
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from failfirst.conversation.replies import Reply, Usage
 from failfirst.errors import InputError, TrialError
@@ -13,75 +17,181 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import estimate_tokens
 
 USUAL_OUTPUT = 300  # tokens of a reply that has not been seen yet
-_MARGIN = 1.25
+_LONGEST_OUTPUT = 32_768  # tokens assumed of a reply that has no limit
+_LONGEST_LIMIT = 16_384  # a limit that failfirst adds must be one that any model accepts
+_LONGEST_STEP = 4_096  # tokens assumed of an agent's next reply in an environment, unless it wrote more
+_UNKNOWN_TOKENIZER = 2.0  # a tokenizer may count this many times the estimate
+_MARGIN = 1.1
 
 
 @dataclass(eq=False)
 class Bill:
-    dollars: float  # what is set aside, until the real amount is known
+    """What is set aside for one sample, until its real cost is known."""
+
+    dollars: float
+    calls: int = 1
+    output_limit: int | None = None  # set if the money suffices only for a reply of at most these tokens
+
+
+@dataclass
+class _Seen:
+    """What one model's replies have shown so far."""
+
+    tokens_per_estimate: float = 0
+    longest_output: int = 0
 
 
 class Budget:
-    def __init__(self, limit: float) -> None:
-        self._limit = limit
-        self._spent = 0.0
-        self._open: set[Bill] = set()
-        self._dearest: dict[str, float] = {}
-        self._trying: set[str] = set()
-        self._settled = asyncio.Event()
+    def __init__(self, dollars: float | None, calls: int | None) -> None:
+        self._dollars, self._calls = dollars, calls
+        self._bills: list[Bill] = []  # of the samples under way
+        self._spent = Bill(0, 0)
+        self._seen: dict[str, _Seen] = defaultdict(_Seen)
+        self._dearest_trials: dict[str, Bill] = {}
+        self._first_trials: set[str] = set()
+        self._changed = asyncio.Event()
 
     @asynccontextmanager
-    async def allow(self, key: str, guess: float) -> AsyncIterator[Bill]:
-        """`guess` serves until a sample with this key has shown what it costs, so that one goes alone."""
-        while key in self._trying or (self._open and not self._fits(self._dearest.get(key, guess))):
-            self._settled.clear()
-            await self._settled.wait()
-        self._require(dollars := self._dearest.get(key, guess))
-        self._open.add(bill := Bill(dollars))
-        if key not in self._dearest:
-            self._trying.add(key)
-        try:
+    async def for_call(self, endpoint: Endpoint, request: Request) -> AsyncIterator[Bill]:
+        """Waits until the call can be paid for, and holds its bill. Raises TrialError if it never can."""
+        estimate = estimate_tokens(request) if self._dollars is not None else 0
+        most_output = output_limit(endpoint) or _LONGEST_OUTPUT
+
+        def price(output: int) -> float:
+            learned = self._seen[str(endpoint)].tokens_per_estimate * _MARGIN
+            return self._highest_cost(endpoint, round(estimate * (learned or _UNKNOWN_TOKENIZER)), output)
+
+        await self._wait_until(lambda: not self._bills or self._fits(Bill(price(most_output))))
+        bill = Bill(price(most_output))
+        if not self._fits(bill):
+            outputs = range(min(most_output, _LONGEST_LIMIT) + 1)
+            affordable = bisect_right(outputs, False, key=lambda n: not self._fits(Bill(price(n)))) - 1
+            if affordable >= self._least_output(endpoint):
+                bill = Bill(price(affordable), output_limit=affordable)
+        async with self._holding(bill):
             yield bill
-            self._spent += bill.dollars
-            self._dearest[key] = max(bill.dollars, self._dearest.get(key, 0))
+
+    def settle_call(self, bill: Bill, endpoint: Endpoint, request: Request, reply: Reply) -> None:
+        """Puts the reply's real cost on its bill, and learns from its counts."""
+        if self._dollars is None:
+            return
+        seen, estimate = self._seen[str(endpoint)], max(1, estimate_tokens(request))
+        seen.longest_output = max(seen.longest_output, reply.usage.output_tokens)
+        seen.tokens_per_estimate = max(seen.tokens_per_estimate, reply.usage.input_tokens / estimate)
+        dollars = cost(endpoint, reply.usage)
+        if dollars is None:  # the server counts no tokens
+            output = estimate_tokens(reply.text + str(reply.calls))
+            dollars = self._highest_cost(endpoint, round(estimate * _UNKNOWN_TOKENIZER), output)
+        bill.dollars = dollars
+
+    @asynccontextmanager
+    async def for_trial(self, key: str, endpoint: Endpoint, request: Request) -> AsyncIterator[Bill]:
+        """The same for a whole trial in an environment. An arm's first goes alone, to show what one costs."""
+
+        def expected() -> Bill:
+            first_call = Usage(round(estimate_tokens(request) * _UNKNOWN_TOKENIZER))
+            dearest = self._dearest_trials.get(key, Bill(0))
+            return Bill(max(dearest.dollars, self._next_step(endpoint, [first_call])), dearest.calls)
+
+        await self._wait_until(
+            lambda: key not in self._first_trials and (not self._bills or self._fits(expected()))
+        )
+        async with self._holding(bill := expected()):
+            if key not in self._dearest_trials:
+                self._first_trials.add(key)
+            try:
+                yield bill
+            finally:
+                self._first_trials.discard(key)
+            dearest = self._dearest_trials.get(key, bill)
+            calls = max(1, dearest.calls, bill.calls)
+            self._dearest_trials[key] = Bill(max(dearest.dollars, bill.dollars), calls)
+
+    def extend_trial(self, bill: Bill, endpoint: Endpoint, replies: Sequence[Reply]) -> None:
+        """Sets aside enough for those replies and for one more. Raises TrialError if that is too much."""
+        usages = [reply.usage for reply in replies]
+        dollars = sum(cost(endpoint, usage) or 0 for usage in usages) + self._next_step(endpoint, usages)
+        more = Bill(max(0, dollars - bill.dollars), max(0, len(replies) + 1 - bill.calls))
+        self._require(more)
+        bill.dollars += more.dollars
+        bill.calls += more.calls
+
+    def _next_step(self, endpoint: Endpoint, usages: Sequence[Usage]) -> float:
+        context = max((usage.input_tokens + usage.output_tokens for usage in usages), default=0)
+        longest = max((usage.output_tokens for usage in usages), default=0)
+        output = output_limit(endpoint) or max(_LONGEST_STEP, 2 * longest)
+        return self._highest_cost(endpoint, round(context * 1.25), output)
+
+    def _least_output(self, endpoint: Endpoint) -> int:
+        """Returns the lowest output limit at which a whole reply is still likely."""
+        thinking: int = endpoint.params.get("thinking", {}).get("budget_tokens", 0)
+        longest = round(self._seen[str(endpoint)].longest_output * _MARGIN)
+        return max(thinking + USUAL_OUTPUT, longest)
+
+    def _highest_cost(self, endpoint: Endpoint, input_tokens: int, output_tokens: int) -> float:
+        """Writing to the prompt cache may cost more than plain input, or less."""
+        if self._dollars is None:
+            return 0
+        require_prices([endpoint])
+        tokens = max(1, input_tokens)
+        usages = (Usage(tokens, output_tokens, cache_write_tokens=written) for written in (0, tokens))
+        return max(cost(endpoint, usage) or 0 for usage in usages)
+
+    async def _wait_until(self, is_ready: Callable[[], bool]) -> None:
+        while not is_ready():
+            self._changed.clear()
+            await self._changed.wait()
+
+    @asynccontextmanager
+    async def _holding(self, bill: Bill) -> AsyncIterator[None]:
+        self._require(bill)
+        self._bills.append(bill)
+        try:
+            yield
+        except TrialError as error:
+            if error.kind not in ("reply", "unfaithful", "budget"):  # the model never ran
+                bill.dollars = 0
+            raise
         finally:
-            self._trying.discard(key)
-            self._open.remove(bill)
-            self._settled.set()
+            self._bills.remove(bill)
+            self._spent = Bill(self._spent.dollars + bill.dollars, self._spent.calls + bill.calls)
+            self._changed.set()
 
-    def extend(self, bill: Bill, endpoint: Endpoint, replies: Sequence[Reply]) -> None:
-        """Sets aside enough for those replies of a trial and for one more."""
-        costs = [cost(endpoint, reply.usage) or 0 for reply in replies]
-        if (more := sum(costs) + _MARGIN * max(costs, default=0) - bill.dollars) > 0:
-            self._require(more)
-            bill.dollars += more
+    def _passed_limit(self, more: Bill) -> str | None:
+        bills = [self._spent, *self._bills, more]
+        if self._calls is not None and sum(bill.calls for bill in bills) > self._calls:
+            return f"--max-calls {self._calls}"
+        if self._dollars is not None and sum(bill.dollars for bill in bills) > self._dollars:
+            return f"--max-cost {self._dollars:g}"
+        return None
 
-    def _fits(self, dollars: float) -> bool:
-        return self._spent + sum(bill.dollars for bill in self._open) + dollars <= self._limit
+    def _fits(self, more: Bill) -> bool:
+        return self._passed_limit(more) is None
 
-    def _require(self, dollars: float) -> None:
-        if not self._fits(dollars):
-            raise TrialError("budget", f"one more call would pass --max-cost {self._limit:g}")
+    def _require(self, more: Bill) -> None:
+        if limit := self._passed_limit(more):
+            raise TrialError("budget", f"one more call could pass {limit}")
+
+
+def output_limit(endpoint: Endpoint) -> int | None:
+    """Returns the limit that the user has set on a reply's tokens."""
+    limits = (endpoint.params.get(name) for name in OUTPUT_LIMITS)
+    return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+
+
+def with_output_limit(endpoint: Endpoint, tokens: int) -> Endpoint:
+    name = next((name for name in OUTPUT_LIMITS if name in endpoint.params), "max_tokens")
+    return replace(endpoint, params=endpoint.params | {name: tokens})
 
 
 def expected_usage(endpoint: Endpoint, request: Request) -> Usage:
-    limits = [endpoint.params[name] for name in OUTPUT_LIMITS if isinstance(endpoint.params.get(name), int)]
-    return Usage(max(1, estimate_tokens(request)), min([USUAL_OUTPUT, *limits]))
-
-
-def guess_cost(endpoint: Endpoint, request: Request) -> float:
-    """On the high side: a tokenizer may count more, and a first call pays for filling the prompt cache."""
-    require_prices([endpoint])
-    usual = expected_usage(endpoint, request)
-    tokens = round(usual.input_tokens * _MARGIN)
-    usages = (Usage(tokens, usual.output_tokens, cache_write_tokens=written) for written in (0, tokens))
-    return max(cost(endpoint, usage) or 0 for usage in usages)
+    return Usage(max(1, estimate_tokens(request)), min(USUAL_OUTPUT, output_limit(endpoint) or USUAL_OUTPUT))
 
 
 def require_prices(endpoints: Iterable[Endpoint | None]) -> None:
     for endpoint in filter(None, endpoints):
         if cost(endpoint, Usage(1)) is None:
             raise InputError(
-                f"--max-cost needs the price of {endpoint}, which is not known; "
-                "set `params: {price: {input: N, output: N}}`, in dollars a million tokens"
+                f"--max-cost needs the price of {endpoint}, which is not known; use --max-calls, or set "
+                "`params: {price: {input: N, output: N}}`, in dollars a million tokens"
             )

@@ -15,8 +15,9 @@ from failfirst.store.database import Slot, Store
 class SamplingContext:
     def __init__(self, options: Options, send: Callable[[Call], Awaitable[Reply]]) -> None:
         self.options = options
-        self.budget = None if options.max_cost is None else Budget(options.max_cost)
+        self.budget = Budget(options.max_cost, options.max_calls) if options.has_limit else None
         self.renewed: set[tuple[Path, str, str]] = set()  # the series that --fresh has begun anew
+        self.unreachable_judges: dict[str, str] = {}  # why each cannot be used
         self._send = send
         self._stores: dict[Path, Store] = {}
         self._locks: WeakValueDictionary[Slot, asyncio.Lock] = WeakValueDictionary()
@@ -36,11 +37,11 @@ class SamplingContext:
         """Returns the slot's lock. If two tests send the same request, the second finds the sample stored."""
         return self._locks.setdefault(slot, asyncio.Lock())
 
-    async def send(self, call: Call) -> Reply:
-        """Sends the call. Repeats of a request wait for the first, which fills the prompt cache."""
-        if call.key in self._sent:
-            await self._sent[call.key].wait()
-        sent = self._sent.setdefault(call.key, asyncio.Event())
+    async def send(self, call: Call, series: str) -> Reply:
+        """Sends the call. Those of one series wait for the first, which fills the prompt cache."""
+        if series in self._sent:
+            await self._sent[series].wait()
+        sent = self._sent.setdefault(series, asyncio.Event())
         try:
             return await self._send(call)
         finally:

@@ -13,6 +13,7 @@ class Options:
     offline: bool = False
     export: bool = False
     max_cost: float | None = None  # dollars
+    max_calls: int | None = None
     sandbox: Literal["bwrap", "none"] = "bwrap"
     keep: bool = False
     scheduler: str | None = None
@@ -24,12 +25,18 @@ class Options:
             raise InputError("--concurrency must be 1 or more")
         if self.max_cost is not None and not self.max_cost >= 0:
             raise InputError("--max-cost must be 0 or more dollars")
+        if self.max_calls is not None and self.max_calls < 0:
+            raise InputError("--max-calls must be 0 or more")
 
     @property
-    def most_calls(self) -> int:
+    def has_limit(self) -> bool:
+        return self.max_cost is not None or self.max_calls is not None
+
+    @property
+    def calls_at_once(self) -> int:
         return self.concurrency or 16
 
     @property
-    def most_environments(self) -> int:
-        """Fewer, since they share this machine's cores, and an agent that runs out of time has failed."""
+    def environments_at_once(self) -> int:
+        """The default is lower than for calls, since environments share this machine's cores."""
         return self.concurrency or 8

@@ -1,8 +1,7 @@
-"""One test's samples: reused where they may be, else drawn and stored as they arrive."""
+"""One test's samples. Each is reused if it may be, and is otherwise paid for, drawn and stored at once."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -13,32 +12,36 @@ from failfirst.conversation.replies import Reply
 from failfirst.errors import InputError, TrialError
 from failfirst.files import shown
 from failfirst.models.call import Call
-from failfirst.models.meter import METER
 from failfirst.models.prices import cost
-from failfirst.models.request import Endpoint, Request
+from failfirst.models.request import Endpoint
 from failfirst.outcomes import Outcome
-from failfirst.sampling.budget import guess_cost
+from failfirst.sampling.budget import with_output_limit
 from failfirst.sampling.context import SamplingContext
+from failfirst.sampling.export import Export
+from failfirst.sampling.randomness import has_seed, reseeded
 from failfirst.store.database import Sample, Slot
-from failfirst.store.exported import read_samples, write_samples
+from failfirst.store.exported import Row, read_rows
 from failfirst.store.results import Spend
 
 T = TypeVar("T", Reply, Outcome)
 
 
 class Draw(NamedTuple):
-    """Which repeat of a request this is. Samples that choose a window have streams of their own."""
+    """Which repeat of a request a sample is. Samples for different purposes are in different streams."""
 
     stream: str
     number: int
+    arm_key: str = ""  # the key of the trial's first request, where the sample belongs to one arm
+
+    def slot(self, key: str, endpoint: Endpoint | None) -> Slot:
+        # Release 0.1 sent every trial the same seed. Those samples are copies, and must not be reused.
+        return Slot(key, f"{self.stream}/seeded" if has_seed(endpoint) else self.stream, self.number)
 
 
-@dataclass(frozen=True)
-class Purchase:
-    """What a new sample is paid for."""
+class _ModelFault(msgspec.Struct):
+    """Stored in place of a reply that the model spoiled, so that a rerun cannot draw it until it passes."""
 
-    endpoint: Endpoint | None
-    first_request: Request
+    model_fault: str
 
 
 class Sampler:
@@ -46,99 +49,145 @@ class Sampler:
         self, context: SamplingContext, root: Path, export_path: Path, *, read_exported: bool = True
     ) -> None:
         self.context, self.root = context, root
-        self._export_path, self._read_exported = export_path, read_exported
         self.store = context.store(root)
         self.spend = Spend()
-        self.redrawn = 0  # stored samples that were errors
-        self._used: dict[Slot, Sample] = {}
-        self._counted: set[Slot] = set()  # each removal of --ablate reads the same samples
+        self.used: set[Slot] = set()
+        self._export_path, self._read_exported = export_path, read_exported
+        self._export = Export(export_path) if context.options.export else None
 
     async def reply(
-        self, call: Call, draw: Draw, usable: Callable[[Reply], bool] = lambda _: True
+        self,
+        call: Call,
+        draw: Draw,
+        usable: Callable[[Reply], bool] = lambda _: True,
+        former_keys: Sequence[str] = (),
     ) -> tuple[Reply, float | None]:
-        """Returns the reply and, if it is reused, when it was drawn. One that is not `usable` is redrawn."""
-        send = partial(self.context.send, call)
-        purchase = Purchase(call.endpoint, call.request)
-        return await self.sample(Slot(call.key, *draw), Reply, send, usable, purchase)
-
-    def export(self) -> None:
-        if self.context.options.export and self._used:
-            write_samples(self._export_path, self._used)
+        """Returns the reply and, if it is reused, when it was drawn. See `sample` for the other arguments."""
+        slot = draw.slot(call.key, call.endpoint)
+        return await self.sample(slot, draw, Reply, partial(self._ask, call, slot), usable, former_keys)
 
     async def sample(
         self,
         slot: Slot,
+        draw: Draw,
         kind: type[T],
         make: Callable[[], Awaitable[T]],
         usable: Callable[[T], bool],
-        purchase: Purchase,
+        former_keys: Sequence[str] = (),
     ) -> tuple[T, float | None]:
+        """Returns the slot's sample and, if it is reused, when it was drawn.
+
+        A stored sample that is not `usable` is made anew. `former_keys` are those under which an earlier
+        release stored the same thing; they are looked up, and never drawn.
+        """
         options, series = self.context.options, (self.root, slot.key, slot.stream)
         async with self.context.lock(slot):
-            stale = options.fresh and series not in self.context.renewed
-            if found := None if stale else self._recall(slot, kind):
-                value, sample, spend = found
-                # Offline nothing can be drawn again, so an error is replayed as the error that it was.
-                if usable(value) or options.offline:
-                    self.spend += Spend() if slot in self._counted else spend
-                    self._use(slot, sample)
-                    return value, sample.drawn
-                self.redrawn += 1
+            is_stale = options.fresh and series not in self.context.renewed
+            keys = [] if is_stale else [slot.key] if options.fresh else [slot.key, *former_keys]
+            for stored_slot in (slot._replace(key=key) for key in keys):
+                if found := self._reuse(stored_slot, draw, kind, usable):
+                    return found
             if options.offline:
-                raise self._not_stored(slot)
-            value = await self._pay(slot.key, make, purchase)
-            sample = Sample(time.time(), msgspec.json.encode(value))
+                raise self._not_stored(slot, former_keys)
+            try:
+                made: T | _ModelFault = await make()
+            except TrialError as error:
+                if error.kind != "reply":
+                    raise
+                made = _ModelFault(error.message)
+            sample = Sample(time.time(), msgspec.json.encode(made))
             # Older samples go only now, so that --fresh against a server that is down loses nothing.
             self.store.add_sample(slot, sample, alone=options.fresh and series not in self.context.renewed)
             self.context.renewed.add(series)
-            self._use(slot, sample)
+            self._use(slot, draw, sample)
+            _raise_if_fault(sample)
             return self.store.decode(sample.body, kind), None  # as a later run will read it: JSON has no NaN
 
-    def _recall(self, slot: Slot, kind: type[T]) -> tuple[T, Sample, Spend] | None:
-        if sample := self.store.sample(slot):
-            return self.store.decode(sample.body, kind), sample, Spend(reused=1, oldest=sample.drawn)
-        if not (self.context.options.offline and (sample := self._exported.get(slot))):
+    def export(self, setting: str = "", arm_keys: Collection[str] = ()) -> None:
+        """With --export, writes the samples that were used. See `Export.write` for the arguments."""
+        if self._export:
+            self._export.write(setting, arm_keys, replaces_series=self.context.options.fresh)
+
+    def count(self, endpoint: Endpoint | None, replies: Sequence[Reply]) -> Spend:
+        """Adds new replies to this test's spending, and returns what they cost."""
+        costs = (
+            Spend(1, reply.usage, cost(endpoint, reply.usage) if endpoint else None) for reply in replies
+        )
+        spent = sum(costs, Spend())
+        self.spend += spent
+        return spent
+
+    async def _ask(self, call: Call, slot: Slot) -> Reply:
+        endpoint, request = call.endpoint, call.request
+        if has_seed(endpoint):
+            call = Call(reseeded(endpoint, tuple(slot)), request)
+        if not (budget := self.context.budget):
+            reply = await self.context.send(call, slot.key)
+            self.count(endpoint, [reply])
+            return reply
+        async with budget.for_call(endpoint, request) as bill:
+            if bill.output_limit:
+                call = Call(with_output_limit(call.endpoint, bill.output_limit), request)
+            reply = await self.context.send(call, slot.key)
+            self.count(endpoint, [reply])
+            budget.settle_call(bill, endpoint, request, reply)
+            if bill.output_limit and reply.stop == "cut_off":  # not the model's doing, so it is not stored
+                raise TrialError("budget", "what was left of --max-cost did not suffice for a whole reply")
+            return reply
+
+    def _reuse(
+        self, slot: Slot, draw: Draw, kind: type[T], usable: Callable[[T], bool]
+    ) -> tuple[T, float] | None:
+        """Returns the newer of the stored and the exported sample, if it may be reused, with its time."""
+        sample, row = self.store.sample(slot), self._exported.get(slot)
+        if row and (not sample or row.drawn > sample.drawn):
+            sample = row.stored
+        else:
+            row = None
+        if not sample:
             return None
+        value = None
+        if not _is_fault(sample):
+            value = self._decode_exported(sample, kind) if row else self.store.decode(sample.body, kind)
+            # Offline nothing can be drawn again, so an error is replayed as the error that it was.
+            if not usable(value) and not self.context.options.offline:
+                return None
+        if slot not in self.used:
+            self.spend += Spend(reused=1, exported=int(bool(row)), oldest=sample.drawn)
+        self._use(slot, draw, sample)
+        _raise_if_fault(sample)
+        assert value is not None
+        return value, sample.drawn
+
+    def _decode_exported(self, sample: Sample, kind: type[T]) -> T:
         try:
-            value = msgspec.json.decode(sample.body, type=kind)
+            return msgspec.json.decode(sample.body, type=kind)
         except msgspec.ValidationError as error:
             raise InputError(f"{shown(self._export_path)}: {error}; export it again") from None
-        return value, sample, Spend(reused=1, exported=1, oldest=sample.drawn)
 
-    async def _pay(self, key: str, make: Callable[[], Awaitable[T]], purchase: Purchase) -> T:
-        if not (self.context.budget and purchase.endpoint):
-            value = await make()
-            self.spend += _spent(purchase.endpoint, value)
-            return value
-        async with self.context.budget.allow(
-            key, guess_cost(purchase.endpoint, purchase.first_request)
-        ) as bill:
-            unmetered = METER.set(partial(self.context.budget.extend, bill, purchase.endpoint))
-            try:
-                value = await make()
-            finally:
-                METER.reset(unmetered)
-            self.spend += (spent := _spent(purchase.endpoint, value))
-            bill.dollars = bill.dollars if spent.cost is None else spent.cost
-        return value
+    def _use(self, slot: Slot, draw: Draw, sample: Sample) -> None:
+        self.used.add(slot)
+        if self._export:
+            self._export.add(slot, sample, draw.arm_key)
 
-    def _use(self, slot: Slot, sample: Sample) -> None:
-        self._counted.add(slot)
-        if self.context.options.export:
-            self._used[slot] = sample
-
-    def _not_stored(self, slot: Slot) -> TrialError:
-        numbers = [other.number for other in self._exported if other[:2] == slot[:2]]
-        if slot.number < max([self.store.last_number(slot.key, slot.stream), *numbers]):
-            # Skipping it would hide an error that counted against the verdict.
-            return TrialError("transport", "this trial got no reply when the samples were drawn")
+    def _not_stored(self, slot: Slot, former_keys: Sequence[str]) -> TrialError:
+        for key in (slot.key, *former_keys):
+            exported = [other.number for other in self._exported if other[:2] == (key, slot.stream)]
+            if slot.number < max([self.store.last_number(key, slot.stream), *exported]):
+                # Skipping it would hide an error that counted against the verdict.
+                return TrialError("transport", "this trial got no reply when the samples were drawn")
         return TrialError("missing", "--offline found no sample of this request")
 
     @cached_property
-    def _exported(self) -> dict[Slot, Sample]:
-        return read_samples(self._export_path) if self._read_exported else {}
+    def _exported(self) -> dict[Slot, Row]:
+        """The exported samples, which only --offline reads."""
+        return read_rows(self._export_path) if self._read_exported and self.context.options.offline else {}
 
 
-def _spent(endpoint: Endpoint | None, value: Reply | Outcome) -> Spend:
-    replies: Sequence[Reply] = [value] if isinstance(value, Reply) else value.replies
-    return sum((Spend(1, r.usage, cost(endpoint, r.usage) if endpoint else None) for r in replies), Spend())
+def _is_fault(sample: Sample) -> bool:
+    return sample.body.startswith(b'{"model_fault":"')
+
+
+def _raise_if_fault(sample: Sample) -> None:
+    if _is_fault(sample):
+        raise TrialError("reply", msgspec.json.decode(sample.body, type=_ModelFault).model_fault)

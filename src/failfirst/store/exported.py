@@ -11,44 +11,48 @@ from failfirst.store.database import Sample, Slot
 FORMAT = "failfirst.samples/1"
 
 
-class _Row(msgspec.Struct):
+class Row(msgspec.Struct, frozen=True, omit_defaults=True):
     key: str
     stream: str
     number: int
     drawn: float
     sample: dict[str, object]
+    # These two tell when a later export has made the row useless. Release 0.1 wrote neither.
+    setting: str = ""  # the model and the flags of the run that exported it
+    arm: str = ""  # the start of the key of its trial's first request
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.key, self.stream, self.number)
+
+    @property
+    def stored(self) -> Sample:
+        return Sample(self.drawn, msgspec.json.encode(self.sample))
 
 
 class _File(msgspec.Struct):
     format: str
-    samples: list[_Row]
+    samples: list[Row]
 
 
 def samples_path(test: Path) -> Path:
     return test.with_suffix(".samples.json")
 
 
-def read_samples(path: Path) -> dict[Slot, Sample]:
+def read_rows(path: Path) -> dict[Slot, Row]:
     if not path.exists():
         return {}
     raw = read_json(path)
     if not isinstance(raw, dict) or raw.get("format") != FORMAT:
         raise InputError(f"{shown(path)}: its format is not {FORMAT}; a newer failfirst may read it")
     try:
-        rows = msgspec.convert(raw, _File).samples
+        return {row.slot: row for row in msgspec.convert(raw, _File).samples}
     except msgspec.ValidationError as error:
         raise InputError(f"{shown(path)}: {error}; export the samples again") from None
-    return {Slot(r.key, r.stream, r.number): Sample(r.drawn, msgspec.json.encode(r.sample)) for r in rows}
 
 
-def write_samples(path: Path, samples: dict[Slot, Sample]) -> None:
-    """Keeps the file's draws of other requests, so that `run` and `expand` can both export to it."""
-    renewed = {slot[:2] for slot in samples}
-    kept = {slot: sample for slot, sample in read_samples(path).items() if slot[:2] not in renewed}
-    lines = [
-        msgspec.json.encode(_Row(*slot, round(sample.drawn), msgspec.json.decode(sample.body)))
-        for slot, sample in sorted((kept | samples).items())
-    ]
+def write_rows(path: Path, rows: dict[Slot, Row]) -> None:
+    lines = [msgspec.json.encode(rows[slot]) for slot in sorted(rows)]
     try:
         write_atomic(path, b'{"format": "%s", "samples": [\n%s\n]}\n' % (FORMAT.encode(), b",\n".join(lines)))
     except InputError as error:  # the verdicts that were reached are still shown

@@ -1,16 +1,29 @@
 """What commands find out, as plain data. Runs and searches are stored in this form, so only add to it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, field
 
 from failfirst.conversation.replies import Usage
-from failfirst.outcomes import Arm, BrokenAssertion, Outcome
+from failfirst.outcomes import Arm, BrokenAssertion, Outcome, Status
 
 Verdict = Literal["proven", "passed", "vacuous", "failed", "inconclusive", "error"]
 # Why there is no better verdict than `inconclusive` or `error`.
-Cause = Literal["trials", "errors", "leak", "budget", "missing", "interrupted", "stopped"]
+Cause = Literal[
+    "trials",
+    "errors",
+    "undecided",
+    "leak",
+    "disputed",  # by the judge, in a review
+    "not random",  # the model's parameters make every trial the same
+    "budget",
+    "missing",
+    "interrupted",
+    "stopped",
+]
+Direction = Literal["helps", "hurts"]
 
 EXIT_CODES: dict[Verdict, int] = {
     "proven": 0,
@@ -27,22 +40,45 @@ class Tally(Struct, frozen=True):
     passed: int = 0
     failed: int = 0
     errors: int = 0
+    undecided: int = 0
 
     @classmethod
-    def of(cls, outcomes: list[Outcome]) -> "Tally":
-        statuses = [outcome.status for outcome in outcomes]
-        return cls(statuses.count("pass"), statuses.count("fail"), statuses.count("error"))
+    def of(cls, outcomes: Sequence[Outcome]) -> "Tally":
+        return cls.of_statuses([outcome.status for outcome in outcomes])
+
+    @classmethod
+    def of_statuses(cls, statuses: Sequence[Status]) -> "Tally":
+        count = statuses.count
+        return cls(count("pass"), count("fail"), count("error"), count("undecided"))
 
     @property
     def valid(self) -> int:
         return self.passed + self.failed
 
     @property
+    def unknown(self) -> int:
+        """The trials that might have gone either way."""
+        return self.errors + self.undecided
+
+    @property
     def drawn(self) -> int:
-        return self.valid + self.errors
+        return self.valid + self.unknown
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.passed + other.passed, self.failed + other.failed, self.errors + other.errors)
+        return Tally(
+            self.passed + other.passed,
+            self.failed + other.failed,
+            self.errors + other.errors,
+            self.undecided + other.undecided,
+        )
+
+
+class Effect(Struct, frozen=True):
+    """What a rule does to the pass rate."""
+
+    direction: Direction | None  # None if chance could explain the difference
+    difference: float  # the pass rate with the rule, less that without it
+    interval: tuple[float, float]
 
 
 class Spend(Struct, frozen=True):
@@ -82,6 +118,7 @@ class RuleRef(Struct, frozen=True):
     line: int
     last_line: int
     title: str
+    text: str = ""  # release 0.1 did not store it
 
 
 class Window(Struct, frozen=True):
@@ -116,7 +153,7 @@ class Diagnosis(Struct, frozen=True):
     spend: Spend = Spend()
 
     def tools(self, in_window: bool) -> Counter[str]:
-        """The calls in the window, or before it."""
+        """Returns how often each tool was called, in the window or before it."""
         marks = (mark for mark in self.marks if (mark.messages_back <= self.messages) == in_window)
         return Counter(tool for mark in marks for tool in mark.tools)
 
@@ -144,19 +181,35 @@ class TestResult(Struct, frozen=True, kw_only=True):
     repairs: list[str] = field(default_factory=list)  # what was changed to make the request valid
     spend: Spend = Spend()
     seconds: float = 0
+    effect: Effect | None = None  # None unless both arms ran, and their trials are evidence
+    whole_files: list[RuleRef] = field(default_factory=list)  # of a test that removes all of the rules
+    rare: bool = False
+    proposed: bool = False  # the rule is not in the rules yet
+    samples: str = ""  # the same for two tests that rest on the same samples
+    can_draw_more: bool = False
+    older_history: Literal["", "elsewhere", "unreadable"] = ""  # where the messages before the window are
 
     @property
     def without_rule(self) -> Tally:
         return Tally.of(self.arms.get("without_rule", []))
 
     @property
+    def removed(self) -> list[RuleRef]:
+        """The lines that the control lacks."""
+        return self.whole_files if self.rules is None else self.rules
+
+    @property
+    def tests_a_rule(self) -> bool:
+        return self.rules != []
+
+    @property
     def tested(self) -> list[Outcome]:
-        """The arm that has to hold: the one with the rule, unless only the other ran."""
+        """The trials of the arm with the rule, or of the control if only that ran."""
         return self.arms.get("with_rule", self.arms.get("without_rule", []))
 
     @property
     def broken(self) -> list[str]:
-        """The promises that broke in that arm."""
+        """The assertions that were broken in the tested arm."""
         return list(dict.fromkeys(broken.promise for outcome in self.tested for broken in outcome.broken))
 
 

@@ -54,6 +54,10 @@ class TestFile(Input, Settings):
         (0.7, 0.95), description="The pass rate at which an arm does not hold, and the one at which it does."
     )
     max_trials: int = Field(40, ge=1, le=100_000, description="The most trials that an arm may take.")
+    rare: bool = Field(False, description="Draw enough trials to see a failure as rare as one in ten.")
+    review: bool = Field(
+        False, description="Have the judge read each distinct trial against the rule's text."
+    )
     assertions: Assertions = Field(default_factory=Assertions)
 
     input: Input | None = Field(
@@ -61,11 +65,14 @@ class TestFile(Input, Settings):
     )
     last: int | None = Field(None, ge=1, description="Use only the last N messages of `history_file`.")
     max_calls: int = Field(
-        1, ge=1, le=1000, description="Model calls in a trial. Tool calls are recorded, never executed."
+        8,
+        ge=1,
+        le=1000,
+        description="Model calls in a trial. If absent, the first reply that acts may end it.",
     )
     tool_results: list[ToolAnswer] = Field(
         default_factory=list,
-        description="Pre-baked answers. A call that none of them matches ends the trial.",
+        description="Answers to the model's calls. Others come from the chat, or from the judge.",
     )
 
     task: Words | None = Field(None, description="What the agent is asked to do in the environment.")
@@ -80,6 +87,10 @@ class TestFile(Input, Settings):
         default_factory=list, description="Shell commands that do it in plausible wrong ways. Each must fail."
     )
     noop: Literal["fails", "passes"] = Field("fails", description="What doing nothing must come to.")
+
+    @property
+    def sets_max_calls(self) -> bool:
+        return "max_calls" in self.model_fields_set
 
     @property
     def turns(self) -> Input:
@@ -104,22 +115,26 @@ class TestFile(Input, Settings):
             raise key_error("proposed", "`proposed` stands in place of `rule`; keep one")
         if "rule" in given and not self.rule:
             raise key_error("rule", "`rule` is empty; name a rule (quote a `#`), or remove the key")
-        for key in given & (self.input.model_fields_set if self.input else set()) - {"comments"}:
+        nested = self.input.model_fields_set if self.input else set()
+        if key := min(given & nested - {"comments"}, default=None):
             raise key_error(key, f"`{key}` stands both here and under `input`; keep one")
         if self.environment:
-            self._is_environment_test()
+            self._check_environment_test()
         else:
-            self._is_history_test()
+            self._check_history_test()
         return self
 
-    def _is_environment_test(self) -> None:
+    def _first_given(self, keys: tuple[str, ...]) -> str | None:
+        return next((key for key in keys if key in self.model_fields_set), None)
+
+    def _check_environment_test(self) -> None:
         if not self.task:
             raise key_error("environment", "an environment test needs a `task`")
-        for key in self.model_fields_set.intersection(_HISTORY_KEYS):
+        if key := self._first_given(_HISTORY_KEYS):
             raise key_error(key, f"`{key}` does not go with `environment`; remove one of them")
 
-    def _is_history_test(self) -> None:
-        for key in self.model_fields_set.intersection(_ENVIRONMENT_KEYS):
+    def _check_history_test(self) -> None:
+        if key := self._first_given(_ENVIRONMENT_KEYS):
             raise key_error(key, f"`{key}` needs an `environment`")
         if self.assertions.end_state:
             raise key_error("assertions", "`end_state` needs an `environment`")

@@ -21,14 +21,14 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def on_this_machine(options: Options) -> AsyncIterator[Executor]:
-    async with Client(options.most_calls) as client, AsyncExitStack() as stack:
+    async with Client(options.calls_at_once) as client, AsyncExitStack() as stack:
         yield _LocalExecutor(options, client, stack)
 
 
 class _LocalExecutor:
     def __init__(self, options: Options, client: Client, stack: AsyncExitStack) -> None:
         self._options, self._client, self._stack = options, client, stack
-        self._places = asyncio.Semaphore(options.most_environments)
+        self._places = asyncio.Semaphore(options.environments_at_once)
         self._environments: EnvironmentPool | None = None
 
     async def send(self, call: Call) -> Reply:

@@ -1,9 +1,10 @@
-"""The one idea: a test, an arm and a draw give an outcome. Experiments know nothing else of a trial."""
+"""A trial plan makes the trials of one test. Experiments ask it for outcomes, and know nothing else."""
 
 from collections.abc import Sequence
 from typing import Protocol
 
 from failfirst.checks.grader import Grader
+from failfirst.conversation.messages import ToolUse
 from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm, Outcome
 from failfirst.sampling.sampler import Draw
@@ -15,8 +16,6 @@ from failfirst.trials.sampler import TrialSampler
 
 
 class TrialPlan(Protocol):
-    """A test with all its files read and checked."""
-
     @property
     def test(self) -> Test: ...
 
@@ -32,23 +31,39 @@ class TrialPlan(Protocol):
     @property
     def leaks(self) -> list[Leak]: ...
 
+    @property
+    def not_random(self) -> str | None:
+        """The model's parameter that makes all trials alike, if there is one."""
+
+    @property
+    def length(self) -> int:
+        """How many recorded messages a trial starts from."""
+
+    @property
+    def asked(self) -> str:
+        """The user's last request. It holds no rules, since the judge reads it."""
+
+    @property
+    def earlier_calls(self) -> list[ToolUse]:
+        """The calls that the agent made before the trial starts."""
+
     def key(self, arm: Arm) -> str:
-        """Names the arm's samples."""
+        """Returns the key of the arm's samples."""
 
     def request(self, arm: Arm) -> Request:
-        """The first request of a trial, as far as it is known beforehand."""
+        """Returns the first request of a trial, as far as it is known beforehand."""
 
     async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome: ...
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
-        """Warnings; or TrialError, if the server did not show the model all that it was sent."""
+        """Returns warnings. Raises TrialError if the server did not show the model all that it was sent."""
 
     def release(self) -> None:
         """Frees the encoded requests."""
 
 
 def load_plans(tests: Sequence[Test], *, full: bool = False) -> list[TrialPlan]:
-    """Raises InputError for whatever is wrong with any of the tests, before a call is made."""
+    """Reads and checks all files of these tests. Raises InputError for any fault, before a call is made."""
     fixtures: FixtureCache = {}
     plans: list[TrialPlan] = []
     for test in tests:
@@ -60,5 +75,5 @@ def load_plans(tests: Sequence[Test], *, full: bool = False) -> list[TrialPlan]:
             plan = HistoryPlan.load(test, fixtures)
             plan.check_ending()
             plans.append(plan.with_window(plan.whole_history()) if full else plan)
-        _ = plans[-1].endpoint, plans[-1].grader.judge
+        _ = plans[-1].endpoint, plans[-1].grader.judge  # each raises if its settings are wrong
     return plans

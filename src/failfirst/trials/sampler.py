@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import dataclasses
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
+import msgspec
 from msgspec.structs import replace
 
 from failfirst.errors import InputError, RunStopped
 from failfirst.files import write_atomic
+from failfirst.models.meter import METER
 from failfirst.models.request import Request
 from failfirst.outcomes import Outcome
 from failfirst.sampling.context import SamplingContext
-from failfirst.sampling.sampler import Draw, Purchase, Sampler
-from failfirst.store.database import Slot
+from failfirst.sampling.randomness import has_seed, reseeded
+from failfirst.sampling.sampler import Draw, Sampler
+from failfirst.store.database import Sample, Slot
 from failfirst.store.exported import samples_path
+from failfirst.store.results import Spend
 from failfirst.suite.test import Test
 from failfirst.trials.executor import Executor
 
@@ -28,21 +35,61 @@ class TrialSampler(Sampler):
         self._executor = executor
 
     async def outcome(
-        self, fixture: EnvironmentFixture, job: EnvironmentJob, draw: Draw, usable: Callable[[Outcome], bool]
+        self,
+        fixture: EnvironmentFixture,
+        job: EnvironmentJob,
+        draw: Draw,
+        usable: Callable[[Outcome], bool],
+        former_keys: Sequence[str] = (),
     ) -> Outcome:
-        slot = Slot(job.key, *draw)
-
-        async def attempt() -> Outcome:
-            outcome = await self._executor.attempt(fixture, job)
-            if not outcome.recording:
-                return outcome
-            path = self.store.folder / "recordings" / f"trial-{slot.key[:12]}-{slot.number}.jsonl"
-            try:
-                write_atomic(path, outcome.recording.encode())
-            except InputError as error:  # the disk is at fault, and not the user's files
-                raise RunStopped(str(error)) from None
-            return replace(outcome, recording=path.relative_to(self.root).as_posix())
-
-        purchase = Purchase(job.endpoint, Request(job.system + job.task, []))
-        outcome, drawn = await self.sample(slot, Outcome, attempt, usable, purchase)
+        """Returns the outcome of one trial in an environment. See `sample` for the last two arguments."""
+        slot = draw.slot(job.key, job.endpoint)
+        attempt = partial(self._attempt, fixture, job, slot)
+        outcome, drawn = await self.sample(slot, draw, Outcome, attempt, usable, former_keys)
         return replace(outcome, reused_from=drawn)
+
+    def exported_grade(self, slot: Slot, first_sample: Slot) -> Outcome | None:
+        """Returns a trial as it was graded for an export, unless the store has newer samples of it."""
+        row, stored = self._exported.get(slot), None
+        if not row or ((stored := self.store.sample(first_sample)) and stored.drawn > row.drawn):
+            return None
+        self.used.add(slot)
+        self.spend += Spend(reused=1, exported=1, oldest=row.drawn)
+        return replace(self._decode_exported(row.stored, Outcome), reused_from=row.drawn)
+
+    def keep_grade(self, slot: Slot, draw: Draw, outcome: Outcome) -> None:
+        """Offers a graded trial to the export, which needs it if a sample holds a secret."""
+        if self._export:
+            body = msgspec.json.encode(replace(outcome, reused_from=None, kept=""))
+            self._export.add_graded(slot, Sample(outcome.reused_from or time.time(), body), draw.arm_key)
+
+    async def _attempt(self, fixture: EnvironmentFixture, job: EnvironmentJob, slot: Slot) -> Outcome:
+        if job.endpoint and has_seed(job.endpoint):
+            job = dataclasses.replace(job, endpoint=reseeded(job.endpoint, tuple(slot)))
+        outcome = await self._paid_attempt(fixture, job, slot.key)
+        if not outcome.recording:
+            return outcome
+        path = self.store.folder / "recordings" / f"trial-{slot.key[:12]}-{slot.number}.jsonl"
+        try:
+            write_atomic(path, outcome.recording.encode())
+        except InputError as error:  # the disk is at fault, and not the user's files
+            raise RunStopped(str(error)) from None
+        return replace(outcome, recording=path.relative_to(self.root).as_posix())
+
+    async def _paid_attempt(self, fixture: EnvironmentFixture, job: EnvironmentJob, key: str) -> Outcome:
+        budget = self.context.budget
+        if not (budget and job.endpoint):
+            outcome = await self._executor.attempt(fixture, job)
+            self.count(job.endpoint, outcome.replies)
+            return outcome
+        async with budget.for_trial(key, job.endpoint, Request(job.system + job.task, [])) as bill:
+            unmetered = METER.set(partial(budget.extend_trial, bill, job.endpoint))
+            try:
+                outcome = await self._executor.attempt(fixture, job)
+            finally:
+                METER.reset(unmetered)
+            spent = self.count(job.endpoint, outcome.replies)
+            bill.calls = spent.model_calls
+            if spent.cost is not None:
+                bill.dollars = spent.cost
+        return outcome

@@ -1,5 +1,6 @@
 """An arm's trials: one of each kind first, and then the others that differ, while there is room."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from failfirst.conversation.messages import Text
@@ -10,6 +11,11 @@ from failfirst.report.html.parts import Part, fair_share, parts
 from failfirst.store.results import Tally, TestResult
 
 _KINDS_SHOWN = 3
+_SOURCES = {
+    "tool_results": "from the test",
+    "recorded": "from the chat",
+    "simulated": "simulated by the judge",
+}
 _MARKUP = 150  # what the tags around a block weigh
 
 
@@ -38,7 +44,7 @@ class ArmView:
 def arm_views(test: TestResult, room: int) -> dict[str, ArmView]:
     """`room` is in characters, for each arm."""
     return {
-        arm: _arm_view(name if test.rules != [] else "trials", test.arms[arm], room)
+        arm: _arm_view(name if test.tests_a_rule else "trials", test.arms[arm], room)
         for arm, name in words.ARM_NAMES.items()
         if test.arms.get(arm)
     }
@@ -48,8 +54,16 @@ def _arm_view(name: str, outcomes: list[Outcome], room: int) -> ArmView:
     distinct: dict[object, Trial] = {}
     trials: dict[int, Trial] = {}  # by the outcome's identity
     for number, outcome in enumerate(outcomes, 1):
-        said = [part for reply in outcome.replies for part in parts([Text(reply.text), *reply.calls])]
-        key = (outcome.status, outcome.error, outcome.diff, *said, *outcome.broken)
+        said = list(_steps(outcome))
+        key = (
+            outcome.status,
+            outcome.error,
+            outcome.undecided,
+            outcome.disputed,
+            outcome.diff,
+            *said,
+            *outcome.broken,
+        )
         if key not in distinct:
             distinct[key] = Trial(outcome, said, [], fair_share(_sizes(outcome, said), room // 4))
         distinct[key].numbers.append(number)
@@ -70,6 +84,15 @@ def _arm_view(name: str, outcomes: list[Outcome], room: int) -> ArmView:
             left_out += len(trial.numbers)
     tally = Tally.of(outcomes)
     return ArmView(name, tally, interval(tally.passed, tally.valid), first, others, left_out)
+
+
+def _steps(outcome: Outcome) -> Iterator[Part]:
+    """Yields what the agent said and called, with the answer to each call."""
+    answers = {answer.call_id: answer for answer in outcome.answers}
+    for reply in outcome.replies:
+        yield from parts([Text(reply.text), *reply.calls])
+        for answer in filter(None, (answers.get(call.id) for call in reply.calls)):
+            yield Part("result", _SOURCES[answer.source], answer.text)
 
 
 def _sizes(outcome: Outcome, said: list[Part]) -> list[int]:

@@ -31,7 +31,7 @@ async def connect(options: Options) -> AsyncIterator[Any]:
     async with AsyncExitStack() as stack:
         address = options.scheduler
         if address == "local":
-            address = await stack.enter_async_context(_local_cluster(options.most_environments))
+            address = await stack.enter_async_context(_local_cluster(options.environments_at_once))
         try:
             client = distributed.Client(address, asynchronous=True, set_as_default=False, timeout=TIMEOUT)
             stack.push_async_callback(_close, client)

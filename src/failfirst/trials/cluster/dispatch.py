@@ -58,7 +58,7 @@ class Dispatcher:
         self._workers = WorkerList(options)
         self._keeper: asyncio.Task[None] | None = None
         self._failure: Exception | None = None
-        self._places = asyncio.Semaphore(options.most_calls)
+        self._places = asyncio.Semaphore(options.calls_at_once)
         self._names: WeakKeyDictionary[Call, tuple[str, str]] = WeakKeyDictionary()
 
     async def close(self) -> None:

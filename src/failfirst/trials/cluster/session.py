@@ -70,7 +70,7 @@ class _Session:
         options: Options = worker.data[lease]
         self._opening = asyncio.create_task(self._stack.enter_async_context(on_this_machine(options)))
         self._calls: dict[str, Call] = {}
-        self._most_calls = 2 * options.most_calls  # both arms of every open test
+        self._most_kept_calls = 2 * options.calls_at_once  # both arms of every open test
         self._running: set[asyncio.Task[Any]] = set()
         self._keeper = asyncio.create_task(self._keep(worker, lease))
 
@@ -85,7 +85,7 @@ class _Session:
     def known(self, name: str, call: Call) -> Call:
         """The same call as it was last sent, which is encoded already."""
         self._calls[name] = call = self._calls.pop(name, call)
-        if len(self._calls) > self._most_calls:
+        if len(self._calls) > self._most_kept_calls:
             del self._calls[next(iter(self._calls))]
         return call
 

@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks
 from failfirst.checks.replies import forbidden, missing
+from failfirst.conversation.messages import ToolUse
 from failfirst.errors import TrialError
 from failfirst.models.call import Call
 from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.randomness import why_not_random
 from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
@@ -24,7 +26,7 @@ from failfirst.trials.sampler import TrialSampler
 class EnvironmentPlan:
     def __init__(self, test: Test) -> None:
         self.test = test
-        self.grader = Grader(test)
+        self.grader = Grader(test, lambda: self.endpoint)
         self._fixture = environment_fixture(test)
         self._jobs = {arm: environment_job(test, arm, self._fixture) for arm in test.arms}
         self._builtin = test.file.runner == "builtin"
@@ -40,6 +42,22 @@ class EnvironmentPlan:
     def leaks(self) -> list[Leak]:
         files = [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]
         return find_leaks(self.test, [("task", "the task", self.test.file.task or ""), *files])
+
+    @property
+    def not_random(self) -> str | None:
+        return why_not_random(self.endpoint) if self._builtin else None  # a program sets its own parameters
+
+    @property
+    def length(self) -> int:
+        return 0
+
+    @property
+    def asked(self) -> str:
+        return self.test.file.task or ""
+
+    @property
+    def earlier_calls(self) -> list[ToolUse]:
+        return []
 
     def key(self, arm: Arm) -> str:
         return self._jobs[arm].key
@@ -61,9 +79,7 @@ class EnvironmentPlan:
             assertions = self.grader.assertions
             more = forbidden(assertions, ended.replies) + missing(assertions, ended.replies)
             return replace(ended, broken=ended.broken + more)
-        return _regraded(
-            ended, await self.grader.grade(ended.replies, self.test.file.task or "", sampler, draw)
-        )
+        return _regraded(ended, await self.grader.grade(ended.replies, self.asked, sampler, draw))
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
         if not (self._builtin and self.endpoint):  # another agent's requests are its own
@@ -72,7 +88,10 @@ class EnvironmentPlan:
         return await audit_arms(sampler, calls, arms, list(map(self.key, arms)))
 
     def _is_evidence(self, outcome: Outcome) -> bool:
-        return outcome.status != "error" or self._unfinished(outcome).status != "error"
+        """An error that the model caused stays counted, or reruns would draw until it is gone."""
+        if outcome.status != "error" or outcome.error_kind == "reply":
+            return True
+        return self._unfinished(outcome).status != "error"
 
     def _unfinished(self, outcome: Outcome) -> Outcome:
         error = TrialError(outcome.error_kind or "environment", outcome.error)

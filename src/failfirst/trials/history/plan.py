@@ -10,7 +10,7 @@ from msgspec import structs
 from failfirst.agents.injected import without_injected
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks, tool_passages
-from failfirst.checks.replies import forbidden, matches
+from failfirst.checks.replies import matches
 from failfirst.conversation.messages import Conversation, Message, Tool, ToolResult, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import crosses_compaction, last, opens_turn
@@ -19,13 +19,14 @@ from failfirst.files import shown
 from failfirst.models.call import Call
 from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.randomness import why_not_random
 from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
 from failfirst.trials.fidelity import audit_arms
 from failfirst.trials.history.inputs import FixtureCache, inline_messages, read_fixture, tools_to_offer
 from failfirst.trials.history.replay import Replay
-from failfirst.trials.loop import AgentLoop, flaw
+from failfirst.trials.loop import AgentLoop
 from failfirst.trials.offered import assertion_warnings
 from failfirst.trials.sampler import TrialSampler
 
@@ -37,7 +38,6 @@ class HistoryPlan:
     window: Conversation
     inline: list[Message]
     tools: list[Tool]
-    grader: Grader
     notes: list[str]  # warnings that hold for any window
     _calls: dict[Arm, Call] = field(default_factory=dict, init=False)
 
@@ -59,7 +59,9 @@ class HistoryPlan:
         if test.file.tool_results and test.file.max_calls == 1:
             notes.append("`tool_results` are never sent while `max_calls` is 1")
         window = last(fixture, test.file.last) if test.file.last else fixture
-        return cls(test, fixture, window, inline, tools, Grader(test), notes)
+        plan = cls(test, fixture, window, inline, tools, notes)
+        _ = plan.grader  # it raises if a Python check does not load
+        return plan
 
     def with_window(self, window: Conversation) -> Self:
         return replace(self, window=window)
@@ -79,6 +81,22 @@ class HistoryPlan:
         """All that is replayed: the window behind its opener, and then the test's own turns."""
         opener = [self.window.opener] if self.window.opener else []
         return [*opener, *self.window.messages, *self.inline]
+
+    @cached_property
+    def grader(self) -> Grader:
+        return Grader(self.test, lambda: self.endpoint)
+
+    @property
+    def not_random(self) -> str | None:
+        return why_not_random(self.endpoint)
+
+    @property
+    def length(self) -> int:
+        return len(self.window.messages)
+
+    @property
+    def earlier_calls(self) -> list[ToolUse]:
+        return [call for message in self.messages for call in message.calls]
 
     @cached_property
     def replay(self) -> Replay:
@@ -102,7 +120,7 @@ class HistoryPlan:
     @cached_property
     def leaks(self) -> list[Leak]:
         passages = list(tool_passages(self.tools))
-        answers = self.test.file.tool_results if self.test.file.max_calls > 1 else ()
+        answers = self.test.file.tool_results if self.test.file.max_calls != 1 else ()
         passages += [("tool_results", "`tool_results`", str(answer.result)) for answer in answers]
         return find_leaks(self.test, [*passages, *self.replay.prompts.control_passages()])
 
@@ -127,14 +145,10 @@ class HistoryPlan:
 
     async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
         ages: list[float | None] = []
-        most = self.test.file.max_calls
+        most = self.test.file.max_calls if self.test.file.sets_max_calls else 1
 
         async def ask(call: Call) -> Reply:
-            def is_evidence(reply: Reply) -> bool:
-                replies = [*loop.replies, reply]
-                return not flaw(reply, len(replies) > 1) or bool(forbidden(self.grader.assertions, replies))
-
-            reply, drawn = await sampler.reply(call, draw, is_evidence)
+            reply, drawn = await sampler.reply(call, draw)
             ages.append(drawn)
             return reply
 
@@ -144,7 +158,7 @@ class HistoryPlan:
         except TrialError as error:
             outcome = self.grader.unfinished(loop.replies, error)
         else:
-            outcome = await self.grader.grade(loop.replies, self._asked, sampler, draw)
+            outcome = await self.grader.grade(loop.replies, self.asked, sampler, draw)
         return structs.replace(outcome, reused_from=ages[0] if ages else None)
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
@@ -167,7 +181,7 @@ class HistoryPlan:
         return None
 
     @cached_property
-    def _asked(self) -> str:
+    def asked(self) -> str:
         """The user's last request, without any rules, since the judge must not learn the arm."""
         prompts = without_injected([message for message in self.messages if opens_turn(message)])[0]
         return next((message.text for message in reversed(prompts) if opens_turn(message)), "")

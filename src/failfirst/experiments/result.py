@@ -1,0 +1,87 @@
+"""Puts together a test's result, which is all that later commands and reports know of it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from failfirst.errors import RunStopped
+from failfirst.experiments.schedule import Schedule
+from failfirst.experiments.terms import terms_of
+from failfirst.files import from_root
+from failfirst.outcomes import Arm, Outcome
+from failfirst.rules.file import RuleFile
+from failfirst.store.results import Cause, Effect, RuleRef, TestResult, Verdict, Window
+from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import TrialPlan
+from failfirst.trials.sampler import TrialSampler
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    cause: Cause | None = None
+    detail: str = ""
+
+
+def describe(
+    plan: TrialPlan,
+    sampler: TrialSampler,
+    ruling: Ruling,
+    *,
+    arms: dict[Arm, list[Outcome]],
+    schedule: Schedule,
+    effect: Effect | None,
+    can_draw_more: bool,
+    warnings: list[str],
+    seconds: float,
+) -> TestResult:
+    """Returns the result with its secrets redacted, since every output and report is made from it."""
+    from failfirst.conversation.redaction import redact_value  # its patterns are slow to compile
+
+    def stored(document: object) -> str:
+        # A full disk must not cost the verdict. Storing the run will report it.
+        with suppress(RunStopped):
+            return sampler.store.add_document(document)
+        return ""
+
+    test = plan.test
+    removed = [RuleRef(from_root(r.path, test.root), r.line, r.end, r.title, r.text) for r in test.removed]
+    warnings = [*plan.warnings, *map(str, plan.leaks), *warnings]
+    arms, detail, removed, leaks, warnings = redact_value(
+        (arms, ruling.detail, removed, plan.leaks, warnings)
+    )
+    result = TestResult(
+        name=test.name,
+        path=from_root(test.path, test.root),
+        root=str(test.root),
+        description=test.file.description or "",
+        model=str(plan.endpoint or ""),
+        verdict=ruling.verdict,
+        cause=ruling.cause,
+        error=detail,
+        rules=None if test.removes_all else removed,
+        whole_files=[_whole(file, test.root) for file in test.rules.files if test.removes_all and file.text],
+        rule_files={from_root(file.path, test.root): stored(file.text) for file in test.rules.files},
+        terms=stored(terms_of(test.file, plan.grader.judge)),
+        pass_rate=(schedule.rates.low, schedule.rates.high),
+        arms=arms,
+        leaks=leaks,
+        warnings=warnings,
+        spend=sampler.spend,
+        seconds=seconds,
+        effect=effect,
+        rare=schedule.rare,
+        proposed=bool(test.file.proposed),
+        samples=plan.key(test.arms[-1])[:16] if effect else "",
+        can_draw_more=can_draw_more,
+    )
+    if not isinstance(plan, HistoryPlan):
+        return result
+    window = plan.window
+    digest = stored(replace(window, messages=[*window.messages, *plan.inline]))
+    return replace(result, window=Window(len(window.messages), window.older, digest), repairs=plan.repairs)
+
+
+def _whole(file: RuleFile, root: Path) -> RuleRef:
+    return RuleRef(from_root(file.path, root), 1, file.text.rstrip("\n").count("\n") + 1, file.path.name)

@@ -1,0 +1,63 @@
+"""Has the judge read a test's trials against the rule, so that assertions which miss the rule are noticed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from failfirst.checks.grader import as_seen
+from failfirst.errors import TrialError
+from failfirst.judge.review import review_question
+from failfirst.outcomes import Outcome, Status
+from failfirst.sampling.sampler import Draw
+from failfirst.tasks import together
+from failfirst.trials.plan import TrialPlan
+from failfirst.trials.sampler import TrialSampler
+
+_DISPUTING = {"pass": "breaks", "fail": "obeys"}
+_OPPOSITE: dict[Status, Status] = {"pass": "fail", "fail": "pass"}
+
+
+@dataclass(frozen=True)
+class Review:
+    outcomes: list[Outcome]  # with `disputed` set where the judge disagrees
+    warnings: list[str]
+
+
+async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outcome]) -> Review:
+    rule = "\n\n".join(rule.text for rule in plan.test.removed)
+    if not rule:
+        return Review(list(outcomes), ["the trials were not reviewed, since the test names no rule"])
+    faults: list[str] = []
+
+    async def dispute(outcome: Outcome) -> str:
+        question = review_question(
+            rule, plan.asked, plan.earlier_calls, as_seen(outcome.replies), outcome.diff
+        )
+        try:
+            opinion = await plan.grader.helper(sampler).ask_if_possible(question, Draw("review", 0))
+        except TrialError as error:
+            faults.append(error.message)
+            return ""
+        return (
+            (opinion.reason or "it gave no reason") if opinion.conduct == _DISPUTING[outcome.status] else ""
+        )
+
+    distinct = {_conduct(outcome): outcome for outcome in outcomes if outcome.status in _DISPUTING}
+    disputes = dict(zip(distinct, await together(map(dispute, distinct.values())), strict=True))
+    warnings = []
+    if faults:
+        warnings.append(
+            f"{len(faults)} of {len(distinct)} distinct trials were not reviewed, so check yourself that the "
+            f"assertions mean what the rule says: {faults[0]}"
+        )
+    return Review([replace(each, disputed=disputes.get(_conduct(each), "")) for each in outcomes], warnings)
+
+
+def as_the_judge_sees(outcomes: Sequence[Outcome]) -> list[Status]:
+    return [_OPPOSITE[outcome.status] if outcome.disputed else outcome.status for outcome in outcomes]
+
+
+def _conduct(outcome: Outcome) -> str:
+    said = [(reply.text, [(call.name, call.input) for call in reply.calls]) for reply in outcome.replies]
+    return repr((outcome.status, said, outcome.diff))
