@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_FENCE = re.compile(r"( *(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,}(?!.*~~))(.*)")
+_FENCE = re.compile(r"( *(?:(?:[-*+]|\d+[.)]) +)?)(`{3,}(?=[^`]*$)|~{3,}(?!~|.*~~))(.*)")
 _SUBHEADING = re.compile(r"#{2,6} +\S")
 _PROSE = re.compile(r"[-*+] |\d+[.)] |\*\*|</?[\w-]+>$|\||[A-Z][a-z']* \w.*[.:]$")
 _HOLDS_MARKDOWN = ("md", "markdown", "mdx", "mdc")

@@ -20,6 +20,7 @@ _WORD_END = re.compile(r"(?<=\w)(?![\w'+#-])")
 _ORDINAL = re.compile(r"(.+) \((\d{1,6}) of (\d{1,6})\)")
 _PERSONAL_FOLDERS = (".claude", ".codex", ".config", ".cursor", ".gemini")
 _OPENING_WORDS = 8  # of a long rule, which are enough to name it
+_MOST_NAMESAKES = 50  # a heading that is repeated more often tells nothing apart
 _MOST_STEPS = 10  # in `File > Heading > Heading > words`
 
 _Scope = tuple[range, ...]  # of indexes into the rules of all files
@@ -208,7 +209,8 @@ class RuleNames:
         outer = self._parents[index]
         while outer is not None and len(steps) < _MOST_STEPS - 1:
             holder = self._rules[outer]
-            if holder.kind in ("heading", "label", "element", "bullet"):
+            namesakes = (self._headings if holder.kind == "heading" else self._titles).get(_plain(holder.title), ())
+            if holder.kind in ("heading", "label", "element", "bullet") and len(namesakes) <= _MOST_NAMESAKES:
                 step = _readable(holder.title)
                 steps.insert(0, step if holder.kind == "heading" else _opening(step).removesuffix(":"))
             outer = self._parents[outer]
