@@ -30,6 +30,11 @@ REMOVALS = [
     ("ISO", "Never push.\n«Write dates as ISO.\nOtherwise they do not sort.\n»"),
     ("ISO", "«Use ISO.\n**Why:** it sorts.\n»Never push.\n"),
     ("typo", "«User: Fix the typo.\nYou: I will delegate.\n»"),
+    ("ISO", "npm is banned.\nDo not push\n«Dates are ISO 8601\n»Never rebase.\n"),
+    ("push", "«Never push to the branch called\nMain unless I ask.\n»npm is banned.\n"),
+    ("git rules", "«GIT RULES\nNever push.\nSign commits.\n»\nDATES:\nUse ISO.\n"),
+    ("push", "Git Habits\n«- Never push\n»Key Conventions\n- Use ISO\n"),
+    ("Build", f"«**Build**\n{CODE}- Never push.\n»\n**Dates**\n- Use ISO.\n"),
     ("dates", "«Write dates with\nPython's own library.\n»"),
     ("dates", "«We have kept all dates in one form since\n2019. Do the same.\n»"),
     ("maintainer", f"«{WRAPPED}»"),
@@ -93,7 +98,8 @@ def test_a_tag_on_the_line_of_a_removed_rule_stays():
     [
         (f"# Shop\n\n**Before a commit:**\n\n<!-- 1 -->\n- Lint.\n\nSo:\n\n{CODE}", ["Lint.", "So:"]),
         (f"---\n# Cursor\nglobs: *.ts\n--- \n@docs/a.md\n- @b.md\n\n- Lint.\n\n{CODE}", ["Lint."]),
-        ("# Shop\n\n@AGENTS.md\n", []),
+        ("# Shop\n\n@AGENTS.md @b.md\n", []),
+        ("![build](a.svg)\n\n<details>\n<summary>More</summary>\n\nLint.\n</details>\n", ["Lint."]),
         ("## A\n\nOne.\n\nTwo.\n\n## B\n\nOne.\nTwo.\n", ["A", "One.", "Two."]),
         ("## A\n\nOne.\n\nTwo.\n\nThree.\n\nFour.\n\n## B\n", ["One.", "Two.", "Three.", "Four.", "B"]),
         (

@@ -10,7 +10,8 @@ PIECES = [
 
 def assert_only_the_rule_goes(file, rule):
     def written(lines):
-        return [line for line in lines if line.strip()]
+        untagged = (line.replace("<git>", "").replace("</git>", "") for line in lines)  # a tag may stay
+        return [line for line in untagged if line.strip()]
 
     assert 0 <= rule.start < rule.end <= len(file.lines)
     assert rule.text.strip()

@@ -85,7 +85,7 @@ class _Parser:
             line = self._lines[index]
             if line.kind == "blank":
                 continue
-            if around and not _hangs_on(previous, line, around[-1][0]):
+            if around and (self._is_title_of_list(index) or not _hangs_on(previous, line, around[-1][0])):
                 while around and line.indent < around[-1][0] + 2:
                     around.pop()
                 if not around:
@@ -102,9 +102,16 @@ class _Parser:
             previous, at = line, index
         for _, part, words in bullets:
             part.title = " ".join(words)
-            is_label = prose.is_short_lead_in(part.title) or prose.is_bold_label(part.title)
-            part.is_group = is_label and len(part.parts) > 1
+            is_only_label = prose.is_short_lead_in(part.title) or prose.is_label(part.title)
+            part.is_group = is_only_label and len(part.parts) > 1
         return at + 1
+
+    def _is_title_of_list(self, at: int) -> bool:
+        """Whether the line is a few capitalised words straight above a bullet, with the same indent."""
+        line, after = self._lines[at], self._lines[at + 1 : at + 2]
+        if line.kind != "text" or not after or after[0].kind != "bullet" or after[0].indent != line.indent:
+            return False
+        return prose.is_topic(line.text) and line.text[0].isupper() and line.text.split()[-1][0].isupper()
 
     def _quotation(self, at: int, stop: int, depth: int, found: list[Part]) -> int:
         first = self._lines[at]

@@ -10,7 +10,7 @@ _TEXT = ("paragraph", "line")
 
 def grouped(parts: list[Part]) -> list[Part]:
     """Returns the outermost of those parts, with the others inside them."""
-    return _sections(_paragraphs(_bold_labels(_lead_ins(parts))))
+    return _sections(_paragraphs(_lone_labels(_lead_ins(parts))))
 
 
 def _lead_ins(parts: list[Part]) -> list[Part]:
@@ -33,20 +33,21 @@ def _end_of_led(parts: Sequence[Part], at: int) -> int:
         return at + 1
     led = parts[first]
     is_next = led.start == lead.end
-    is_announced = prose.ends_with_colon(lead.title) or prose.is_bold_label(lead.title)
+    is_announced = prose.ends_with_colon(lead.title) or prose.is_label(lead.title)
     is_caption = prose.is_topic(lead.title) and lead.kind == "paragraph"
     if led.kind == "code" and (is_announced or is_next or is_caption):
-        return _skip(parts, first, "code")
+        is_heading = prose.is_label(lead.title) and not prose.ends_with_colon(lead.title)
+        return max(_skip(parts, first, "code"), _end_of_list(parts, first) if is_heading else 0)
     is_open = is_next and lead.kind == "paragraph" and not prose.is_sentence(lead.title)
     if led.kind in ("bullet", "import") and (is_announced or is_caption or is_open):
         return _end_of_list(parts, first)
     if led.kind == "table" and (is_announced or is_caption):
         return first + 1
-    if not is_announced or _is_label(led) or led.level:
+    if not is_announced or _introduces(led) or led.level:
         return at + 1
     if led.kind == "line":
         end = first + 1
-        while end < len(parts) and _is_next_line(parts[end - 1], parts[end]) and not _is_label(parts[end]):
+        while end < len(parts) and _is_next_line(parts[end - 1], parts[end]) and not _introduces(parts[end]):
             end += 1
         return end
     return first + 1 if led.kind in ("paragraph", "element") else at + 1
@@ -70,21 +71,23 @@ def _skip(parts: Sequence[Part], at: int, kind: str) -> int:
 
 def _labelled(label: Part, led: list[Part]) -> Part:
     """Returns a label with what it introduces. With only code or one more line, it is one rule."""
-    if all(part.kind in ("code", "comment") for part in led):
-        return Part("paragraph", label.start, led[-1].end, label.title)
+    joined = Part("paragraph", label.start, led[-1].end, label.title, has_label=prose.is_label(label.title))
     if len(led) == 1 and _is_next_line(label, led[0]):
-        return Part("paragraph", label.start, led[0].end, f"{label.title} {led[0].title}")
-    return Part("label", label.start, led[-1].end, label.title, led, True, head=label.end - label.start)
+        joined.title += f" {led[0].title}"
+    elif any(part.kind not in ("code", "comment") for part in led):
+        joined.kind, joined.parts, joined.is_group = "label", led, True
+        joined.head = label.end - label.start
+    return joined
 
 
-def _bold_labels(parts: list[Part]) -> list[Part]:
+def _lone_labels(parts: list[Part]) -> list[Part]:
     """Gives each label that is still alone the lead-in after it, as in `**Git**` above `Do this first:`."""
     result: list[Part] = []
     for part in parts:
         label = result[-1] if result else None
-        is_alone = label and _is_text(label) and _is_label(label) and label.end - label.start == 1
+        is_alone = label and _is_text(label) and _introduces(label) and label.end - label.start == 1
         is_led = part.kind == "label" or (part.kind == "paragraph" and part.end - part.start > 1)
-        if label and is_alone and is_led and not prose.is_bold_label(part.title):
+        if label and is_alone and is_led and not part.has_label:
             is_one_paragraph = label.end == part.start and not part.is_group
             if is_one_paragraph:
                 part.kind = "line"
@@ -105,11 +108,12 @@ def _is_topic_over_prose(part: Part) -> bool:
     """Whether the part is a bold label that serves as a heading: it has no colon, and prose comes first."""
     if part.kind != "label" or not part.parts or prose.ends_with_colon(part.title):
         return False
-    return prose.is_bold_label(part.title) and part.parts[0].kind in (*_TEXT, "label")
+    return prose.is_label(part.title) and part.parts[0].kind in (*_TEXT, "label")
 
 
 def _is_under_topic(part: Part) -> bool:
-    return part.kind not in ("heading", "divider", "element") and not part.title.startswith(("**", "__"))
+    is_next_topic = part.has_label or prose.is_label(part.title) or part.title.startswith(("**", "__"))
+    return not is_next_topic and part.kind not in ("heading", "divider", "element")
 
 
 def _paragraphs(parts: list[Part]) -> list[Part]:
@@ -148,8 +152,8 @@ def _is_text(part: Part) -> bool:
     return part.kind in _TEXT and not part.is_group
 
 
-def _is_label(part: Part) -> bool:
-    return _is_text(part) and (prose.ends_with_colon(part.title) or prose.is_bold_label(part.title))
+def _introduces(part: Part) -> bool:
+    return _is_text(part) and (prose.ends_with_colon(part.title) or prose.is_label(part.title))
 
 
 def _is_next_line(above: Part, part: Part) -> bool:

@@ -31,8 +31,14 @@ _ODD_SPACE = re.compile(r"[^\S\t ]")
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff]")
 _HEADING = re.compile(r"(#{1,6})(?: +|(?<=##)(?=[^\W\d_])|(?=[A-Z][a-z]))(.+)")
 _HTML_HEADING = re.compile(r"<h([1-6])(?: [^<>]*)?>(.+)</h\1>", re.IGNORECASE)
-_IMPORT = re.compile(r"(?:[-*+] +)?@[\w~./\\-]+")
-_DIVIDER = re.compile(r"[-*_=][-*_= ]{2,}|[-=]+|[-*+]|#[#*_` ]*|\[![A-Z]+\]|\[[^\]]+\]: +\S+(?: +\".*\")?")
+_IMPORT = re.compile(r"(?:[-*+] +)?@[\w~./\\-]+(?: +@[\w~./\\-]+)*")
+_DIVIDER = re.compile(
+    r"[-*_=][-*_= ]{2,}|[-=]+"  # a horizontal rule, or an underline
+    r"|[-*+]|#[#*_` ]*"  # a bullet or a heading with no words
+    r"|\[![A-Z]+\]|<summary>.*</summary>"  # the caption of an alert, or of folded text
+    r"|\[[^\]]+\]: +\S+(?: +\".*\")?"  # the target of a link
+    r"|\[?!\[[^\]]*\]\([^)]*\)(?:\]\([^)]*\))?"  # an image or a badge
+)
 _TAG = r"[^\W\d][\w:.-]*"
 OPENING_TAG = re.compile(rf"<({_TAG})(?:\s[^<>]*)?(?<!/)>")
 CLOSING_TAG = re.compile(rf"</({_TAG})>$")

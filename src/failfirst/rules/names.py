@@ -11,7 +11,7 @@ from pathlib import Path
 from failfirst.files import shown
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.lines import OPENING_TAG
-from failfirst.rules.prose import is_bold_label
+from failfirst.rules.prose import is_label
 from failfirst.suggestions import suggestion
 
 _MARKUP = re.compile(r"[*_`]")
@@ -113,7 +113,7 @@ class RuleNames:
                     self._heading_starts[start].append(index)
             else:
                 self._titles[title].append(index)
-                if rule.kind != "bullet" and is_bold_label(rule.title):
+                if rule.kind != "bullet" and is_label(rule.title):
                     self._labels[title].append(index)
                 for short in _short_titles(rule):
                     self._short_titles[short].append(index)
@@ -209,7 +209,9 @@ class RuleNames:
         outer = self._parents[index]
         while outer is not None and len(steps) < _MOST_STEPS - 1:
             holder = self._rules[outer]
-            namesakes = (self._headings if holder.kind == "heading" else self._titles).get(_plain(holder.title), ())
+            namesakes = (self._headings if holder.kind == "heading" else self._titles).get(
+                _plain(holder.title), ()
+            )
             if holder.kind in ("heading", "label", "element", "bullet") and len(namesakes) <= _MOST_NAMESAKES:
                 step = _readable(holder.title)
                 steps.insert(0, step if holder.kind == "heading" else _opening(step).removesuffix(":"))

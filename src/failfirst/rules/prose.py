@@ -9,9 +9,11 @@ _CLOSERS = "*_`\"')]”’ "  # noqa: RUF001
 _STOPS = (".", "!", "?", "\u3002", "\uff01", "\uff1f")
 _COLONS = (":", "\uff1a")
 _ABBREVIATIONS = ("e.g.", "i.e.", " vs.", " cf.")
-_JOINING_WORDS = (
-    "a an and are as at be but by for from in into is not of on or than that the to unless via with"
-)
+_BANNER = re.compile(r"[A-Z][A-Z &/-]{3,}:?|[=-]{2,} *\w[^=]*?[=-]{2,}")  # as in `GIT RULES` and `== Git ==`
+_JOINING_WORDS = """
+    a all an and any are as at be but by each every for from if in into is its not of on or our
+    than that the this to unless use via when with your
+"""
 _JOINERS = frozenset(_JOINING_WORDS.split())
 _BOLD = re.compile(r"[^\w*]*(\*\*|__)((?:(?!\1).)+)\1")
 _KEYED = re.compile(r"(?:\*\*[^*]{1,60}(?::\*\*|\*\*:)|[A-Z][\w -]{1,24}:) ")  # as in `Tests: run them.`
@@ -31,7 +33,8 @@ def rule_starts(lines: Sequence[str]) -> list[int]:
     """Returns the indexes of the lines of a paragraph that each begin a rule or a label."""
     is_punctuated = any(is_sentence(line) for line in lines)
     breaks = [
-        starts_afresh(above, line) or (not is_punctuated and _is_next_item(lines[0], above, line))
+        starts_afresh(above, line)
+        or (_ends_early(above, line) if is_punctuated else _is_next_item(lines[0], above, line))
         for above, line in pairwise(lines)
     ]
     wrapped = (above for above, is_break in zip(lines, breaks, strict=False) if not is_break)
@@ -52,9 +55,9 @@ def starts_afresh(above: str, line: str) -> bool:
     if ends_with_colon(above):
         return not line[0].islower()
     if is_sentence(above):
-        return not line[0].islower() or above[0].islower()
+        return not line[0].islower() or (above.endswith(_STOPS) and not above.endswith(("etc.", "..")))
     is_marked = _is_marked(line) and _is_marked(above)
-    return is_marked or bool(_ORDER.match(line)) or is_bold_label(above) or is_bold_label(line)
+    return is_marked or bool(_ORDER.match(line)) or is_label(above) or _is_bold_label(line)
 
 
 def is_sentence(text: str) -> bool:
@@ -65,7 +68,12 @@ def ends_with_colon(text: str) -> bool:
     return text.rstrip("*_ ").endswith(_COLONS)
 
 
-def is_bold_label(text: str) -> bool:
+def is_label(text: str) -> bool:
+    """Whether the text stands out as a label does: in bold, in capitals, or between rows of signs."""
+    return _is_bold_label(text) or (is_topic(text) and bool(_BANNER.fullmatch(text)))
+
+
+def _is_bold_label(text: str) -> bool:
     """Whether the text is bold and only names a topic, as `**Git**` does and `**Never push**` does not."""
     bold = _BOLD.match(text)
     if not bold or text[bold.end() :] not in ("", *_COLONS):
@@ -95,6 +103,14 @@ def _is_marked(line: str) -> bool:
 
 def _is_unfinished(line: str) -> bool:
     return line.endswith((",", "(", "\\", "—", " -", *_ABBREVIATIONS)) or line.split()[-1] in _JOINERS
+
+
+def _ends_early(above: str, line: str) -> bool:
+    """Whether a line is too short to have been wrapped, and another item with no full stop follows it."""
+    is_short = len(above) < _WRAPPED_FROM and len(above.split()) >= 3 and not _is_unfinished(above)
+    words = line.split()
+    is_item = len(words) >= 3 and words[0].istitle() and not is_sentence(line) and not _is_unfinished(line)
+    return is_short and is_item and not _REFERS_BACK.match(line)
 
 
 def _is_next_item(first: str, above: str, line: str) -> bool:

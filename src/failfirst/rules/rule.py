@@ -59,4 +59,5 @@ class Part:
     parts: list["Part"] = field(default_factory=list)
     is_group: bool = False
     head: int = 0
+    has_label: bool = False  # it begins with one that stands out, as bold text does
     level: int = 0  # of a heading; of an element, that of its highest heading
