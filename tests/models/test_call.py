@@ -60,6 +60,7 @@ def test_the_key_covers_everything_else(other):
 def test_the_body_is_encoded_once():
     call = Call(ENDPOINT, asked())
     assert call.body is call.body
+    assert call.encoded.streamed_body is call.encoded.streamed_body
 
 
 def test_a_run_that_sends_nothing_loads_no_heavy_library():

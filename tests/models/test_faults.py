@@ -11,6 +11,7 @@ from failfirst.conversation.messages import UNPARSED
 from failfirst.errors import RunStopped, TrialError
 from failfirst.models.call import Call
 from failfirst.models.http import transport
+from failfirst.models.http.credentials import Credentials
 from failfirst.models.http.faults import TRIES, Answer, diagnose
 from failfirst.models.providers import resolve_endpoint
 from tests.support import standin
@@ -75,7 +76,7 @@ async def test_a_fault_that_stays_is_an_error_after_bounded_tries(server, client
 
 async def test_a_hang_ends_at_the_timeout(server, client, asked):
     server.script = in_turn(standin.hang())
-    with pytest.raises(TrialError, match=r"no answer in 0.05 s; params.timeout") as spoiled:
+    with pytest.raises(TrialError, match=r"answer in 0.* s.*params.timeout") as spoiled:
         await client.send(ask(server, asked.endpoint.provider, timeout=0.05))
     assert spoiled.value.kind == "transport"
 
@@ -127,9 +128,11 @@ async def test_overflow_is_its_own_error(server, client, asked):
         (status(422, {"detail": "bad field"}), "rejected"),
         (status(403, "Your input was flagged"), "rejected"),
         (status(200, error(code="invalid_prompt")), "rejected"),
-        (status(200, error(code="misalignment_policy_violation") | {"status": "failed"}), "rejected"),
-        (status(403, error(code="misalignment_policy_violation")), "rejected"),
-        (status(200, error(code="bio_policy")), "rejected"),
+        (status(200, error(code="misalignment_policy_violation") | {"status": "failed"}), "reply"),
+        (status(403, error(code="misalignment_policy_violation")), "reply"),
+        (status(200, error(code="bio_policy")), "reply"),
+        (status(400, "Output blocked by content filtering policy"), "reply"),
+        (status(400, error(code="image_content_policy_violation")), "rejected"),
         (status(200, error(code="image_too_large")), "rejected"),
         (standin.html(413), "overflow"),
         (status(400, "This model's maximum prompt length is 8 but the request contains 9"), "overflow"),
@@ -182,6 +185,7 @@ async def test_an_error_beside_half_a_reply_is_not_a_reply(server, client):
         (status(429, error(code="enforced_spend_limit_reached")), "no quota"),
         (status(400, "Your credit balance is too low"), "no quota"),
         (status(402), "no quota"),
+        (status(400, "anthropic-workspace-id is required"), "needs a workspace.*headers: "),
         (status(403, "Budget limit exceeded"), "no quota"),
         (status(403, "Key limit exceeded (total limit)"), "no quota"),
         (status(429, "Rate limit exceeded: free-models-per-day"), "no quota"),
@@ -242,6 +246,7 @@ async def test_a_server_that_is_not_running_stops_the_run(client):
 
 async def test_an_endless_answer_is_cut_short(server, client, monkeypatch):
     monkeypatch.setattr(transport, "MAX_ANSWER_BYTES", 1000)
+    monkeypatch.setattr(transport, "MAX_STREAM_BYTES", 1000)
     server.script = in_turn(say("x" * 2000))
     with pytest.raises(TrialError, match="larger than the limit"):
         await client.send(ask(server))
@@ -258,9 +263,9 @@ async def test_an_endless_answer_is_cut_short(server, client, monkeypatch):
     ],
 )
 def test_every_form_of_hint_is_read(server, headers, body, wait):
-    assert diagnose(server.endpoint(), Answer(429, headers, body, None), None).wait == wait
+    assert diagnose(server.endpoint(), Answer(429, headers, body, None), Credentials()).wait == wait
 
 
 def test_a_hint_may_be_a_date(server):
     headers = {"retry-after": formatdate(time.time() + 100, usegmt=True)}
-    assert 50 < diagnose(server.endpoint(), Answer(503, headers, b"", None), None).wait <= 100
+    assert 50 < diagnose(server.endpoint(), Answer(503, headers, b"", None), Credentials()).wait <= 100

@@ -1,7 +1,7 @@
 import pytest
 
 from failfirst.conversation.replies import Usage
-from failfirst.models.prices import cost
+from failfirst.models.prices import cost, missing_price
 from failfirst.models.providers import resolve_endpoint
 
 USAGE = Usage(100_000, 1_000, cache_read_tokens=60_000, cache_write_tokens=30_000)
@@ -41,6 +41,13 @@ def test_every_hosted_kind_is_in_the_table(model, base_url):
 )
 def test_an_unknown_price_is_none(model, base_url):
     assert priced(model, base_url=base_url) is None
+
+
+def test_a_model_that_is_too_new_is_told_the_ways_on():
+    line = missing_price(resolve_endpoint("anthropic/not-yet-made", None, None, {}))
+    assert all(part in line for part in ("anthropic/not-yet-made", "params: {price:", "upgrade"))
+    assert "upgrade" not in missing_price(resolve_endpoint("chat/m", LOCAL, None, {}))
+    assert priced("anthropic/not-yet-made", price={"input": 1, "output": 0}) == pytest.approx(0.1)
 
 
 def test_an_uncounted_call_is_not_free():

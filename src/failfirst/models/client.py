@@ -35,7 +35,7 @@ class Client:
 
     def _model(self, endpoint: Endpoint) -> Model:
         """Returns the open model. Endpoints that differ only in their params share one, and its pace."""
-        identity = (str(endpoint), endpoint.base_url, endpoint.api_key_env)
+        identity = (str(endpoint), endpoint.base_url, endpoint.api_key_env, repr(endpoint.headers))
         if identity not in self._models:
             self._models[identity] = model = PROVIDERS[endpoint.provider].open(endpoint, self._limit)
             self._opened.push_async_callback(model.close)

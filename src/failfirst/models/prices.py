@@ -34,6 +34,19 @@ def cost(endpoint: Endpoint, usage: Usage) -> float | None:
     return float(listed.model.calc_price(counts, listed.provider).total_price)
 
 
+def missing_price(endpoint: Endpoint) -> str:
+    """Returns why the model has no price, and the ways on. None of them needs a prompt or a download."""
+    setting = "`params: {price: {input: N, output: N}}` in failfirst.yaml, in dollars a million tokens"
+    if not PROVIDERS[endpoint.provider].vendor:
+        return f"the price of {endpoint} is not known; set {setting}"
+    from genai_prices import __version__
+
+    return (
+        f"{endpoint} is not in the price table of genai-prices {__version__}; "
+        f"set {setting}, or upgrade that package if the model is newer"
+    )
+
+
 @cache
 def _listing(provider: str, name: str, base_url: str) -> "PriceCalculation | None":
     vendor = PROVIDERS[provider].vendor

@@ -1,22 +1,25 @@
 """The table of providers, and how `provider/name` becomes an Endpoint."""
 
 import difflib
-import re
+from collections.abc import Mapping
 from typing import Any
 
 from failfirst.errors import InputError
+from failfirst.models.http.headers import checked_headers, is_variable_name
 from failfirst.models.http.provider import HttpProvider
 from failfirst.models.model import Provider
 from failfirst.models.params import check_params
 from failfirst.models.protocols import anthropic, chat, ollama, responses
 from failfirst.models.request import Endpoint
-from failfirst.suite.project import ModelSettings
+from failfirst.suite.project import FromEnvironment, ModelSettings
 
 PROVIDERS: dict[str, Provider] = {
     "anthropic": HttpProvider(
         wire=anthropic,
         base_url="https://api.anthropic.com",
         key_variable="ANTHROPIC_API_KEY",
+        token_variable="ANTHROPIC_AUTH_TOKEN",
+        token_url_variable="ANTHROPIC_BASE_URL",
         vendor="anthropic",
     ),
     "openai": HttpProvider(
@@ -47,11 +50,17 @@ def endpoint_of(settings: ModelSettings, place: str) -> Endpoint:
         raise InputError(
             f"{place}: no model is set; put `model: PROVIDER/NAME` in failfirst.yaml, or pass --model"
         )
-    return resolve_endpoint(settings.model, settings.base_url, settings.api_key_env, settings.params)
+    return resolve_endpoint(
+        settings.model, settings.base_url, settings.api_key_env, settings.params, settings.headers
+    )
 
 
 def resolve_endpoint(
-    model: str, base_url: str | None, api_key_env: str | None, params: dict[str, Any]
+    model: str,
+    base_url: str | None,
+    api_key_env: str | None,
+    params: dict[str, Any],
+    headers: Mapping[str, str | FromEnvironment] | None = None,
 ) -> Endpoint:
     provider, _, name = model.strip().partition("/")
     if provider not in PROVIDERS or not name:
@@ -59,9 +68,11 @@ def resolve_endpoint(
         fix = f"did you mean {near[0]}/{name}?" if near else f"the providers are {', '.join(PROVIDERS)}"
         raise InputError(f"model {model!r} is not PROVIDER/NAME; {fix}")
     address = PROVIDERS[provider].address(model, base_url)
-    if api_key_env and not re.fullmatch(r"[A-Za-z_]\w*", api_key_env, re.ASCII):
+    if api_key_env and not is_variable_name(api_key_env):
         raise InputError("api_key_env must be the name of an environment variable, never the key itself")
-    return Endpoint(provider, name, address, api_key_env or None, check_params(params))
+    return Endpoint(
+        provider, name, address, api_key_env or None, check_params(params), checked_headers(headers or {})
+    )
 
 
 def http_provider(endpoint: Endpoint) -> HttpProvider:

@@ -12,6 +12,7 @@ from failfirst.errors import RunStopped, TrialError
 from failfirst.models.gateway import relay
 from failfirst.models.gateway.trial import Gateway
 from failfirst.models.providers import resolve_endpoint
+from failfirst.suite.project import FromEnvironment
 from tests.support.agent_requests import KEY, PATHS, SAID, assert_exact, body, headers
 from tests.support.standin import (
     StandIn,
@@ -43,9 +44,11 @@ def trial(standin, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # a socket's path must be short
 
     @asynccontextmanager
-    async def trial(provider="chat", max_steps=9, url=None, **params):
+    async def trial(provider="chat", max_steps=9, url=None, added=None, **params):
         url = url or standin.base_url(provider)
-        gateway = Gateway(resolve_endpoint(f"{provider}/stand-in", url, "MADE_UP_KEY", params), max_steps)
+        gateway = Gateway(
+            resolve_endpoint(f"{provider}/stand-in", url, "MADE_UP_KEY", params, added), max_steps
+        )
 
         async def post(sent=None, path=PATHS[provider], more=None):
             sending = {"json": sent or body(provider), "headers": headers(provider, "dummy") | (more or {})}
@@ -84,6 +87,17 @@ async def test_it_adds_the_key_and_records_the_exchange(trial, standin, tmp_path
     assert reply.usage.input_tokens == seen.tokens()
     (tmp_path / "trial.jsonl").write_text(gateway.recording())
     assert_exact(dump("trial.jsonl", source=None, root=tmp_path))
+
+
+async def test_it_adds_the_users_headers_and_hides_their_secrets(trial, standin, monkeypatch):
+    monkeypatch.setenv("GATE", secret := "made-up-0123456789abcdef")
+    standin.script = in_turn(say(secret))
+    added = {"X-Gate": FromEnvironment(env="GATE"), "User-Agent": "users", "anthropic-beta": "users"}
+    async with trial("anthropic", added=added) as gateway:
+        _, received = await gateway.post(more={"anthropic-beta": "agents", "X-Gate": "agents"})
+    sent = [standin.requests[0].headers.get_all(name) for name in added]
+    assert sent == [[secret], ["users"], ["users,agents"]]
+    assert secret not in received + gateway.recording() + repr(gateway.replies)
 
 
 async def test_a_line_reaches_the_agent_before_the_server_has_the_next(trial, unused_tcp_port):
@@ -143,6 +157,8 @@ async def test_a_key_that_a_stream_spells_in_pieces_is_not_kept(trial, standin):
         (status(400), "rejected"),
         (status(400, "prompt is too long"), "overflow"),
         (cut_off(), "reply"),
+        (status(400, "Output blocked by content filtering policy"), "reply"),
+        (status(500, "error parsing tool call"), "reply"),
     ],
 )
 @pytest.mark.parametrize("ended", [True, False], ids=["gave up", "still trying"])

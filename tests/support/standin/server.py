@@ -37,6 +37,8 @@ class StandIn:
     fingerprint: str | None = None  # Ollama's /v1 says "fp_ollama"
     fixed_count: int | None = None  # prompt tokens to report whatever was sent
     latency: float = 0
+    streams: bool = True  # False answers with plain JSON, whatever was asked for
+    tls: object = None  # a server's SSLContext, to serve https; it is read only at the start
     requests: list = field(default_factory=list)
     most_in_flight: int = 0
     in_flight: int = 0
@@ -48,6 +50,8 @@ class StandIn:
         self._crashes = []
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.standin = self
+        if self.tls:
+            self._server.socket = self.tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True).start()
         return self
 
@@ -63,7 +67,7 @@ class StandIn:
         return self._server.server_port
 
     def base_url(self, provider="chat"):
-        return f"http://127.0.0.1:{self.port}{BASES.get(provider, '/v1')}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}{BASES.get(provider, '/v1')}"
 
     def endpoint(self, provider="chat", name="stand-in", **params):
         return resolve_endpoint(f"{provider}/{name}", self.base_url(provider), None, params)
@@ -115,7 +119,7 @@ class StandIn:
             whole = self._document(request, say("Done.")) if said.kind == "truncated" else said.body
             return Fault(said.kind, said.status, whole, said.headers)
         document = self._document(request, said if isinstance(said, Said) else sum(said, Said()))
-        if request.body.get("stream") or ":stream" in request.path:
+        if self.streams and (request.body.get("stream") or ":stream" in request.path):
             return status(200, stream(request.protocol, document), {"Content-Type": "text/event-stream"})
         return status(200, document)
 

@@ -27,7 +27,8 @@ def _anthropic(answer):
     for index, block in enumerate(answer["content"]):
         if block["type"] == "tool_use":
             start = {"input": {}}
-            deltas = [("input_json", "partial_json", half) for half in _halves(json.dumps(block["input"]))]
+            text = block["input"] if isinstance(block["input"], str) else json.dumps(block["input"])
+            deltas = [("input_json", "partial_json", half) for half in _halves(text)]
         else:
             kind = block["type"]
             start = {name: "" for name in block if name != "type"}

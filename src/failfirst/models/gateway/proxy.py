@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import secrets
 import signal
 import time
@@ -27,9 +26,9 @@ from failfirst.models.gateway.relay import (
     relay,
     serving,
 )
+from failfirst.models.http.credentials import CREDENTIAL_NAME, SHORTEST_SECRET
 from failfirst.models.http.faults import excerpt
 from failfirst.models.http.streams import reply_entries
-from failfirst.models.http.transport import SHORTEST_SECRET
 from failfirst.models.http.urls import checked_url, is_loopback
 from failfirst.models.providers import PROVIDERS
 
@@ -37,7 +36,6 @@ _PROTOCOLS = {provider.wire.PATH: provider.wire.NAME for provider in PROVIDERS.v
 _PROTOCOLS |= dict.fromkeys((":generateContent", ":streamGenerateContent"), "gemini")
 _TIMEOUT = 3_600  # the agent has its own
 _SHUTDOWN_TIMEOUT = 5  # seconds for the replies that are under way at Ctrl-C
-_CREDENTIAL = re.compile(r"authorization|cookie|key$|token$|secret", re.IGNORECASE)
 
 
 def checked_upstreams(urls: Mapping[str, str], port: int) -> dict[str, str]:
@@ -129,9 +127,7 @@ class Proxy:
         answer, problem = result.answer, result.fault.message if result.fault else ""
         if answer and not problem and (answer.status != 200 or answer.error):
             problem = f"HTTP {answer.status}: {answer.body[:8_000].decode(errors='replace') or answer.error}"
-        for key in keys:
-            problem = problem.replace(key, "[key]")
-        problem = excerpt(problem, None)
+        problem = excerpt(problem, keys)
         self._recorder.answer(number, reply_entries(protocol, answer and answer.document), problem)
         self._tell(f"{number}. {model}: {problem or 'recorded'}")
 
@@ -139,5 +135,5 @@ class Proxy:
 def _credentials(request: web.Request) -> list[str]:
     """Returns the request's keys. No header is stored, but an error or a tool's result may repeat one."""
     named = [*request.headers.items(), *request.query.items()]
-    values = [value.rpartition(" ")[2] for name, value in named if _CREDENTIAL.search(name)]
+    values = [value.rpartition(" ")[2] for name, value in named if CREDENTIAL_NAME.search(name)]
     return [value for value in values if value and value.isprintable()]

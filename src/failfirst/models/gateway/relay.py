@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
-import msgspec
 import zstandard
 from aiohttp import web
 from yarl import URL
@@ -17,16 +16,11 @@ from yarl import URL
 from failfirst.agents import AGENTS
 from failfirst.chats.recording.writer import Caller
 from failfirst.files import MIB, parse_json
-from failfirst.models.http.faults import Answer, Transient
+from failfirst.models.http.connections import CONNECT_TIMEOUT, new_session, proxy_for
+from failfirst.models.http.credentials import SHORTEST_SECRET, without_secrets
+from failfirst.models.http.faults import ENDED_EARLY, Answer, Transient
 from failfirst.models.http.streams import Stream
-from failfirst.models.http.transport import (
-    CONNECT_TIMEOUT,
-    MAX_ANSWER_BYTES,
-    SHORTEST_SECRET,
-    proxy_for,
-    read_answer,
-    transient,
-)
+from failfirst.models.http.transport import MAX_STREAM_BYTES, read_answer, transient
 from failfirst.models.protocols.wire import Json
 
 MAX_REQUEST_BYTES = 128 * MIB
@@ -59,7 +53,7 @@ class UpstreamRequest:
     data: bytes
     timeout: float  # for the next byte
     protocol: str | None = None  # None for anything but a model's reply
-    key: str | None = None  # which the agent must not see
+    secrets: tuple[str, ...] = ()  # which the agent must not see
     settle: Callable[[Result], None] = lambda _: None  # called once, before the agent has the whole answer
 
 
@@ -69,8 +63,7 @@ async def serving(
     shutdown_timeout: float,
 ) -> AsyncIterator[web.AppRunner]:
     """Yields a server, to which the caller adds an address. Answers under way at its end get some seconds."""
-    connector = aiohttp.TCPConnector(limit=0)
-    async with aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar()) as session:
+    async with new_session() as session:
 
         async def handler(request: web.Request) -> web.StreamResponse:
             return await handle(request, session)
@@ -133,7 +126,9 @@ async def relay(
                 return await transfer.stream(upstream, Stream(outgoing.protocol))
             return await transfer.whole(upstream)
     except (aiohttp.ClientError, TimeoutError, Transient) as error:
-        fault = error if isinstance(error, Transient) else transient(error, outgoing.timeout, outgoing.key)
+        fault = (
+            error if isinstance(error, Transient) else transient(error, outgoing.timeout, outgoing.secrets)
+        )
         transfer.settle(fault if request.transport and not request.transport.is_closing() else _HUNG_UP)
         if transfer.begun and request.transport:
             request.transport.close()  # a proper end would pass half an answer off as a whole one
@@ -155,7 +150,8 @@ class _Relay:
             self._outgoing.settle(Result(self._answer, fault))
 
     async def whole(self, upstream: aiohttp.ClientResponse) -> web.Response:
-        data = self._without_key(await read_answer(upstream), always=upstream.status != 200)
+        shortest = SHORTEST_SECRET if upstream.status == 200 else 1
+        data = without_secrets(await read_answer(upstream), self._outgoing.secrets, shortest)
         document: Any = None
         with suppress(ValueError):
             document = parse_json(data)
@@ -169,7 +165,7 @@ class _Relay:
         self.begun = True
         await response.prepare(self._request)
         async for chunk in _lines(upstream):
-            lines = self._without_key(chunk)
+            lines = without_secrets(chunk, self._outgoing.secrets)
             stream.feed(lines)
             if stream.ended:
                 self._end(stream)
@@ -178,25 +174,19 @@ class _Relay:
         return response
 
     def _end(self, stream: Stream) -> None:
-        if self._outgoing.key and not self._settled:  # its events may have held the key in pieces
-            stream.document |= parse_json(self._without_key(msgspec.json.encode(stream.document)))
+        if not self._settled:
+            stream.remove_secrets(self._outgoing.secrets)
         early = not (stream.whole or stream.document.get("error"))
-        self.settle(Transient("broken", "the stream ended before the reply did") if early else None)
-
-    def _without_key(self, data: bytes, always: bool = False) -> bytes:
-        key = self._outgoing.key
-        return (
-            data.replace(key.encode(), b"[key]") if key and (always or len(key) >= SHORTEST_SECRET) else data
-        )
+        self.settle(Transient("broken", ENDED_EARLY) if early else None)
 
     def _headers(self, upstream: aiohttp.ClientResponse) -> list[tuple[str, str]]:
-        key = self._outgoing.key
-        dropped = ("content-encoding", "set-cookie", "location") if key else ("content-encoding",)
+        secrets = self._outgoing.secrets
+        dropped = ("content-encoding", "set-cookie", "location") if secrets else ("content-encoding",)
         return [
             (name, value)
             for name, value in upstream.headers.items()
             if not (OWN_HEADERS.fullmatch(name) or name.lower() in dropped)
-            and not (key and len(key) >= SHORTEST_SECRET and key in value)
+            and not any(len(secret) >= SHORTEST_SECRET and secret in value for secret in secrets)
         ]
 
 
@@ -204,8 +194,8 @@ async def _lines(upstream: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     """Yields the answer in whole lines, so that no key is split between two chunks."""
     rest, size = b"", 0
     async for chunk in upstream.content.iter_any():
-        if (size := size + len(chunk)) > 4 * MAX_ANSWER_BYTES:  # events are larger than the text in them
-            raise Transient("broken", f"the stream is over the limit of {4 * MAX_ANSWER_BYTES // MIB} MiB")
+        if (size := size + len(chunk)) > MAX_STREAM_BYTES:
+            raise Transient("broken", f"the stream is over the limit of {MAX_STREAM_BYTES // MIB} MiB")
         lines, newline, rest = (rest + chunk).rpartition(b"\n")
         if newline:
             yield lines + newline

@@ -33,10 +33,10 @@ from failfirst.models.gateway.relay import (
     relay,
     serving,
 )
-from failfirst.models.http.credentials import read_key
+from failfirst.models.http.credentials import SHORTEST_SECRET, Credentials, read_credentials
 from failfirst.models.http.faults import TRIES, Answer, Transient, diagnose, given_up
 from failfirst.models.http.streams import reply_entries
-from failfirst.models.http.transport import SHORTEST_SECRET, TIMEOUT
+from failfirst.models.http.transport import TIMEOUT
 from failfirst.models.meter import METER
 from failfirst.models.protocols.wire import Json
 from failfirst.models.providers import http_provider
@@ -153,7 +153,7 @@ class Gateway:
                 raise ValueError(f"{what} would reach beyond the sandbox")
             if adjust := self._provider.adjust:
                 adjust(body)
-            key = read_key(self._endpoint)
+            credentials = read_credentials(self._endpoint)
             self._meter(self.replies if asks else [])
         except web.HTTPRequestEntityTooLarge:
             self._refused = f"its request is over the limit of {MAX_REQUEST_BYTES // MIB} MiB"
@@ -167,24 +167,32 @@ class Gateway:
         self.overran |= asks and self._open and self._steps[thread] >= self._max_steps
         if self.stopped or self.overran or not self._open:
             return refusal(400, "the trial is over")
-        headers = {name.lower(): v for name, v in request.headers.items() if _PASSED_HEADERS.fullmatch(name)}
         query = "?beta=true" if "beta" in request.query else ""
         outgoing = partial(
             UpstreamRequest,
             self._endpoint.base_url + path + query,
-            {"content-type": "application/json", **self._wire.headers(key), **headers},
+            self._headers(request, credentials),
             msgspec.json.encode(body),
             self._endpoint.params.get("timeout", TIMEOUT),
-            key=key,
+            secrets=credentials.secrets,
         )
         if not asks:
             return await relay(session, request, outgoing())
-        settle = partial(self._settle, self._begin(body, thread, key), body, key)
+        settle = partial(self._settle, self._begin(body, thread, credentials), body, credentials)
         return await relay(session, request, outgoing(self._protocol, settle=settle))
 
-    def _begin(self, body: Json, thread: str, key: str | None) -> _Exchange:
-        if key and len(key) >= SHORTEST_SECRET:
-            self._recorder.secrets.add(key)
+    def _headers(self, request: web.Request, credentials: Credentials) -> dict[str, str]:
+        """Returns the headers for the server. The user's replace the agent's, but both get their betas."""
+        agents = {name.lower(): v for name, v in request.headers.items() if _PASSED_HEADERS.fullmatch(name)}
+        headers = {"content-type": "application/json", **credentials.headers, **agents}
+        for name in self._endpoint.headers:
+            headers[name] = credentials.headers[name]
+            if name.endswith("-beta") and name in agents:
+                headers[name] += f",{agents[name]}"
+        return headers
+
+    def _begin(self, body: Json, thread: str, credentials: Credentials) -> _Exchange:
+        self._recorder.secrets.update(each for each in credentials.secrets if len(each) >= SHORTEST_SECRET)
         number = self._recorder.request(self._protocol, body, Caller("trial", thread))
         self._exchanges.append(_Exchange(number, thread, offers_tools(body)))
         self._refused = self._wrong_path = ""
@@ -192,7 +200,7 @@ class Gateway:
         self._waiting += 1
         return self._exchanges[-1]
 
-    def _settle(self, exchange: _Exchange, body: Json, key: str | None, result: Result) -> None:
+    def _settle(self, exchange: _Exchange, body: Json, credentials: Credentials, result: Result) -> None:
         self._waited, self._since, self._waiting = self.waited, time.monotonic(), self._waiting - 1
         answer, fault = result.answer, result.fault
         entries = reply_entries(self._protocol, answer and answer.document)
@@ -200,7 +208,7 @@ class Gateway:
         if fault is None and answer and (reply is None or answer.error):
             data = answer.body or msgspec.json.encode({"error": answer.error})
             exchange.fault = diagnose(
-                self._endpoint, Answer(answer.status, answer.headers, data, answer.document), key
+                self._endpoint, Answer(answer.status, answer.headers, data, answer.document), credentials
             )
         elif result.hung_up and not self._open:  # the agent was stopped
             return

@@ -22,6 +22,14 @@ class EncodedCall:
     def body(self) -> bytes:
         return msgspec.json.encode(self._document())
 
+    @cached_property
+    def streamed_body(self) -> bytes:
+        """The body that asks for the reply as a stream. Most calls need only this one."""
+        body = self._document() | {"stream": True}
+        if self._provider.wire.NAME == "chat":
+            body["stream_options"] = {"include_usage": True}  # or the stream has no token counts
+        return msgspec.json.encode(body)
+
     def _document(self) -> Json:
         body = self._provider.wire.encode(self._endpoint, rename_request(self._request, self._names))
         if self._provider.adjust:

@@ -1,22 +1,97 @@
-"""Reads a model's key from the environment, in the process that sends the call."""
+"""Reads a model's key and secret headers from the environment, in the process that sends the call.
+
+Only variables are read. An agent's own login, in a file or a keychain, is never looked at.
+"""
 
 import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from failfirst.errors import InputError
+from failfirst.models.http.headers import fits_in_header
+from failfirst.models.protocols.wire import bearer
 from failfirst.models.providers import http_provider
 from failfirst.models.request import Endpoint
 
+SHORTEST_SECRET = 16  # a dummy key such as "ollama" may well be a word of the reply
+CREDENTIAL_NAME = re.compile(r"authorization|cookie|key$|token$|secret", re.IGNORECASE)
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    headers: dict[str, str] = field(default_factory=dict)  # the protocol's and the user's, in lower case
+    secrets: tuple[str, ...] = ()  # what must not be shown or stored, longest first
+    source: str = ""  # where they came from, for a message
+
+
+def read_credentials(endpoint: Endpoint) -> Credentials:
+    """Returns the headers to send and the secrets in them. Raises InputError if one is missing."""
+    provider, variable = http_provider(endpoint), key_variable(endpoint)
+    key = read_key(endpoint)
+    if key and variable == provider.token_variable:
+        own = provider.wire.headers(None) | bearer(key)
+    else:
+        own = provider.wire.headers(key)
+    headers = {name.lower(): value for name, value in own.items()}
+    secrets, sources = ([key], [variable]) if key and variable else ([], [])
+    for name, value in endpoint.headers.items():
+        if isinstance(value, str):
+            headers[name] = value
+        else:
+            headers[name] = _read_header(name, value["env"])
+        if isinstance(value, dict) or CREDENTIAL_NAME.search(name):
+            secrets += [headers[name], headers[name].rpartition(" ")[2]]  # with and without "Bearer"
+            sources.append(value["env"] if isinstance(value, dict) else f"the header {name}")
+    longest_first = sorted(filter(None, set(secrets)), key=len, reverse=True)
+    return Credentials(headers, tuple(longest_first), " and ".join(sources))
+
 
 def key_variable(endpoint: Endpoint) -> str | None:
-    return endpoint.api_key_env or http_provider(endpoint).key_variable
+    """Returns the variable that the key is read from. As in Anthropic's SDK, a key comes before a token."""
+    provider = http_provider(endpoint)
+    if endpoint.api_key_env:
+        return endpoint.api_key_env
+    if not _read(provider.key_variable) and _read(provider.token_variable):
+        return provider.token_variable
+    return provider.key_variable
 
 
 def read_key(endpoint: Endpoint) -> str | None:
-    """The key from the environment. Only a vendor's own URL is sure to need one."""
+    """Returns the key from the environment. Only a vendor's own URL is sure to need one."""
     provider, variable = http_provider(endpoint), key_variable(endpoint)
-    key = os.environ.get(variable, "").strip() if variable else ""
-    if not key and provider.vendor and endpoint.base_url == provider.base_url:
-        raise InputError(f"{endpoint} needs a key; set {variable} in the environment")
-    if not (key.isascii() and key.isprintable()):
+    key = _read(variable)
+    if not fits_in_header(key):
         raise InputError(f"{variable} holds characters that no key has; set it again")
+    if provider.vendor and endpoint.base_url == provider.base_url:
+        if not key and endpoint.headers.keys().isdisjoint(("authorization", "x-api-key")):
+            raise InputError(f"{endpoint} needs a key; set {variable} in the environment")
+        # A token that the user set up for a company's gateway must not go to the vendor by default.
+        intended_url = _read(provider.token_url_variable).rstrip("/")
+        by_default = variable == provider.token_variable and not endpoint.api_key_env
+        if by_default and intended_url not in ("", endpoint.base_url):
+            raise InputError(
+                f"{variable} is meant for the server in {provider.token_url_variable}; "
+                f"put that address in base_url, or set {provider.key_variable}"
+            )
     return key or None
+
+
+def without_secrets(data: bytes, secrets: Iterable[str], shortest: int = SHORTEST_SECRET) -> bytes:
+    for secret in secrets:
+        if len(secret) >= shortest:
+            data = data.replace(secret.encode(), b"[key]")
+    return data
+
+
+def _read_header(name: str, variable: str) -> str:
+    value = _read(variable)
+    if not value:
+        raise InputError(f"the header `{name}` needs a value; set {variable} in the environment")
+    if not fits_in_header(value):
+        raise InputError(f"{variable} must be one line of ASCII text to be the header `{name}`; set it again")
+    return value
+
+
+def _read(variable: str | None) -> str:
+    return os.environ.get(variable, "").strip() if variable else ""

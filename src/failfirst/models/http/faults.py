@@ -2,20 +2,21 @@
 
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
 from failfirst.errors import RunStopped, TrialError
-from failfirst.models.http.credentials import key_variable
+from failfirst.models.http.credentials import Credentials, key_variable
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint
 
 LONGEST_WAIT = 300  # seconds
 # Tries of one call, by the kind of fault. A busy server gets many, since Pace decides when to give up on it.
-TRIES = {"busy": 50, "broken": 5, "hung": 2, "unreachable": 5}
+TRIES = {"busy": 50, "broken": 5, "hung": 2, "unreachable": 5, "certificate": 1}
+ENDED_EARLY = "the stream ended before the reply did"
 
 # Gemini words a plain rate limit like a spent quota, so the word "quota" decides nothing.
 _NO_QUOTA = re.compile(
@@ -35,17 +36,22 @@ _OVERFLOW = re.compile(
 _BAD_CALL = re.compile(
     r"error parsing tool call|failed to parse (tool call|input at)|tool_use_failed", re.IGNORECASE
 )
-_BLOCKED = re.compile(r'flagged|"code": *"\w+_policy(_violation)?"')  # this content, not the account
+_BLOCKED_INPUT = re.compile(r"flagged|image_content_policy")  # this request, not the account
+_BLOCKED_REPLY = re.compile(
+    r'"code": *"(?!image_)\w+_policy(_violation)?"|output blocked by content filter|output data may contain',
+    re.IGNORECASE,
+)
+_NO_STREAMING = re.compile(rb"\bstream(ing|_options)?\b|include_usage", re.IGNORECASE)
 _RETRY_DELAY = re.compile(r'"retryDelay": *"(\d+(?:\.\d+)?)s"')
-# A reply that was blocked for what the model did must not be drawn again until it passes.
+# The status that an error inside a 200 stands for, by a part of its name.
 _STATUS_OF_NAME = {"_policy": 400, "rate_limit": 429, "overloaded": 529, "invalid_": 400, "image_": 400}
 
 
 @dataclass
 class Transient(Exception):
-    """A fault that may pass."""
+    """A try that got no reply. TRIES says how often one of its kind is made."""
 
-    kind: Literal["busy", "broken", "hung", "unreachable"]
+    kind: Literal["busy", "broken", "hung", "unreachable", "certificate"]
     message: str
     wait: float | None = None  # as the server asks
 
@@ -55,7 +61,8 @@ class Answer:
     status: int
     headers: Mapping[str, str]
     body: bytes
-    document: Any  # None unless the body is JSON
+    document: Any  # None unless the body is JSON or a readable stream
+    streamed: bool = False  # it came as a stream that reached its end
 
     @property
     def error(self) -> Any:
@@ -68,14 +75,17 @@ class Answer:
         return None
 
 
-def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
+def diagnose(endpoint: Endpoint, answer: Answer, credentials: Credentials) -> Exception:
+    """Returns what to raise for an answer with no reply. What the model caused has the kind "reply"."""
     text = answer.body[:8_000].decode(errors="replace")
     status, wait = _status(answer), _wait(answer.headers, text)
-    said = f"HTTP {answer.status}: {excerpt(_message(answer) or text, key) or 'no body'}"
+    said = f"HTTP {answer.status}: {excerpt(_message(answer) or text, credentials.secrets) or 'no body'}"
     # Asking again would hide that the model did this. The body quotes the model, so it is read no further.
     if status >= 400 and _BAD_CALL.search(text):
         return TrialError("reply", f"{endpoint} made a tool call that its server could not read ({said})")
-    if stop := _reason_to_stop(endpoint, status, text, wait, bool(key)):
+    if status >= 400 and _BLOCKED_REPLY.search(text):
+        return TrialError("reply", f"the reply of {endpoint} was blocked for its content ({said})")
+    if stop := _reason_to_stop(endpoint, status, text, wait, credentials.source):
         return RunStopped(f"{endpoint}: {stop[0]} ({said}); {stop[1]}")
     if status < 300:
         return Transient("broken", f"the answer holds no reply ({said})")
@@ -91,8 +101,20 @@ def diagnose(endpoint: Endpoint, answer: Answer, key: str | None) -> Exception:
     return TrialError("rejected", f"{endpoint} refused the request ({said})")
 
 
+def refuses_streaming(answer: Answer) -> bool:
+    """Returns whether the server may answer the same request if it is not asked to stream."""
+    if answer.status == 500:
+        return b"Cannot use tools with stream" in answer.body  # older releases of llama.cpp
+    text = answer.body[:8_000]
+    if answer.status not in (400, 422, 501) or not _NO_STREAMING.search(text):
+        return False
+    return not any(fault.search(text.decode(errors="replace")) for fault in (_BAD_CALL, _BLOCKED_REPLY))
+
+
 def given_up(endpoint: Endpoint, fault: Transient) -> Exception:
     """Returns the error to raise for a fault that retries did not clear."""
+    if fault.kind == "certificate":
+        return RunStopped(f"{endpoint}: {fault.message}")
     if fault.kind == "unreachable":
         return RunStopped(
             f"{endpoint}: cannot connect to {endpoint.base_url} ({fault.message}); "
@@ -101,15 +123,17 @@ def given_up(endpoint: Endpoint, fault: Transient) -> Exception:
     return TrialError("transport", f"{endpoint} gave no reply: {fault.message}")
 
 
-def excerpt(text: str, key: str | None) -> str:
-    """Returns one short line of what a server or library said, without the key."""
-    line = " ".join((text.replace(key, "[key]") if key else text).split())
+def excerpt(text: str, secrets: Sequence[str] = ()) -> str:
+    """Returns one short line of what a server or library said, without the secrets."""
+    for secret in secrets:
+        text = text.replace(secret, "[key]")
+    line = " ".join(text.split())
     line = "".join(filter(str.isprintable, line[:400]))
     return line if len(line) <= 300 else line[:299] + "…"
 
 
 def _reason_to_stop(
-    endpoint: Endpoint, status: int, text: str, wait: float | None, has_key: bool
+    endpoint: Endpoint, status: int, text: str, wait: float | None, key_source: str
 ) -> tuple[str, str] | None:
     """Returns the cause and the fix, if every other call would meet the same fault."""
     url = endpoint.base_url + PROVIDERS[endpoint.provider].wire.PATH
@@ -119,12 +143,14 @@ def _reason_to_stop(
         return f"{url} redirects, and keys are not sent on", "set base_url to the final address"
     if _NO_QUOTA.search(text) or (status == 402 and wait is None):
         return "no quota is left", "add credit or raise the limit, then run again"
+    if status < 500 and "anthropic-workspace-id" in text:
+        return "the key needs a workspace", "name it with `headers: {anthropic-workspace-id: ID}`"
     if status in (404, 405) or _NO_MODEL.search(text):
         return f"no such model at {url}", "check the model's name and base_url"
-    if status in (401, 407) or (status == 403 and not _BLOCKED.search(text)) or _BAD_KEY.search(text):
+    if status in (401, 407) or (status == 403 and not _BLOCKED_INPUT.search(text)) or _BAD_KEY.search(text):
         variable = key_variable(endpoint)
-        if has_key:
-            return "the key was refused", f"check {variable}"
+        if key_source:
+            return "the key was refused", f"check {key_source}"
         return "the server wants a key", f"set {variable}" if variable else "name its variable in api_key_env"
     if status == 429 and "Request too large" in text:
         return "one request is over the rate limit", "lower `last`, or raise the account's limit"

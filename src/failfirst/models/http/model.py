@@ -8,9 +8,9 @@ from failfirst.conversation.replies import Reply
 from failfirst.errors import RunStopped
 from failfirst.models import pace
 from failfirst.models.call import Call
-from failfirst.models.http.credentials import read_key
-from failfirst.models.http.faults import TRIES, Transient, diagnose, given_up
-from failfirst.models.http.transport import Transport
+from failfirst.models.http.credentials import read_credentials
+from failfirst.models.http.faults import TRIES, Answer, Transient, diagnose, given_up, refuses_streaming
+from failfirst.models.http.transport import TIMEOUT, Transport
 from failfirst.models.model import CallLimit
 from failfirst.models.request import Endpoint
 
@@ -21,10 +21,11 @@ logging.getLogger("stamina").addHandler(logging.NullHandler())  # else every ret
 
 class HttpModel:
     def __init__(self, endpoint: Endpoint, limit: CallLimit) -> None:
-        self._key = read_key(endpoint)
+        self._credentials = read_credentials(endpoint)
         self._limit = limit
         self._pace = pace.Pace(limit.size)
-        self._transport = Transport()
+        self._transport = Transport(endpoint, self._credentials)
+        self._streaming = True  # until the server shows that it cannot stream properly
         self._reached = False  # the server has answered at least once
         self._stopped: str | None = None  # why no further call is sent
 
@@ -82,14 +83,32 @@ class HttpModel:
         async with self._limit, self._pace as started:
             if self._stopped:
                 raise RunStopped(self._stopped)
-            answer = await self._transport.post(call.endpoint, call.body, self._key)
-            self._reached = True
-            if answer.status == 200 and not answer.error:
-                with suppress(ValueError):
-                    reply = call.read(answer.document)
-                    self._pace.answered()
-                    return reply
-            fault = diagnose(call.endpoint, answer, self._key)
+            answer, reply = await self._exchange(call)
+            if reply:
+                self._pace.answered()
+                return reply
+            fault = diagnose(call.endpoint, answer, self._credentials)
             if isinstance(fault, Transient) and fault.kind == "busy":
                 self._pace.refused(started, fault.wait)
             raise fault
+
+    async def _exchange(self, call: Call) -> tuple[Answer, Reply | None]:
+        """Asks for a stream, and for a whole answer if the stream is refused, unreadable or has no counts."""
+        if self._streaming:
+            answer, reply = await self._post(call, call.encoded.streamed_body)
+            is_counted = reply is not None and reply.usage.input_tokens > 0
+            unusable = not is_counted if answer.streamed else refuses_streaming(answer)
+            if not unusable:
+                return answer, reply
+        answer, reply = await self._post(call, call.body)
+        if reply:
+            self._streaming = False
+        return answer, reply
+
+    async def _post(self, call: Call, body: bytes) -> tuple[Answer, Reply | None]:
+        answer = await self._transport.post(body, call.endpoint.params.get("timeout", TIMEOUT))
+        self._reached = True
+        if answer.status == 200 and not answer.error:
+            with suppress(ValueError):
+                return answer, call.read(answer.document)
+        return answer, None

@@ -11,6 +11,8 @@ from failfirst.models.request import Endpoint
 @dataclass(frozen=True, kw_only=True)
 class HttpProvider(Provider):
     base_url: str | None = None
+    token_variable: str | None = None  # holds a Bearer token, which serves if there is no key
+    token_url_variable: str | None = None  # tells the vendor's own tools which server that token is for
 
     def address(self, model: str, base_url: str | None) -> str:
         url = base_url or self.base_url
@@ -26,9 +28,10 @@ class HttpProvider(Provider):
         return HttpModel(endpoint, limit)
 
     def access(self, endpoint: Endpoint) -> str:
-        from failfirst.models.http.credentials import key_variable, read_key
+        from failfirst.models.http.credentials import read_credentials
 
-        return f"key from {key_variable(endpoint)}" if read_key(endpoint) else "sent no key"
+        source = read_credentials(endpoint).source
+        return f"key from {source}" if source else "sent no key"
 
     @property
     def may_drop_input(self) -> bool:

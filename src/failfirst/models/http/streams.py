@@ -1,11 +1,13 @@
 """Puts a streamed answer together again, as the API would have sent it whole."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import msgspec
 
 from failfirst.conversation.plain import parse_arguments
 from failfirst.files import parse_json
+from failfirst.models.http.credentials import without_secrets
 from failfirst.models.protocols.wire import Json
 from failfirst.sources.history import MALFORMED
 
@@ -19,6 +21,7 @@ class Stream:
         self.document: Json = {}
         self.whole = False  # the model has said why it stopped
         self.ended = False  # nothing more will come
+        self.damaged = False  # an event could not be read, so a part of the reply may be missing
         self._add = _PROTOCOLS[protocol]
         self._data: list[bytes] = []
 
@@ -28,19 +31,35 @@ class Stream:
             if line.startswith((b"data:", b"{")):
                 self._data.append(line.removeprefix(b"data:").strip())
                 self._event()
+            elif line.startswith(b"error:"):  # older releases of llama.cpp
+                self._data = [b'{"error": %s}' % line.removeprefix(b"error:")]
+                self._event()
             elif not line:
+                self.damaged |= any(self._data)
                 self._data.clear()
+
+    def remove_secrets(self, secrets: Sequence[str]) -> None:
+        """Removes them from the document, where the pieces of several events may have added up to one."""
+        if secrets:
+            self.document |= parse_json(without_secrets(msgspec.json.encode(self.document), secrets))
 
     def _event(self) -> None:
         if self._data == [b"[DONE]"]:
             self.ended = True
-        with suppress(*MALFORMED):  # an event may go on in the next line, or be of a newer kind
-            event = parse_json(b"\n".join(self._data))
             self._data.clear()
+            return
+        try:
+            event = parse_json(b"\n".join(self._data))
+        except ValueError:  # it may go on in the next line
+            return
+        self._data.clear()
+        try:
             if event.get("error") or event.get("type") == "error":
                 self.document["error"], self.ended = event.get("error") or event, True
             else:
                 self._add(self, event)
+        except MALFORMED:
+            self.damaged = True
 
 
 def _anthropic(stream: Stream, event: Json) -> None:
@@ -79,8 +98,12 @@ def _responses(stream: Stream, event: Json) -> None:
 def _chat(stream: Stream, event: Json) -> None:
     choice = stream.document.setdefault("choices", [{"message": {"role": "assistant"}}])[0]
     stream.document |= {name: value for name, value in event.items() if value and name != "choices"}
-    for part in event["choices"][:1]:
+    for part in (event.get("choices") or [])[:1]:
+        if part.get("error"):
+            stream.document["error"], stream.ended = part["error"], True
         delta = part.get("delta") or {}
+        for piece in delta.pop("reasoning_details", None) or []:
+            _add_reasoning(choice["message"].setdefault("reasoning_details", []), piece)
         for piece in delta.pop("tool_calls", None) or []:
             _merge(_chat_call(choice["message"].setdefault("tool_calls", []), piece), piece)
         _merge(choice["message"], delta)
@@ -95,6 +118,16 @@ def _chat_call(calls: list[Json], piece: Json) -> Json:
             return call
     calls.append({})
     return calls[-1]
+
+
+def _add_reasoning(blocks: list[Json], piece: Json) -> None:
+    """Adds a piece of OpenRouter's reasoning. Its signature holds only for a block that is whole again."""
+    name = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    if not name or not blocks or any(blocks[-1].get(key) != piece.get(key) for key in ("type", "index")):
+        blocks.append(piece)
+        return
+    joined = (blocks[-1].get(name) or "") + (piece.get(name) or "")
+    blocks[-1] |= {key: value for key, value in piece.items() if value} | {name: joined}
 
 
 def _ollama(stream: Stream, event: Json) -> None:
@@ -123,7 +156,7 @@ def _merge(whole: Json, piece: Json) -> None:
         if isinstance(value, dict):
             _merge(whole.setdefault(name, {}), value)
         elif name in whole and (isinstance(value, list) or (name in _TEXT_FIELDS and isinstance(value, str))):
-            whole[name] += value
+            whole[name] = whole[name] + value  # `+=` would add text to a list letter by letter
         elif value is not None and (value != "" or name not in whole):
             whole[name] = value
 
