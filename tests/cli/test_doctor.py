@@ -68,7 +68,7 @@ def test_a_model_that_calls_no_tool(cli, server, change, expected):
 
 
 def test_a_server_that_hangs_is_given_up(cli, server, monkeypatch):
-    monkeypatch.setattr(doctor, "PATIENCE", 0.1)
+    monkeypatch.setattr(doctor, "TIMEOUT", 0.1)
     server.script = lambda _: hang()
     assert "gave no answer" in findings(cli("doctor"))["model"]
 
