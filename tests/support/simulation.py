@@ -140,12 +140,12 @@ async def flat(rate, runs=2000):
 if __name__ == "__main__":
     pairs = [(0, 1), (0.1, 0.97), (0.5, 0.97), (0.1, 0.7), (0.99, 0.99), (0.99, 0.2), (0.95, 0.4), (0.9, 1)]
     for pair in pairs + [(rate, rate) for rate in (0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95)]:
-        print(pair, verdicts(*pair, runs=20_000))
+        print(pair, verdicts(*pair, runs=10_000))
     for pair in [(0.9, 1), (0.9, 0.9), (1, 1)]:
-        print(pair, "rare", verdicts(*pair, runs=20_000, rare=True))
-    print("eight tests", rule_effect(EIGHT_TESTS, 5000))
+        print(pair, "rare", verdicts(*pair, runs=10_000, rare=True))
+    print("eight tests", rule_effect(EIGHT_TESTS, 3000))
     for rate in (0.3, 0.5, 0.7, 0.85, 0.95):
-        print("eight tests at", rate, rule_effect([(rate, rate)] * 8, 5000))
+        print("eight tests at", rate, rule_effect([(rate, rate)] * 8, 2000))
     print("planted threshold", asyncio.run(planted(10_000)))
     for rate in (0.03, 0.1, 0.15, 0.2, 0.25):
         print("flat", rate, asyncio.run(flat(rate)))
