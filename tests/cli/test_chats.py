@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.chats import catalog
+from failfirst.chats import listing
 from tests.support.stores import (
     chat_rows,
     claude_line,
@@ -86,8 +86,8 @@ def test_only_changed_files_are_read_again(cli, tmp_path, monkeypatch):
     write_lines(
         tmp_path / "logs/b.jsonl", [claude_line("u", None, "user", "TOKEN=s3cr3tvalue", sessionId="b")]
     )
-    opened, read = [], catalog.read_chats
-    monkeypatch.setattr(catalog, "read_chats", lambda path: opened.append(path.name) or read(path))
+    opened, read = [], listing.read_chats
+    monkeypatch.setattr(listing, "read_chats", lambda path: opened.append(path.name) or read(path))
     assert "TOKEN=[REDACTED-" in cli("chats", "--source", "logs").stdout
     assert opened == ["b.jsonl"]
     (cache,) = (Path.home() / ".cache/failfirst").iterdir()

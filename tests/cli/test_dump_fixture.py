@@ -57,7 +57,7 @@ def test_the_source_flag_is_relative_to_the_working_directory(cli, project, monk
         ((42, 90, 99), "no messages from 90 to 99"),
         (("gone.jsonl",), "check the path"),
         (("agent.db",), "--source agent.db"),
-        (("failfirst.yaml",), "not valid JSON"),
+        (("failfirst.yaml",), "format that failfirst reads"),
         ((42, "--thread", "alex"), "no thread named alex"),
         ((42, "--package"), "--thread"),
         ((42, "--read", "a.py"), "--package"),

@@ -5,7 +5,6 @@ import pytest
 
 from failfirst.chats.catalog import list_chats
 from failfirst.chats.dump import whole_history
-from failfirst.errors import InputError
 from tests.support.stores import database, ids, opencode_export, read, text, texts, warned, write_lines
 
 SCHEMA = """
@@ -74,13 +73,6 @@ def test_children_are_threads_in_a_database_and_beside_an_export(tmp_path):
     assert len(whole_history(thread, tmp_path, None).messages) == 4
     parent, _ = (write_lines(Path(f"{n}.json"), [export]) for n, export in enumerate(exports))
     assert read(parent, thread="look", last=1).messages == thread.messages
-
-
-def test_a_session_in_the_newer_table_alone_says_so(tmp_path):
-    store = stored(tmp_path / "opencode.db", {**opencode_export(), "messages": []})
-    database(store, "", session_message=[("ses_1", "{}")])
-    with pytest.raises(InputError, match="only in the table session_message"):
-        read("ses_1", source=store)
 
 
 @pytest.mark.parametrize(

@@ -85,3 +85,14 @@ def test_sessions_may_be_kept_in_another_folder(tmp_path, monkeypatch):
     for name, folder in [("mine", tmp_path), ("other", "/other")]:
         write_lines(tmp_path / f"elsewhere/{name}.jsonl", [head | {"id": name, "cwd": str(folder)}, *rest])
     assert [chat.id for chat in list_chats(None, tmp_path)] == ["mine"]
+
+
+def test_an_older_summary_among_the_kept_entries_is_left_out():
+    lines = pi_lines(1)
+    for n in (5, 6):
+        summary = {"type": "compaction", "summary": f"summary {n}", "firstKeptEntryId": "e2"}
+        lines.append({"id": f"e{n}", "parentId": f"e{n - 1}", **summary})
+    path = write_lines(Path("a.jsonl"), lines)
+    chat = read(path)
+    assert (ids(chat), chat.messages[-1].kept) == (["e1", "e2", "e3", "e4", "e6"], 3)
+    assert ids(read(path, None, "e5"))[-1] == "e5"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 from urllib.parse import unquote
 
-from failfirst.agents.opencode.database import is_opencode
+from failfirst.chats.formats import database_format
 from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.sources.sqlite import is_sqlite
@@ -19,7 +19,7 @@ Source: TypeAlias = "str | SourceMapping | None"
 
 
 def anchored(location: str, base: Path) -> str:
-    """A server's URL as it is; a path or a SQLite URL as a full path."""
+    """Returns a path or a SQLite URL as a full path, and a server's URL as it is."""
     scheme, separator, rest = location.partition("://")
     if separator and scheme.partition("+")[0] != "sqlite":
         return location
@@ -29,12 +29,12 @@ def anchored(location: str, base: Path) -> str:
 
 
 def chosen_source(flag: str | None, configured: Source) -> Source:
-    """`--source`, which is relative to the working directory, else the configured source."""
+    """Returns the source that `--source` names, relative to the working directory, or the configured one."""
     return anchored(flag, Path.cwd()) if flag else configured
 
 
 def locate(source: str | SourceMapping, root: Path) -> Path | SourceMapping:
-    """A transcript, a folder of them or OpenCode's database as a path; any other database as a mapping."""
+    """Returns a path for a transcript, a folder or an agent's database, and a mapping for other databases."""
     if not isinstance(source, str):
         return source.model_copy(update={"url": anchored(source.url, root)})
     location = anchored(source, root)
@@ -42,7 +42,7 @@ def locate(source: str | SourceMapping, root: Path) -> Path | SourceMapping:
         path = Path(location)
         if not os.path.exists(path):  # noqa: PTH110
             raise InputError(f"{shown(path)}: no such source; check `source:` in failfirst.yaml or --source")
-        if not is_sqlite(path) or is_opencode(path):
+        if not is_sqlite(path) or database_format(path):
             return path
     from failfirst.sources.sql.mapping import SourceMapping
 
@@ -50,7 +50,7 @@ def locate(source: str | SourceMapping, root: Path) -> Path | SourceMapping:
 
 
 def portable(path: Path, root: Path) -> str:
-    """The path as it may stand in a file that is committed."""
+    """Returns the path relative to the project or to the home folder, as a committed file should hold it."""
     for base, prefix in ((root, ""), (Path.home(), "~/")):
         for full, start in ((os.path.abspath(path), os.path.abspath(base)), (path.resolve(), base.resolve())):  # noqa: PTH100
             if Path(full).is_relative_to(start):

@@ -15,12 +15,16 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """List chats and their threads, newest first."""
+    from failfirst.chats.catalog import describe_search
     from failfirst.chats.location import chosen_source
     from failfirst.chats.search import search_chats
-    from failfirst.report.chats import print_chats
+    from failfirst.report.chats import print_chats, print_no_chats
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())
-    found = search_chats(chosen_source(source, project.source), project.root, grep, tool)
+    origin = chosen_source(source, project.source)
+    found = search_chats(origin, project.root, grep, tool)
     listed = list(islice(found, limit + 1 if limit else None))
     print_chats(listed[: limit or None], more=0 < limit < len(listed), source=source, as_json=as_json)
+    if not listed:
+        print_no_chats(describe_search(origin, project.root), is_filtered=bool(grep or tool))

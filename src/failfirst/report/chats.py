@@ -28,7 +28,6 @@ def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: b
         print(json.dumps({"chats": chats, "more": more}, indent=1))
         return
     if not listed:
-        echo("No chat found.", err=True)
         return
     # An id that names several files cannot be typed, but a path can.
     counts = Counter(chat.id for chat, _ in listed)
@@ -48,9 +47,15 @@ def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: b
     print_next(["show", names[0], "--tail", "20"], source)
 
 
+def print_no_chats(search: str, is_filtered: bool) -> None:
+    """Says that nothing was listed. `search` describes where chats were looked for."""
+    echo(one_line(f"No chat found{' that matches' if is_filtered else ''}. {search}"), err=True)
+
+
 def _details(chat: Summary, hits: list[Hit]) -> Iterator[str]:
-    """Where the search hit, else the chat's threads."""
+    """Yields the places where the search found its text or, without a search, the chat's threads."""
     threads = {id: f"thread {id} ({name})" if name else f"thread {id}" for id, name in chat.threads}
     for hit in hits:
         yield f"{threads.get(hit.thread or '', '')} at {hit.message}: {hit.excerpt}"
-    yield from () if hits else threads.values()
+    if not hits:
+        yield from threads.values()

@@ -19,7 +19,7 @@ def is_sqlite(path: Path) -> bool:
 
 
 def snapshot(path: Path) -> sqlite3.Connection:
-    """A read-only connection in a transaction, so that every query sees the same moment."""
+    """Returns a read-only connection in a transaction, so that every query sees the same moment."""
     if not path.is_file():
         raise InputError(f"{shown(path)}: no such database; check `source:` in failfirst.yaml or --source")
     path = path.resolve()

@@ -16,7 +16,9 @@ def _usual_store() -> Path:
 def _stores(folder: Path) -> Iterator[Path]:
     """Yields the transcripts' folders of the projects whose names start like this folder's."""
     slug = re.sub(r"[^A-Za-z0-9]+", "-", str(folder)).strip("-")
-    return (project / "agent-transcripts" for project in _usual_store().glob(slug + "*"))
+    for project in _usual_store().glob(slug.replace("-", "-*") + "*"):  # some versions keep runs of dashes
+        if re.sub("-+", "-", f"{project.name}-").startswith(f"{slug}-"):
+            yield project / "agent-transcripts"
 
 
 AGENT = Agent(
@@ -25,5 +27,6 @@ AGENT = Agent(
     rule_files=(".cursorrules",),
     rule_patterns=(r"\.cursorrules(?:/.*)?", r"\.cursor/rules/.*"),
     stores=_stores,
+    reader=f"{__name__}.reader",
     usual_store=_usual_store,
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from failfirst.agents.opencode import KIND
 from failfirst.agents.opencode.reader import Record, session_history, thread_names
@@ -21,10 +22,10 @@ from failfirst.sources.history import (
     text_or_none,
     tolerant,
 )
-from failfirst.sources.sqlite import is_sqlite, snapshot
+from failfirst.sources.sqlite import snapshot
 
-_SUMMARIES = """
-SELECT id, parent_id, directory, title, time_updated,
+# Each query gives a session's first prompt and latest model, from the messages of one version of OpenCode.
+_DETAILS_1 = """
   (SELECT json_extract(p.data, '$.text') FROM message m JOIN part p ON p.message_id = m.id
    WHERE m.id = (SELECT id FROM message WHERE session_id = s.id ORDER BY time_created, id LIMIT 1)
      AND CASE WHEN json_valid(p.data)
@@ -33,8 +34,29 @@ SELECT id, parent_id, directory, title, time_updated,
   (SELECT CASE WHEN json_valid(data)
           THEN coalesce(json_extract(data, '$.modelID'), json_extract(data, '$.model.modelID')) END
    FROM message WHERE session_id = s.id ORDER BY time_created DESC, id DESC LIMIT 1)
-FROM session s
 """
+_DETAILS_2 = """
+  (SELECT CASE WHEN json_valid(data) THEN json_extract(data, '$.text') END
+   FROM session_message WHERE session_id = s.id AND type = 'user' ORDER BY seq LIMIT 1),
+  (SELECT CASE WHEN json_valid(data) THEN json_extract(data, '$.model.id') END
+   FROM session_message WHERE session_id = s.id AND type = 'assistant' ORDER BY seq DESC LIMIT 1)
+"""
+
+
+class _Layout(NamedTuple):
+    """The tables in which one version of OpenCode keeps its chats."""
+
+    sessions: str
+    messages: str
+
+
+# An upgraded database holds stale copies in the old tables, so the newest layout comes first. Previews of
+# OpenCode 2 kept their sessions in `session`, and OpenCode 1 has `session_message` only for bookkeeping.
+_LAYOUTS = (
+    _Layout("session_v2", "session_message"),
+    _Layout("session", "message"),
+    _Layout("session", "session_message"),
+)
 
 
 @contextmanager
@@ -46,72 +68,105 @@ def _connect(path: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{shown(path)}: cannot be read: {error}") from None
 
 
-def _tables(connection: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+def _layouts(connection: sqlite3.Connection) -> list[_Layout]:
+    """Returns the layouts whose tables the database has."""
+    tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    if "part" not in tables:
+        tables.discard("message")
+    if not connection.execute(
+        "SELECT 1 FROM pragma_table_info('session_message') WHERE name = 'seq'"
+    ).fetchone():
+        tables.discard("session_message")
+    return [layout for layout in _LAYOUTS if tables.issuperset(layout)]
 
 
-def is_opencode(path: Path) -> bool:
-    if not is_sqlite(path):
-        return False
+def recognises(path: Path) -> bool:
     with _connect(path) as connection:
-        return {"session", "message", "part"} <= _tables(connection)
+        return bool(_layouts(connection))
 
 
 def summaries(path: Path) -> list[Summary]:
+    sessions: dict[str, Any] = {}
     with _connect(path) as connection:
-        rows = connection.execute(_SUMMARIES).fetchall()
+        for layout in _layouts(connection):
+            details = _DETAILS_1 if layout.messages == "message" else _DETAILS_2
+            query = (
+                f"SELECT id, parent_id, directory, title, time_updated, {details} FROM {layout.sessions} s"
+            )
+            for row in connection.execute(query):
+                if row[0] not in sessions or not any(sessions[row[0]][-2:]):  # it has no message so far
+                    sessions[row[0]] = row
     children = defaultdict(list)
-    for id, parent, _, title, *_ in rows:
-        children[parent].append((id, ", ".join(thread_names(str(title)))))
+    for id, parent, _, title, *_ in sessions.values():
+        children[parent].append((id, ", ".join(thread_names(str(title or "")))))
     return [
         Summary(
             id,
             KIND,
             str(path),
             seconds(time),
-            prompt_start(str(prompt or title)),
+            prompt_start(str(prompt or title or "")),
             text_or_none(model),
             children[id],
             folder,
             parent,
         )
-        for id, parent, folder, title, time, prompt, model in rows
+        for id, parent, folder, title, time, prompt, model in sessions.values()
     ]
 
 
 def read(path: Path, chat: str, _: Span) -> History:
-    with _connect(path) as connection:
-
-        def rows(query: str) -> list[tuple[str, ...]]:
-            return connection.execute(query, (chat,)).fetchall()
-
-        sessions = rows("SELECT parent_id, directory, time_updated, revert FROM session WHERE id = ?")
-        messages = rows("SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id")
-        parts = rows("SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id")
-        children = rows("SELECT id, title FROM session WHERE parent_id = ? ORDER BY id")
-        if not messages and "session_message" in _tables(connection):  # noqa: SIM102
-            if rows("SELECT 1 FROM session_message WHERE session_id = ? LIMIT 1"):
-                raise InputError(
-                    f"{shown(path)}: session {chat} is only in the table session_message, which failfirst "
-                    f"does not read; dump the file that `opencode export {chat}` writes"
-                )
-    if not sessions:
-        raise InputError(f"{shown(path)}: no chat {chat}; `failfirst chats` lists them")
+    name = shown(path)
     warnings: list[str] = []
-    records: dict[str, Record] = {}
-    for id, data in messages:
-        with tolerant(warnings, f"{shown(path)}: message {id}"):
-            records[id] = {"info": {**parse_json(data), "id": id}, "parts": []}
-    for id, message, data in parts:
-        with tolerant(warnings, f"{shown(path)}: part {id}"):
-            records[message]["parts"].append(parse_json(data))
-    parent, folder, time, revert = sessions[0]
+    with _connect(path) as connection:
+        layout = _layout_of(connection, chat)
+        if layout is None:
+            raise InputError(f"{name}: no chat {chat}; `failfirst chats` lists them")
+        query = f"SELECT parent_id, directory, time_updated, revert FROM {layout.sessions} WHERE id = ?"
+        parent, folder, time, revert = connection.execute(query, (chat,)).fetchone()
+        query = f"SELECT id, title FROM {layout.sessions} WHERE parent_id = ? ORDER BY id"
+        children = connection.execute(query, (chat,)).fetchall()
+        read_records = _records_1 if layout.messages == "message" else _records_2
+        records = read_records(connection, chat, name, warnings)
     session: Record = {"id": chat, "parentID": parent, "directory": folder, "time": {"updated": time}}
-    with tolerant(warnings, f"{shown(path)}: the undo mark of {chat}"):
+    with tolerant(warnings, f"{name}: the undo mark of {chat}"):
         session["revert"] = parse_json(revert or "null")
-    history = session_history(session, list(records.values()), shown(path))
+    history = session_history(session, records, name)
     history.warnings[:0] = warnings
     history.threads = lambda: [
-        Thread(id, thread_names(title), partial(read, path, id)) for id, title in children
+        Thread(id, thread_names(title or ""), partial(read, path, id)) for id, title in children
     ]
     return history
+
+
+def _layout_of(connection: sqlite3.Connection, chat: str) -> _Layout | None:
+    """Returns the first layout that has messages of the chat, or else the first that has the chat at all."""
+
+    def has_row(table: str, column: str) -> bool:
+        return bool(connection.execute(f"SELECT 1 FROM {table} WHERE {column} = ?", (chat,)).fetchone())
+
+    layouts = [layout for layout in _layouts(connection) if has_row(layout.sessions, "id")]
+    filled = [layout for layout in layouts if has_row(layout.messages, "session_id")]
+    return next(iter(filled or layouts), None)
+
+
+def _records_1(connection: sqlite3.Connection, chat: str, name: str, warnings: list[str]) -> list[Record]:
+    records: dict[str, Record] = {}
+    query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
+    for id, data in connection.execute(query, (chat,)):
+        with tolerant(warnings, f"{name}: message {id}"):
+            records[id] = {"info": {**parse_json(data), "id": id}, "parts": []}
+    query = "SELECT id, message_id, data FROM part WHERE session_id = ? ORDER BY id"
+    for id, message, data in connection.execute(query, (chat,)):
+        with tolerant(warnings, f"{name}: part {id}"):
+            records[message]["parts"].append(parse_json(data))
+    return list(records.values())
+
+
+def _records_2(connection: sqlite3.Connection, chat: str, name: str, warnings: list[str]) -> list[Record]:
+    records = []
+    query = "SELECT id, type, data FROM session_message WHERE session_id = ? ORDER BY seq"
+    for id, kind, data in connection.execute(query, (chat,)):
+        with tolerant(warnings, f"{name}: message {id}"):
+            records.append({**parse_json(data), "id": id, "type": kind})
+    return records

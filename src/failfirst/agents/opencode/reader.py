@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from failfirst.agents.opencode import KIND
+from failfirst.agents.opencode import KIND, version2
 from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.errors import InputError
@@ -36,7 +36,10 @@ _KNOWN_PARTS = {"text", "reasoning", "file", "tool", *_PART_TEXT, *_UNSENT_PARTS
 
 def recognises(document: Any) -> bool:
     match document:
-        case {"info": {"id": str()}, "messages": [] | [{"parts": list()}, *_]}:
+        case {
+            "info": {"id": str()},
+            "messages": [] | [{"parts": list()} | {"id": _, "type": _, "time": _}, *_],
+        }:
             return True
     return False
 
@@ -48,18 +51,26 @@ def read_document(path: Path, document: Record) -> History:
 
 
 def session_history(session: Record, records: list[Record], name: str) -> History:
+    """Returns the chat of a session, whose records may be those of OpenCode 1 or 2."""
     history = History(KIND, session["id"], [], parent=text_or_none(session.get("parentID")))
-    history.folder, history.time = (
-        text_or_none(session.get("directory")),
-        seconds(session.get("time", {}).get("updated")),
-    )
+    history.folder = text_or_none((session.get("location") or session).get("directory"))
+    history.time = seconds(session.get("time", {}).get("updated"))
+    undone_from = (session.get("revert") or {}).get("messageID")
+    if records and "parts" not in records[0]:
+        version2.add_messages(history, records, undone_from, name)
+    else:
+        _add_messages(history, records, undone_from, name)
+    return history
+
+
+def _add_messages(history: History, records: list[Record], undone_from: str | None, name: str) -> None:
     messages: list[Message] = []
     summarised = _summarised(records)
     for number, record in enumerate(records, 1):
         with tolerant(history.warnings, f"{name}: message {number}"):
             info = record["info"]
             warn = partial(_warn, history.warnings, f"{name}: message {info['id']}")
-            if info["id"] == (session.get("revert") or {}).get("messageID"):
+            if info["id"] == undone_from:
                 warn(f"{len(records) - number + 1} message(s) from here on were undone and left out")
                 break
             for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
@@ -75,11 +86,10 @@ def session_history(session: Record, records: list[Record], name: str) -> Histor
             else:
                 messages += [checked(message) for message in _reply(info["id"], record["parts"], warn)]
     history.messages = with_unique_ids(messages)
-    return history
 
 
 def _summarised(records: list[Record]) -> set[str]:
-    """The requests for a summary that got one. After any other, OpenCode still sends the whole history."""
+    """Returns the ids of the requests for a summary that got one. After any other, nothing was compacted."""
     ids = set()
     for record in records:
         match record:
@@ -110,7 +120,7 @@ def _prompt(id: str, parts: list[Record], earlier: list[Message], warn: Callable
 
 
 def _reply(id: str, parts: list[Record], warn: Callable[[str], None]) -> Iterator[Message]:
-    """A part holds a call with its result, and one message may hold several steps."""
+    """Yields a reply and its results for each step of the message. One part holds a call with its result."""
     said: list[Block] = []
     results: list[Block] = []
     for part in [*parts, {"type": "end"}]:
@@ -140,7 +150,7 @@ def _reply(id: str, parts: list[Record], warn: Callable[[str], None]) -> Iterato
 
 
 def _images(files: list[Record], warn: Callable[[str], None]) -> list[Image]:
-    """The text of an attached file stands in a part of its own."""
+    """Returns the images among the files. An attached text is skipped, since another part repeats it."""
     for file in files:
         if not file["mime"].startswith(("image/", "text/plain", "application/x-directory")):
             warn(f"an attachment of the type {file['mime']} is left out")
@@ -149,21 +159,21 @@ def _images(files: list[Record], warn: Callable[[str], None]) -> list[Image]:
 
 
 def thread_names(title: str) -> list[str]:
-    """From a title such as `Map the parser (@explore subagent)`."""
+    """Returns the task and the agent in a title such as `Map the parser (@explore subagent)`."""
     task, _, agent = title.removesuffix(" subagent)").rpartition(" (@")
     return [task, agent] if task else [title]
 
 
 def _exported_threads(path: Path, chat: History) -> list[Thread]:
-    """An export leaves out its children, so they are looked for in exports beside it."""
-    if not any(call.name == "task" for message in chat.messages for call in message.calls):
+    """Returns the subagents' threads from the exports beside this one, which does not include them."""
+    if not any(call.name in ("task", "subagent") for message in chat.messages for call in message.calls):
         return []
     found = []
     for other in sorted(filter(Path.is_file, path.parent.glob("*.json"))):
         with suppress(InputError, *MALFORMED):
             child = read_json(other)
             if recognises(child) and child["info"].get("parentID") == chat.id:
-                names = thread_names(child["info"]["title"])
+                names = thread_names(child["info"].get("title") or "")
                 found.append(Thread(child["info"]["id"], names, partial(_read_child, other, child)))
     return found
 

@@ -111,13 +111,16 @@ def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: C
                     edits[tree.lines[target]] = entry["replacement"]
     messages = LogMessages(lambda n: message_at(log, n, partial(_message, n, edits.get(n))))
     taken = bytearray(len(kinds))
+    replaced = _replaced_summaries(tree, [node for node in branch if kinds[node] == _COMPACTION], kept)
     for node in branch:
         taken[node] = 1
         if kinds[node] == _BROKEN:
             number = tree.lines[node]
             way = f"--end {log.record(number).get('id') or number} reads it"
             log.warn(number, f"left out, since the reply broke off and pi does not send it again; {way}")
-        if kinds[node] >= _OTHER and edits.get(tree.lines[node], "") is not None:
+        if node in replaced:
+            log.warn(tree.lines[node], "left out, since pi sends only the summary that replaced this one")
+        elif kinds[node] >= _OTHER and edits.get(tree.lines[node], "") is not None:
             messages.append(tree.lines[node], tree.ids[node], kinds[node] >= _PROMPT)
             if node in kept:
                 messages.kept_from(kept[node])
@@ -127,6 +130,13 @@ def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: C
     history.time = seconds(log.record(tree.lines[leaf]).get("timestamp"))
     if (reply := next((node for node in reversed(branch) if kinds[node] == _REPLY), None)) is not None:
         history.model = text_or_none(log.record(tree.lines[reply])["message"].get("model"))
+
+
+def _replaced_summaries(tree: Tree, compactions: list[int], kept: dict[int, int]) -> set[int]:
+    """Returns the older compactions that stand among the entries which the newest one keeps."""
+    if not compactions or compactions[-1] not in kept:
+        return set()
+    return {node for node in compactions[:-1] if tree.lines[node] >= kept[compactions[-1]]}
 
 
 class _Prompt:

@@ -84,7 +84,7 @@ def _read(mapping: SourceMapping, chat: str, span: Span) -> History | None:
     messages, system = parse_rows(rows, f"{place}, message", warnings)
     if older:
         first = parts[0].first[:older]
-        opening, system = parse_rows(first, "", [])
+        opening, system = parse_rows(first, f"{place}, message", [])
         older = min(older - (len(first) - len(opening)), MAX_OLDER)
     model = next((row["model"] for row in reversed(rows) if row.get("model")), None)
     history = History(KIND, chat, messages, warnings, system, model=text_or_none(model))
@@ -139,5 +139,8 @@ def summary(mapping: SourceMapping, chat: str) -> Summary:
         last = parts[-1].within(last=_FIRST_ROWS) if parts else []
     time = seconds(last[-1].get("timestamp")) if last else None
     model = text_or_none(next((row["model"] for row in reversed(last) if row.get("model")), None))
-    prompt = first_prompt(parse_rows(first[:_FIRST_ROWS], "", [])[0])
+    try:
+        prompt = first_prompt(parse_rows(first[:_FIRST_ROWS], "", [])[0])
+    except InputError:  # reading the chat says why, and the other chats can still be listed
+        prompt = ""
     return Summary(chat, KIND, public_url(mapping.url), time, prompt, model, threads)

@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from failfirst.conversation.foreign import foreign_call
 from failfirst.conversation.messages import Message
 from failfirst.conversation.plain import SYSTEM_ROLES, parse_message
+from failfirst.errors import InputError
 from failfirst.files import parse_json
 from failfirst.sources.history import tolerant
 from failfirst.sources.sql.database import Row
@@ -35,7 +37,7 @@ def role_of(row: Row) -> str:
 
 
 def parse_rows(rows: Sequence[Row], place: str, warnings: list[str]) -> tuple[list[Message], str | None]:
-    """The messages, and the system prompt that stands before them."""
+    """Returns the messages, and the system prompt that stands before them."""
     contents = [_json(row.get("content")) for row in rows]
     # A user may type "hello" with its quotes, so a JSON string is unwrapped only in a column full of JSON.
     all_json = all(c is not None or not row.get("content") for c, row in zip(contents, rows, strict=True))
@@ -51,6 +53,8 @@ def parse_rows(rows: Sequence[Row], place: str, warnings: list[str]) -> tuple[li
                 warnings.append(f"{where}: its content is not valid JSON, and is taken as text")
         elif not (isinstance(content, list) or all_json):
             content = _text(row.get("content"))
+        if fault := foreign_call(content):
+            raise InputError(f"{where.strip()}: {fault}")
         with tolerant(warnings, where):
             calls = _text(row.get("tool_calls"))
             entry = {"role": role_of(row), "content": content, "tool_call_id": row.get("tool_call_id")}
@@ -69,7 +73,7 @@ def _text(value: object) -> str | None:
 
 
 def _json(value: object) -> Any:
-    """A JSON string or list of blocks, else None: any other JSON is what somebody wrote."""
+    """Returns the value if it is a JSON string or a list of blocks. Other JSON is what somebody wrote."""
     text = _text(value) or ""
     if not text.lstrip().startswith(('"', "[")):
         return None
@@ -80,4 +84,5 @@ def _json(value: object) -> Any:
     if isinstance(content, str):
         return content
     kinds = [block.get("type") if isinstance(block, dict) else None for block in content]
-    return content if all(kinds) and any(kind in _BLOCKS for kind in kinds) else None
+    is_blocks = all(kinds) and (any(kind in _BLOCKS for kind in kinds) or foreign_call(content))
+    return content if is_blocks else None

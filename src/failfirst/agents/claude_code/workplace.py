@@ -1,0 +1,12 @@
+"""Where a Claude Code chat took place, as each of its messages tells."""
+
+from typing import Any
+
+from failfirst.sources.workplace import Workplace
+
+
+def workplace(record: dict[str, Any]) -> Workplace | None:
+    match record:
+        case {"cwd": str(folder), "gitBranch": str(branch)}:
+            return Workplace(folder, branch=branch)
+    return None

@@ -1,0 +1,118 @@
+"""Cursor's agent transcripts: one message to a line, with no ids, no model's name and no tool results."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.agents.cursor import KIND
+from failfirst.conversation.foreign import foreign_call
+from failfirst.conversation.messages import Block, Message, Text, ToolResult, ToolUse
+from failfirst.conversation.normal import NO_RESULT
+from failfirst.conversation.plain import parse_arguments, parse_blocks
+from failfirst.errors import InputError
+from failfirst.sources.history import History, Span, Thread, checked, tolerant
+from failfirst.sources.log import Log
+
+_HIDDEN_REASONING = "[REDACTED]"  # ends a reply's text where the model reasoned
+_BOOKKEEPING = ("turn_ended", "metadata")
+_STORE = "agent-transcripts"
+
+
+def recognises(record: dict[str, Any]) -> bool:
+    match record:
+        case {"role": "user" | "assistant", "message": {"content": list() | str()}}:
+            return "content" not in record
+    return False
+
+
+def read(path: Path, _: Span) -> History:
+    """Returns the chat. A message's id is the number of its line."""
+    log = Log(path)
+    messages: list[Message] = []
+    for number, record in log.skim(dict[str, Any]):
+        if "role" not in record:
+            if record.get("type") not in _BOOKKEEPING:
+                log.unknown[str(record.get("type"))] += 1
+            continue
+        with tolerant(log.warnings, f"{log.name}:{number}"):
+            if fault := foreign_call(record["message"]["content"]):
+                raise InputError(f"{log.name}:{number}: {fault}")
+            messages += [checked(message) for message in _messages(number, record)]
+    if any(message.id.endswith(":results") for message in messages):
+        log.warnings.append(
+            f"{log.name}: Cursor does not record what its tools returned, so a replay lacks those results"
+        )
+    path = path.absolute()
+    history = History(KIND, path.stem, messages, log.warnings, folder=_working_folder(path))
+    if path.parent.name == "subagents":
+        history.parent = path.parent.parent.name
+    elif path.parent.name == path.stem:
+        history.threads = partial(_threads, path.parent / "subagents")
+    return history
+
+
+def _messages(number: int, record: dict[str, Any]) -> Iterator[Message]:
+    """Yields the line's message, and then stand-ins for its results, which keep it apart from the next."""
+    content = record["message"]["content"]
+    blocks: list[Block] = []
+    results: list[Block] = []
+    for position, part in enumerate(content if isinstance(content, list) else [content], 1):
+        match part:
+            case {"type": "tool_use"} if not part.get("id"):
+                call = ToolUse(f"call_{number}_{position}", part["name"], parse_arguments(part.get("input")))
+                blocks.append(call)
+                results.append(ToolResult(call.id, NO_RESULT))
+            case _:
+                blocks += parse_blocks([part])
+    if record["role"] == "assistant":
+        blocks = _without_hidden_reasoning(blocks)
+    if blocks:
+        yield Message(str(number), record["role"], blocks)
+    if results:
+        yield Message(f"{number}:results", "user", results)
+
+
+def _without_hidden_reasoning(blocks: list[Block]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if not isinstance(block, Text) or block.text.rpartition("\n")[2] != _HIDDEN_REASONING:
+            kept.append(block)
+        elif said := block.text.removesuffix(_HIDDEN_REASONING).rstrip():
+            kept.append(replace(block, text=said))
+    return kept
+
+
+def _threads(folder: Path) -> list[Thread]:
+    return [Thread(path.stem, [], partial(read, path)) for path in sorted(folder.glob("*.jsonl"))]
+
+
+def _working_folder(path: Path) -> str | None:
+    """Returns the folder after which the transcript's store is named, if that folder still exists."""
+    store = next((parent for parent in path.parents if parent.name == _STORE), None)
+    return _folder_named(_dashed(store.parent.name), path.anchor) if store else None
+
+
+@cache
+def _folder_named(dashed: str, parent: str) -> str | None:
+    """Returns the folder below `parent` whose path is `dashed` once its punctuation is turned into dashes."""
+    try:
+        names = sorted(os.listdir(parent))  # noqa: PTH208
+    except OSError:
+        return None
+    for name in names:
+        start, folder = _dashed(name), Path(parent, name)
+        if start == dashed and folder.is_dir():
+            return str(folder)
+        is_above = start and dashed.startswith(f"{start}-")
+        if is_above and (found := _folder_named(dashed.removeprefix(f"{start}-"), str(folder))):
+            return found
+    return None
+
+
+def _dashed(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", text).strip("-")

@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+
+from failfirst.chats.catalog import list_chats
+from failfirst.conversation.normal import NO_RESULT
+from tests.support.stores import ids, read, text, texts, warned, write_lines
+
+
+def line(role, *blocks):
+    return {"role": role, "message": {"content": list(blocks)}}
+
+
+def shell(command):
+    return {"type": "tool_use", "name": "Shell", "input": {"command": command}}
+
+
+LINES = [
+    line("user", text("<user_query>\nCommit the fix.\n</user_query>")),
+    line("assistant", text("Looking.\n\n[REDACTED]"), shell("git status"), shell("git diff")),
+    line("assistant", text("[REDACTED]"), shell("git push")),
+    line("assistant", text("Pushed.")),
+    {"type": "turn_ended", "status": "success"},
+]
+
+
+def store(folder):
+    name = re.sub(r"[^A-Za-z0-9]+", "-", str(folder)).strip("-")
+    return Path.home() / ".cursor" / "projects" / name / "agent-transcripts"
+
+
+def test_each_line_is_a_reply_of_its_own_whose_results_are_marked_as_missing():
+    chat = read(write_lines(Path("c1.jsonl"), LINES))
+    assert chat.source["kind"] == "cursor"
+    assert ids(chat) == ["1", "2", "2:results", "3", "3:results", "4"]
+    assert texts(chat)[1:] == ["Looking.", "Pushed."]
+    calls = [call for message in chat.messages for call in message.calls]
+    results = [result for message in chat.messages for result in message.results]
+    assert [call.input["command"] for call in calls] == ["git status", "git diff", "git push"]
+    assert [(result.tool_use_id, result.content) for result in results] == [(c.id, NO_RESULT) for c in calls]
+    assert len(chat.warnings) == 1 and warned(chat, "does not record what its tools returned")
+
+
+def test_the_usual_store_gives_the_projects_chats_and_not_a_siblings(tmp_path):
+    for folder in ("my.shop/api", "my.shop-old"):
+        (tmp_path / folder).mkdir(parents=True)
+    write_lines(store(tmp_path / "my.shop") / "c1" / "c1.jsonl", LINES)
+    write_lines(store(tmp_path / "my.shop") / "c1" / "subagents" / "s1.jsonl", LINES)
+    write_lines(store(tmp_path / "my.shop/api") / "c2.jsonl", LINES)
+    write_lines(store(tmp_path / "my.shop-old") / "c3.jsonl", LINES)
+    chats = {chat.id: (chat.folder, chat.threads) for chat in list_chats(None, tmp_path / "my.shop")}
+    assert chats == {
+        "c1": (str(tmp_path / "my.shop"), [("s1", "")]),
+        "c2": (str(tmp_path / "my.shop/api"), []),
+    }
