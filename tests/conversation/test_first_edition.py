@@ -29,8 +29,6 @@ SOURCE = {
 }
 ROLES = ["user", "assistant"] * 2
 
-needs_editions = pytest.mark.xfail(reason="dump.py does not choose the edition yet")
-
 
 def texts(conversation):
     return [message.text for message in conversation.messages]
@@ -54,19 +52,16 @@ def test_the_first_edition_finds_only_what_it_found():
     assert "2031" not in "".join(texts(Secrets().redact(chat)))
 
 
-@needs_editions
 def test_it_is_found_in_its_chat_and_sends_what_it_sent(old_fixture):
     assert texts(whole_history(old_fixture, Path.cwd(), None)) == SENT
 
 
-@needs_editions
 def test_it_is_found_after_the_user_edited_it(old_fixture):
     first, last = old_fixture.messages
     edited = replace(old_fixture, messages=[replace(first, content=[Text("edited")]), last])
     assert texts(whole_history(edited, Path.cwd(), None)) == [*SENT[:2], "edited", "Done."]
 
 
-@needs_editions
 @pytest.mark.parametrize("length", [2, 4])
 def test_a_fixture_that_is_made_from_it_loses_every_secret_and_is_found_too(old_fixture, length):
     new = window_fixture(whole_history(old_fixture, Path.cwd(), None), length)

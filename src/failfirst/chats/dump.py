@@ -16,7 +16,7 @@ from failfirst.chats.location import Source, anchored
 from failfirst.chats.packaging import package_thread, read_outside
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation, Message
-from failfirst.conversation.redaction import Secrets
+from failfirst.conversation.redaction import EDITION, Secrets
 from failfirst.conversation.window import last as last_messages
 from failfirst.errors import InputError
 from failfirst.files import shown, write_atomic
@@ -63,18 +63,23 @@ def excerpt(
     conversation = _packaged(history, asked, reads, awaited) if package else cut(history, asked)
     if redact:
         before = asked.stop if package else asked.stop - len(conversation.messages)
-        conversation = _secrets(history, before).redact(conversation)
+        conversation = _secrets(history, before, EDITION).redact(conversation)
     record = {**_record(history), **conversation.source}
     if not package:
         first, final = conversation.messages[0].id, conversation.messages[-1].id
         record |= {"start": first, "end": final, "digest": _digest(conversation.messages)}
     if not redact:
         record["redacted"] = False
+    else:
+        record["redaction"] = EDITION
     return replace(conversation, source=record, warnings=_few(history.warnings) + _few(conversation.warnings))
 
 
 def window_fixture(whole: Conversation, length: int) -> Conversation:
     """The last messages of a whole history, as a fixture that can find its chat again."""
+    if "digest" in whole.source and whole.source.get("redacted") is not False and _edition(whole) < EDITION:
+        # A new file must not hold the secrets that older rules missed.
+        whole = replace(Secrets().redact(whole), source=whole.source | {"redaction": EDITION})
     window = last_messages(whole, length)
     held = {message.id for message in (*window.messages, *filter(None, [window.opener]))}
     left_out = {message.id for message in whole.messages} - held
@@ -132,9 +137,14 @@ def _record(history: History) -> dict[str, Any]:
     return {"kind": history.kind, **names, **history.origin}
 
 
-def _secrets(history: History, before: int) -> Secrets:
+def _edition(fixture: Conversation) -> int:
+    """Returns the edition of the rules that redacted the fixture. Release 0.1 recorded none."""
+    return EDITION if "redaction" in fixture.source else 1
+
+
+def _secrets(history: History, before: int, edition: int) -> Secrets:
     """Those of the messages before a window, which the window may repeat without their label."""
-    secrets = Secrets()
+    secrets = Secrets(edition)
     for position in reversed(range(max(0, before - LOOK_BACK), before)):
         if secrets.characters > _LEARNED_CHARACTERS:
             break
@@ -214,7 +224,7 @@ def _extended(fixture: Conversation, history: History) -> Conversation:
     )
     if not redact:
         return whole
-    secrets = Secrets()
+    secrets = Secrets(_edition(fixture))
     for message in history.messages[start : max(dumped.stop, start + len(fixture.messages))]:
         secrets.learn(message)
     return secrets.redact(whole, settled=len(fixture.messages))
@@ -227,13 +237,15 @@ def _dumped(fixture: Conversation, history: History, redact: bool) -> range:
         return range(0)
     window = cut(history, range(low, high + 1)) if low <= high else Conversation([])
     if redact:
-        window = _secrets(history, low).redact(window)
+        window = _secrets(history, low, _edition(fixture)).redact(window)
     return range(low, high + 1) if _digest(window.messages) == fixture.source.get("digest") else range(0)
 
 
 def _by_content(fixture: Conversation, history: History, redact: bool) -> int:
     stored = Conversation(list(history.messages))
-    contents = [(m.role, m.content) for m in (Secrets().redact(stored) if redact else stored).messages]
+    if redact:
+        stored = Secrets(_edition(fixture)).redact(stored)
+    contents = [(m.role, m.content) for m in stored.messages]
     anchor = [(m.role, m.content) for m in fixture.messages[:_ANCHOR]]
     starts = [n for n in range(len(contents)) if contents[n : n + len(anchor)] == anchor]
     same_id = [n for n in starts if stored.messages[n].id == fixture.messages[0].id]
