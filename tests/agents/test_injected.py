@@ -69,4 +69,4 @@ def test_a_wrapper_goes_whole_even_if_it_holds_a_known_file():
 
 @given(st.text(min_size=1).filter(str.strip))
 def test_marked_rules_are_found_once_the_file_has_changed(rules):
-    assert split_system(marked_rules(rules.strip(), ["", rules]), []) == ["", ""]
+    assert split_system(marked_rules(rules.strip(), ["", rules]), [], "recording") == ["", ""]

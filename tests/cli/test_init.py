@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.authoring.model_names import provider_model
+from failfirst.models.recorded import provider_model
 from failfirst.suite.project import Project
 from tests.support.stores import chat_rows, claude_lines, database, write_lines
 
@@ -23,7 +23,7 @@ def test_it_finds_the_agent_s_rules_history_and_model(cli, monkeypatch):
     Path("CLAUDE.md").write_text("For Claude.")
     said = cli("init").stdout
     assert (settings().rules, settings().model, settings().source) == (
-        ["CLAUDE.md"],
+        ["CLAUDE.md", "AGENTS.md"],
         "anthropic/claude-test",
         None,
     )

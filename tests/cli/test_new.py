@@ -178,6 +178,7 @@ def test_the_default_window_is_what_the_model_had(new):
 @pytest.mark.parametrize("lines", LOGS.values(), ids=LOGS)
 def test_the_fixture_is_the_one_that_dump_fixture_writes(new, cli, lines):
     *_, before, bad, _, _ = ids(read(write_lines(LOG, lines(2))))
+    Path("GEMINI.md").write_text("- Be brief.")
     assert new("--at", bad, "--name", "t").returncode == 0
     dumped, written = (
         json.loads(cli("dump-fixture", LOG, "--end", before).stdout),

@@ -13,6 +13,8 @@ class Wrapper(NamedTuple):
 
     opening: str  # a regular expression
     closing: str
+    # For a tag that any prompt might use: a regular expression that only the agent's own use of it matches.
+    evidence: str = ""
 
 
 class ModelAddress(NamedTuple):
@@ -49,9 +51,12 @@ class Agent:
 
     kind: str  # as a fixture records it
     title: str
-    rule_files: tuple[str, ...] = ()  # its main rules file under a project's root; the first found counts
+    rule_files: tuple[str, ...] = ()  # globs for its main rule files under a project's root
     # Regular expressions for the end of any path that it reads rules from.
     rule_patterns: tuple[str, ...] = ()
+    # The same for more such paths. Environments hide only the files above, and stored samples depend on that.
+    more_patterns: tuple[str, ...] = ()
+    rule_loader: str | None = None  # the module whose `Loader` knows which files it loads, and how
     wrappers: tuple[Wrapper, ...] = ()
     stores: Callable[[Path], Iterable[Path]] = lambda _: ()  # where it keeps the chats had in that folder
     reader: str | None = None  # the module that reads its transcripts

@@ -1,6 +1,7 @@
-"""Where rules go for an agent that has no place of its own for them."""
+"""Where rules go for an agent that has no place of its own for them, and in an environment's work folder."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 from failfirst.agents import is_rule_file
 from failfirst.rules.ruleset import RuleSet
@@ -18,19 +19,47 @@ def system_prompt(rules: RuleSet, base: str | None, recorded: Sequence[str] = ()
 
 
 def texts_by_name(rules: RuleSet) -> dict[str, str]:
-    """Returns the text of each file under its name, for an agent that reads its rules from disk."""
-    texts: dict[str, str] = {}
-    for file in rules.files:
-        name = file.home.name
-        texts[name] = f"{texts[name]}\n{file.text}" if name in texts else file.text
-    return texts
+    """Returns the text of each file under its bare name."""
+    return _joined([(file.home.name, file.text) for file in rules.files])
+
+
+def texts_by_path(rules: RuleSet) -> dict[str, str]:
+    """Returns each file's text under its path from the project's root, or its name if it lies outside."""
+    root = rules.root.resolve()
+    homes = [(file.home.parent.resolve() / file.home.name, file.text) for file in rules.files]
+    return _joined(
+        [
+            (home.relative_to(root).as_posix() if home.is_relative_to(root) else home.name, text)
+            for home, text in homes
+        ]
+    )
 
 
 def as_one_file(rules: Mapping[str, str], name: str) -> dict[str, str]:
-    """All of the rules under the one name that some agent reads."""
-    return {name: "\n".join(rules.values())} if rules else {}
+    """Returns the files for a program that reads `name`. What it would not find by itself is joined there.
+
+    It finds a file of that name in a subfolder, and Claude Code finds those of `.claude`.
+    """
+
+    def is_found(path: PurePosixPath) -> bool:
+        is_claudes = name == "CLAUDE.md" and ".claude" in path.parts and is_rule_file(str(path))
+        return is_claudes or (name in rules and path.name == name and len(path.parts) > 1)
+
+    joined = [(name, text) for path, text in rules.items() if not is_found(PurePosixPath(path))]
+    found = {path: text for path, text in rules.items() if is_found(PurePosixPath(path))}
+    return found | _joined(joined)
 
 
 def findable(rules: Mapping[str, str]) -> dict[str, str]:
-    """The rules under their own names, and as AGENTS.md too if no agent would look for any of those."""
-    return dict(rules) if any(map(is_rule_file, rules)) else {**rules, **as_one_file(rules, "AGENTS.md")}
+    """Returns the rules under their own paths, and as AGENTS.md too if no agent would load any at first."""
+    at_the_top = (path for path in rules if "/" not in path or path.startswith("."))
+    if any(map(is_rule_file, at_the_top)):
+        return dict(rules)
+    return {**rules, **_joined([("AGENTS.md", text) for text in rules.values()])}
+
+
+def _joined(texts: Sequence[tuple[str, str]]) -> dict[str, str]:
+    joined: dict[str, str] = {}
+    for name, text in texts:
+        joined[name] = f"{joined[name]}\n{text}" if name in joined else text
+    return joined

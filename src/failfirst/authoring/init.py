@@ -10,24 +10,32 @@ from itertools import islice
 from pathlib import Path
 
 from failfirst.agents import AGENTS, DEFAULT_RULE_FILES
-from failfirst.authoring.model_names import provider_model
+from failfirst.agents.agent import Agent
+from failfirst.agents.loading.discovery import find_rule_files
 from failfirst.authoring.yamltext import comment, flow
 from failfirst.chats.catalog import list_chats
 from failfirst.chats.location import Source, anchored, portable
 from failfirst.errors import InputError
-from failfirst.files import MAX_TEXT_BYTES, read_bytes, read_text, write_atomic
+from failfirst.files import MAX_TEXT_BYTES, from_root, read_bytes, write_atomic
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
+from failfirst.models.recorded import provider_model
+from failfirst.rules.file import RuleFile
+from failfirst.rules.ruleset import RuleSet
 from failfirst.sources.history import Summary
 from failfirst.sources.sqlite import is_sqlite
 from failfirst.suite.project import PROJECT_FILE, Project
+from failfirst.suite.rule_sources import all_rule_files, loaded_at_start
 
 RECENT_CHATS = 20  # whose commonest model is proposed
+_ONLY_IMPORTS = re.compile(r"(?m)^@\S+$")
 _IGNORED = re.compile(rb"^(\xef\xbb\xbf)?(/|\*\*/)?\.failfirst/?\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Setup:
     rules: list[str]
+    unlisted: list[str]  # imported and local files, which are loaded without being named
+    rules_for: str | None
     source: str | None  # None for the agents' usual stores
     chats: list[Summary]  # the newest
     recorded_model: str | None
@@ -43,7 +51,7 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
     written = not os.path.lexists(path)
     if written:
         source, chats = _history(root, source)
-        rules = _rule_files(root, chats)
+        rules, unlisted, rules_for = _rule_files(root, chats)
         if model:
             resolve_endpoint(model, base_url, None, {})
         elif base_url:
@@ -54,6 +62,7 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
         project = Project(root)
         own = project.file
         rules = own.rules or [file.name for file in project.default_rules]
+        unlisted, rules_for = [], own.rules_for
         source = _public(own.source if isinstance(own.source, str | None) else own.source.url, root)
         chats, model, base_url = _recent(own.source, root), own.model, own.base_url
     used = Counter(chat.model for chat in chats if chat.model).most_common(1)
@@ -63,14 +72,26 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
     provider = PROVIDERS.get((model or "").partition("/")[0])
     key = provider.key_variable if provider and provider.vendor else None
     key = key if written else Project(root).file.api_key_env or key
-    setup = Setup(rules, source, chats, recorded, model, base_url, key, written, _ignore_store(root))
+    setup = Setup(
+        rules,
+        unlisted,
+        rules_for,
+        source,
+        chats,
+        recorded,
+        model,
+        base_url,
+        key,
+        written,
+        _ignore_store(root),
+    )
     if written:
         write_atomic(path, "".join(f"{line}\n" for line in _lines(setup)).encode())
     return setup
 
 
 def _history(root: Path, source: str | None) -> tuple[str | None, list[Summary]]:
-    """The source that was named, else the agents' usual stores, else a database of chats in the folder."""
+    """Returns the source and its newest chats: the named one, the usual stores, or a database here."""
     if source:
         return _public(source, root), list(islice(list_chats(source, root), RECENT_CHATS))
     files = (path for suffix in ("db", "sqlite", "sqlite3") for path in sorted(root.glob(f"*.{suffix}")))
@@ -87,7 +108,7 @@ def _recent(source: Source, root: Path) -> list[Summary]:
 
 
 def _public(source: str | None, root: Path) -> str | None:
-    """As it may stand in a file that is committed."""
+    """Returns the source as it may stand in a committed file: with no password and no absolute path."""
     if source is None:
         return None
     if "://" not in (location := anchored(source, root)):
@@ -97,18 +118,34 @@ def _public(source: str | None, root: Path) -> str | None:
     return public_url(location)
 
 
-def _rule_files(root: Path, chats: list[Summary]) -> list[str]:
-    """The file that the newest chat's agent reads. CLAUDE.md often only links to, or imports, AGENTS.md."""
-    newest = AGENTS.get(chats[0].kind) if chats else None
-    known = [name for agent in AGENTS.values() for name in agent.rule_files]
-    names = (*(newest.rule_files if newest else ()), *DEFAULT_RULE_FILES, *known)
-    name = next((name for name in names if (root / name).is_file()), None)
-    if name is None or not (root / "AGENTS.md").is_file():
-        return [name] if name else []
-    if (root / name).samefile(root / "AGENTS.md"):
-        return ["AGENTS.md"]
-    rest, imports = re.subn(r"@(\.{1,2}/)?AGENTS\.md", "", read_text(root / name))
-    return ["AGENTS.md"] * bool(imports) + [name] * bool(rest.strip() or not imports)
+def _rule_files(root: Path, chats: list[Summary]) -> tuple[list[str], list[str], str | None]:
+    """Returns the files for `rules`, those that are loaded though not listed, and `rules_for`."""
+    found = all_rule_files(RuleSet(root), None, False, RuleFile.load)
+    named = {path.resolve() for path in find_rule_files(root)}
+    agent = _main_agent(root, chats)
+    at_start = loaded_at_start(agent, found) if agent else []
+    # The main agent's files come first, since a proposed rule is added to the first.
+    files = sorted(found.files, key=lambda file: file.path not in at_start)
+    with_words = [file.path for file in files if _ONLY_IMPORTS.sub("", file.text).strip() or not file.text]
+    listed = [path for path in with_words if path in named and ".local." not in path.name]
+    listed = [path for path in listed if path.is_relative_to(root.resolve())] or Project(root).default_rules
+    unlisted = [path for path in with_words if path not in listed]
+    is_all_loaded = {path.resolve() for path in listed} == set(at_start).intersection(with_words)
+    names = [[from_root(path, root.resolve()) for path in paths] for paths in (listed, unlisted)]
+    return names[0], names[1], None if is_all_loaded or not agent else agent.kind
+
+
+def _main_agent(root: Path, chats: list[Summary]) -> Agent | None:
+    """Returns the newest chat's agent, or else the first that would load some file of the project."""
+    newest = [AGENTS[chat.kind] for chat in chats[:1] if chat.kind in AGENTS]
+    by_own_file = [
+        agent
+        for first in (*DEFAULT_RULE_FILES, None)
+        for agent in AGENTS.values()
+        if any(any(root.glob(glob)) for glob in agent.rule_files if first in (glob, None))
+    ]
+    candidates = (*newest, *by_own_file, *AGENTS.values())
+    return next((agent for agent in candidates if loaded_at_start(agent, RuleSet(root))), None)
 
 
 def _ignore_store(root: Path) -> bool:
@@ -117,7 +154,9 @@ def _ignore_store(root: Path) -> bool:
     if _IGNORED.search(old):
         return False
     end = b"\r\n" if b"\r\n" in old else b"\n"
-    write_atomic(path, old + end * (old[-1:] not in (b"", b"\n")) + b".failfirst/" + end)
+    if old and not old.endswith(b"\n"):
+        old += end
+    write_atomic(path, old + b".failfirst/" + end)
     return True
 
 
@@ -136,8 +175,14 @@ def _lines(setup: Setup) -> Iterator[str]:
     yield "# params: {temperature: 1, max_tokens: 4096}"
     yield ""
     yield "# The rules to prove: a file, or a list of files."
-    rules = setup.rules[0] if len(setup.rules) == 1 else setup.rules
-    yield f"rules: {flow(rules)}" if rules else "# rules: AGENTS.md"
+    if len(setup.rules) > 1:
+        yield "rules:"
+        yield from (f"  - {flow(name)}" for name in setup.rules)
+    else:
+        yield f"rules: {flow(setup.rules[0])}" if setup.rules else "# rules: AGENTS.md"
+    if setup.rules_for:
+        yield "# A chat gets only the files that its own agent loads. Any other test gets this agent's."
+        yield f"rules_for: {setup.rules_for}"
     yield ""
     yield "# The agent's base prompt and tool schemas. Without them, a fixture's own are used."
     yield "# system: system.md"

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def stored_sides(names: Sequence[str]) -> tuple[Run, Run]:
-    """One name is compared with the last run, and none means the last two."""
+    """Returns the two named runs. One name is compared with the last run, and none means the last two."""
     if len(names) > 2 or not all(name.isdecimal() or name in ("last", "previous") for name in names):
         raise InputError(
             "give two runs (`compare 3 5`), two wordings (`compare --rules A.md --rules B.md`) "
@@ -27,9 +27,12 @@ def stored_sides(names: Sequence[str]) -> tuple[Run, Run]:
 
 
 def live_sides(rules: Sequence[Path], models: Sequence[str], base_urls: Sequence[str]) -> list[Overrides]:
-    """A flag given twice names both sides. Given once it names the second, unless another is given twice."""
+    """Returns the settings of both sides.
+
+    A flag given twice names both sides. Given once it names the second, unless another is given twice.
+    """
     flags = {"--rules": rules, "--model": models, "--base-url": base_urls}
-    for flag in (flag for flag, values in flags.items() if len(values) > 2):
+    if flag := next((flag for flag, values in flags.items() if len(values) > 2), None):
         raise InputError(f"a comparison has two sides; give {flag} once or twice")
     paired = any(len(values) == 2 for values in flags.values())
 
@@ -47,7 +50,7 @@ def live_sides(rules: Sequence[Path], models: Sequence[str], base_urls: Sequence
 
 
 def label(side: Overrides, other: Overrides) -> str:
-    """What sets the side apart."""
+    """Returns the settings in which this side differs from the other, in words."""
     parts = [
         " ".join(map(str, side.rules)) or "the project's rules" if side.rules != other.rules else "",
         side.model or "the project's model" if side.model != other.model else "",

@@ -10,9 +10,10 @@ from failfirst.suite.project import PROJECT_FILE
 def setup_text(setup: Setup) -> str:
     chats, key = setup.chats, setup.key_variable
     kinds = ", ".join(dict.fromkeys(chat.kind for chat in chats))
-    number = counted(len(chats), "chat") + " or more" * (len(chats) == RECENT_CHATS)
+    number = counted(len(chats), "chat")
+    if len(chats) == RECENT_CHATS:
+        number += " or more"
     facts = {
-        "rules": ", ".join(setup.rules) or "none found; write AGENTS.md, or set `rules`",
         "history": f"{number} ({setup.source or kinds})"
         if chats
         else f"none found in {setup.source or 'the usual stores'}; set `source`, or use `failfirst record`",
@@ -24,6 +25,9 @@ def setup_text(setup: Setup) -> str:
     elif setup.model:
         facts["key"] = "none, unless your server wants one: then name its variable in `api_key_env`"
     lines = [f"Wrote {PROJECT_FILE}." if setup.written else f"{PROJECT_FILE} exists, and is left as it is."]
+    files = [*setup.rules, *(f"{name} (imported or local, so not listed)" for name in setup.unlisted)]
+    first, *others = files or ["none found; write AGENTS.md, or set `rules`"]
+    lines += [f"  {'rules':8} {one_line(first)}", *(f"  {'':8} {one_line(name)}" for name in others)]
     lines += [f"  {name:8} {one_line(fact)}" for name, fact in facts.items()]
     if key:
         lines.append(f"  {'':8} Tests call the API and are billed to that key. An agent's login is not used.")

@@ -28,6 +28,11 @@ class RuleSet:
     def without(self, removed: Sequence[Rule]) -> "RuleSet":
         return self._changed(lambda file: file.without(removed))
 
+    def with_file(self, new: RuleFile) -> "RuleSet":
+        """Returns the set with that file in place of the one of its path, or else at the end."""
+        files = {file.path: file for file in (*self.files, new)}
+        return replace(self, files=tuple(files.values()))
+
     def emptied(self) -> "RuleSet":
         """Returns the same files with no text in them."""
         return self._changed(lambda _: "")

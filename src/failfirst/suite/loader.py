@@ -1,18 +1,27 @@
 """Makes a Test from its file, from failfirst.yaml and from the command line."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from failfirst.agents import AGENTS
+from failfirst.agents.agent import Agent
+from failfirst.agents.loading.recorded import RecordedChat, agent_of
+from failfirst.conversation.fixture import load_fixture
+from failfirst.conversation.messages import Conversation, Message
+from failfirst.conversation.plain import parse_message
 from failfirst.errors import InputError
-from failfirst.files import read_text, shown
+from failfirst.files import MAX_JSON_BYTES, read_bytes, read_text
 from failfirst.outcomes import Arm
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.ruleset import RuleSet
 from failfirst.suggestions import suggestion
+from failfirst.suite.chosen_rules import ChosenRules
 from failfirst.suite.project import ModelSettings, Project, Settings
+from failfirst.suite.rule_sources import ChatRules, all_rule_files
 from failfirst.suite.test import Test, existing_path
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
@@ -24,7 +33,7 @@ class Overrides:
 
     model: str | None = None
     base_url: str | None = None
-    rules: Sequence[Path] = ()
+    rules: Sequence[Path] = ()  # each is a file, or OLD=NEW
     control: bool = True
 
 
@@ -36,14 +45,26 @@ class TestLoader:
 
     overrides: Overrides = field(default_factory=Overrides)
     _rule_files: dict[Path, RuleFile] = field(default_factory=dict)
+    _fixtures: dict[Path, Conversation | None] = field(default_factory=dict)
+    _chats: dict[tuple[Path, Path], RecordedChat] = field(default_factory=dict)
+    _all_rules: dict[Path, RuleSet] = field(default_factory=dict)
 
     def load(self, yaml: YamlFile[TestFile], project: Project) -> Test:
-        layers = _layers(yaml, project)
+        file, layers = yaml.value, _layers(yaml, project)
         model = _merged_model([layer.settings for layer in layers], self.overrides)
         system, tools = _paths(layers, "system"), _paths(layers, "tools")
+        fixture, chat = self._history(yaml, project)
         configured = _paths(layers, "rules", needed=not self.overrides.rules) or project.default_rules
-        project_rules = RuleSet(project.root, tuple(map(self._rule_file, configured)))
-        rules = self._overridden(project_rules)
+        rules = ChosenRules(
+            configured=RuleSet(project.root, tuple(map(self._rule_file, configured))),
+            everything=partial(self._everything, project),
+            read=self._rule_file,
+            chat=ChatRules(chat, _own_turns(file), self._rule_file) if chat else None,
+            agent=_agent_for(file, _last_given(layers, "rules_for")),
+            has_own_prompt=bool(system or (fixture and fixture.source.get("thread"))),
+        )
+        rules.choose(self.overrides.rules)
+        removed = _removed_rules(yaml, rules)
         arms = self._arms(yaml, rules)
         return Test(
             project=project,
@@ -52,13 +73,18 @@ class TestLoader:
             judge=_judge([layer.settings for layer in layers], model),
             system=read_text(system[0]) if system else None,
             tools_path=tools[0] if tools else None,
-            rules=rules,
-            project_rules=project_rules,
-            removed=_named_rules(yaml, rules),
-            removes_all=_removes_all(yaml.value, arms),
+            rules=rules.sent,
+            project_rules=rules.own,
+            removed=removed,
+            removes_all=arms == ("without_rule",) or not (file.rule or file.proposed or file.environment),
             arms=arms,
-            ignore_rules=_last_given(layers, "ignore_rules"),
-            looks=_last_given(layers, "looks"),
+            ignore_rules=_last_given(layers, "ignore_rules") or [],
+            looks=_last_given(layers, "looks") or [],
+            today=rules.today,
+            fixture=fixture,
+            chat=chat,
+            in_prompt=rules.in_prompt,
+            unsent=[each.path for each in rules.configured.files if each not in rules.own.files],
         )
 
     def _rule_file(self, path: Path) -> RuleFile:
@@ -67,31 +93,49 @@ class TestLoader:
             self._rule_files[path] = RuleFile.load(path)
         return self._rule_files[path]
 
-    def _overridden(self, own: RuleSet) -> RuleSet:
-        """Returns the files of --rules, if there are any. As many as the project has take their places."""
-        files = [self._rule_file(path) for path in self.overrides.rules]
-        if len(files) == len(own.files):
-            files = [replace(new, stands_for=old.path) for new, old in zip(files, own.files, strict=True)]
-        return replace(own, files=tuple(files)) if files else own
+    def _everything(self, project: Project) -> RuleSet:
+        """Returns every rule file in the project, also those that the settings leave out."""
+        if project.root not in self._all_rules:
+            self._all_rules[project.root] = all_rule_files(
+                project_rules(project), None, False, self._rule_file
+            )
+        return self._all_rules[project.root]
 
-    def _arms(self, yaml: YamlFile[TestFile], rules: RuleSet) -> tuple[Arm, ...]:
+    def _history(
+        self, yaml: YamlFile[TestFile], project: Project
+    ) -> tuple[Conversation | None, RecordedChat | None]:
+        """Returns the test's fixture if it is of format 2, and its chat if that is of a known agent."""
+        name = yaml.value.turns.history_file
+        if not name or not (found := existing_path(name, [yaml.path.parent, project.root])):
+            return None, None
+        path = found.resolve()
+        if path not in self._fixtures:
+            self._fixtures[path] = _newer_fixture(path)
+        fixture = self._fixtures[path]
+        if fixture and (path, project.root) not in self._chats and (agent := agent_of(fixture)):
+            self._chats[path, project.root] = RecordedChat(agent, fixture, project.root)
+        return fixture, self._chats.get((path, project.root))
+
+    def _arms(self, yaml: YamlFile[TestFile], rules: ChosenRules) -> tuple[Arm, ...]:
         file = yaml.value
-        if rules.is_empty and self.overrides.rules:
+        if not file.proposed and self.overrides.rules and (rules.is_blank or rules.sent.is_empty):
             return ("without_rule",)
         if _tests_no_rule(file) or not (file.rule or self.overrides.control):
             return ("with_rule",)
-        if rules.is_empty:
-            files = rules.files
-            cause = f"{shown(files[0].path)} is empty" if files else "there is no AGENTS.md or CLAUDE.md"
-            raise InputError(
-                f"{yaml.place('rule')}: {cause}; set `rules`, or `rule: none` for a test of no rule"
-            )
+        if rules.sent.is_empty:
+            fix = "set `rules`, or `rule: none` for a test of no rule"
+            raise InputError(f"{yaml.place('rule')}: {rules.why_none()}; {fix}")
         return ("without_rule", "with_rule") if self.overrides.control else ("with_rule",)
 
 
 def project_rules(project: Project) -> RuleSet:
-    """Returns all the project's rule files: those of failfirst.yaml and of each of its `agents`."""
-    paths = [] if "rules" in project.file.model_fields_set else project.default_rules
+    """Returns all the project's rule files, with the files that they import.
+
+    They are those of failfirst.yaml and of its `agents`, or all that are found if it has no `rules`.
+    """
+    is_configured, paths = bool(project.file.rules), []
+    if not is_configured:
+        paths += project.default_rules
     if project.yaml:
         paths += _paths([_Layer(project.file, [project.root], project.yaml.place)], "rules")
         for name, agent in project.file.agents.items():
@@ -99,24 +143,49 @@ def project_rules(project: Project) -> RuleSet:
                 [_Layer(agent, [project.root], partial(project.yaml.place, "agents", name))], "rules"
             )
     distinct = dict.fromkeys(path.parent.resolve() / path.name for path in paths)
-    return RuleSet(project.root, tuple(map(RuleFile.load, distinct)))
+    configured = RuleSet(project.root, tuple(map(RuleFile.load, distinct)))
+    return all_rule_files(configured, AGENTS.get(project.file.rules_for or ""), is_configured, RuleFile.load)
 
 
 def _tests_no_rule(file: TestFile) -> bool:
-    return [name.lower() for name in file.rule] == ["none"] or bool(file.environment and not file.rule)
+    names_none = [name.lower() for name in file.rule] == ["none"]
+    return names_none or bool(file.environment and not file.rule and not file.proposed)
 
 
-def _removes_all(file: TestFile, arms: tuple[Arm, ...]) -> bool:
-    return arms == ("without_rule",) or not (file.rule or file.environment)
-
-
-def _named_rules(yaml: YamlFile[TestFile], rules: RuleSet) -> list[Rule]:
-    if rules.is_empty or _tests_no_rule(yaml.value):
-        return []
+def _removed_rules(yaml: YamlFile[TestFile], rules: ChosenRules) -> list[Rule]:
+    file = yaml.value
     try:
-        return [rules.find(name) for name in yaml.value.rule]
+        if file.proposed:
+            return rules.propose(file.proposed)
+        if rules.is_blank or rules.sent.is_empty or _tests_no_rule(file):
+            return []
+        return rules.name(file.rule)
     except ValueError as error:
-        raise InputError(f"{yaml.place('rule')}: {error}") from None
+        raise InputError(f"{yaml.place('proposed' if file.proposed else 'rule')}: {error}") from None
+
+
+def _agent_for(file: TestFile, kind: str | None) -> Agent | None:
+    """Returns the agent of `rules_for`. If the test runs an agent's program, that agent counts."""
+    runs = (agent for agent in AGENTS.values() if agent.program and agent.program.command == file.runner)
+    return next(runs, AGENTS[kind]) if kind else None
+
+
+def _own_turns(file: TestFile) -> list[Message]:
+    """Returns the turns under `history`, whose calls can load files too. Their faults are reported later."""
+    with suppress(ValueError):
+        turns = enumerate(file.turns.history, 1)
+        return [parse_message(turn.model_dump(exclude_none=True), f"history.{n}") for n, turn in turns]
+    return []
+
+
+def _newer_fixture(path: Path) -> Conversation | None:
+    """Returns the fixture unless it is a plain list or of format 1. Its faults are reported later."""
+    with suppress(InputError):
+        data = read_bytes(path, MAX_JSON_BYTES)
+        if b"failfirst.fixture" in data and b'"failfirst.fixture/1"' not in data[:100]:
+            fixture = load_fixture(path)
+            return fixture if fixture.version > 1 else None
+    return None
 
 
 def project_models(project: Project, overrides: Overrides) -> dict[str, ModelSettings]:
@@ -151,10 +220,10 @@ def _layers(yaml: YamlFile[TestFile], project: Project) -> list[_Layer]:
     return [*layers, _Layer(yaml.value, [yaml.path.parent, project.root], yaml.place)]
 
 
-def _last_given(layers: list[_Layer], key: str) -> list[Any]:
-    """Returns the list that the last layer to have the key gives it."""
+def _last_given(layers: list[_Layer], key: str) -> Any:
+    """Returns the value of the last layer that has the key, or None."""
     given = [getattr(layer.settings, key) for layer in layers if key in layer.settings.model_fields_set]
-    return given[-1] if given else []
+    return given[-1] if given else None
 
 
 def _paths(layers: list[_Layer], key: str, needed: bool = True) -> list[Path]:

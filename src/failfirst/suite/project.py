@@ -3,17 +3,26 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from failfirst.agents import DEFAULT_RULE_FILES
+from failfirst.agents import AGENTS, DEFAULT_RULE_FILES
 from failfirst.sources.sql.mapping import SourceMapping
 from failfirst.suite.assertions import NameOrCall
 from failfirst.suite.strict import Many, Strict, Words
 from failfirst.suite.yamlfile import YamlFile
 
 PROJECT_FILE = "failfirst.yaml"
+
+
+def _known_agent(kind: str) -> str:
+    if kind not in AGENTS:
+        raise ValueError(f"{kind!r} is not a known agent; write one of {', '.join(AGENTS)}")
+    return kind
+
+
+AgentKind = Annotated[str, Field(json_schema_extra={"enum": list(AGENTS)}), AfterValidator(_known_agent)]
 
 
 class FromEnvironment(Strict):
@@ -40,6 +49,9 @@ class ModelSettings(Strict):
 class Settings(ModelSettings):
     rules: Many[Words] = Field(
         default_factory=list, description="The rules file, or several. Default: AGENTS.md, else CLAUDE.md."
+    )
+    rules_for: AgentKind | None = Field(
+        None, description="The agent whose files of `rules` a test gets if its history names no known agent."
     )
     ignore_rules: Many[Words] = Field(
         default_factory=list, description="Parts of the rules that only describe. They are sent, not counted."
@@ -100,7 +112,7 @@ class Project:
 
 
 def find_project(start: Path) -> Project:
-    """The nearest failfirst.yaml above `start`, else above the working directory.
+    """Returns the project of the nearest failfirst.yaml above `start`, else above the working directory.
 
     With neither, the root is the working directory, unless only a folder above `start` has a rules file.
     """

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from failfirst.agents.loading.recorded import RecordedChat
+from failfirst.conversation.messages import Conversation
 from failfirst.errors import InputError
 from failfirst.outcomes import Arm
 from failfirst.rules.file import Rule
@@ -27,11 +29,17 @@ class Test:
     tools_path: Path | None
     rules: RuleSet
     project_rules: RuleSet  # what `rules` would be without --rules
-    removed: list[Rule]  # the named rules, which the control lacks
+    removed: list[Rule]  # the named or the proposed rules, which the control lacks
     removes_all: bool  # no rule is named, and the control has no rules at all
     arms: tuple[Arm, ...]
     ignore_rules: Sequence[str] = ()  # names of the parts of the rules that are sent, but not counted
     looks: Sequence[NameOrCall] = ()  # patterns for calls that change nothing, beside the built-in ones
+    today: RuleSet | None = None  # of a test with `proposed`: the rules without it
+    # A format 2 fixture, which had to be read to learn which rule files its agent loads.
+    fixture: Conversation | None = field(default=None, compare=False, repr=False)
+    chat: RecordedChat | None = field(default=None, compare=False, repr=False)  # if that agent is a known one
+    in_prompt: Sequence[Path] = ()  # files of `rules` that this agent does not load, but has in its prompt
+    unsent: Sequence[Path] = ()  # configured files that it does not load in this chat
 
     @property
     def file(self) -> TestFile:
@@ -53,6 +61,8 @@ class Test:
         """Returns the rules as that arm has them."""
         if arm == "with_rule":
             return self.rules
+        if self.today is not None:
+            return self.today
         return self.rules.emptied() if self.removes_all else self.rules.without(self.removed)
 
     def locate(self, name: str, *key: str) -> Path:

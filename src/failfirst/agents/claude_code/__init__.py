@@ -10,8 +10,12 @@ from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Progr
 KIND = "claude-code"
 
 
+def config_folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
 def _usual_store() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
+    return config_folder() / "projects"
 
 
 def _stores(folder: Path) -> Iterator[Path]:
@@ -32,6 +36,7 @@ def _launch(model: ModelAddress) -> Launch:
 AGENT = Agent(
     kind=KIND,
     title="Claude Code",
+    rule_loader=f"{__name__}.rule_files",
     rule_files=("CLAUDE.md", ".claude/CLAUDE.md"),
     rule_patterns=(r"CLAUDE(?:\.override|\.local)?\.md", r"\.claude/rules/.*"),
     wrappers=(

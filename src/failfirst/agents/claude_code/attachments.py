@@ -20,8 +20,8 @@ def _memory(file: dict[str, Any]) -> str:
 
 
 def _nested(data: dict[str, Any]) -> str:
-    content = data["content"]
-    return _memory({**data, **content} if isinstance(content, dict) else data)
+    file = {**data, **data["content"]} if isinstance(data["content"], dict) else data
+    return f"Contents of {file['path']}:\n\n{file['content']}"
 
 
 def _lines(value: str | list[str]) -> str:
@@ -52,7 +52,7 @@ _TEXT: dict[str, Callable[[dict[str, Any]], str]] = {
 
 
 def attachment_blocks(data: dict[str, Any], rendered: Any) -> list[Block] | None:
-    """Empty where the model sees nothing, and None where what it sees is not known.
+    """Returns what the model sees of an attachment, which may be nothing, or None if that is not known.
 
     Newer versions store beside the data what they `rendered` of it.
     """

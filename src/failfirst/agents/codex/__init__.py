@@ -34,12 +34,12 @@ wire_api = "responses"
 """
 
 
-def _usual_store() -> Path:
+def config_folder() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
 
 
 def _stores(folder: Path) -> Iterator[Path]:
-    return (_usual_store() / name for name in STORE_FOLDERS)
+    return (config_folder() / name for name in STORE_FOLDERS)
 
 
 def _launch(model: ModelAddress) -> Launch:
@@ -54,14 +54,17 @@ def _launch(model: ModelAddress) -> Launch:
 AGENT = Agent(
     kind=KIND,
     title="Codex",
+    rule_loader=f"{__name__}.rule_files",
     rule_files=("AGENTS.md",),
     rule_patterns=(r"AGENTS?(?:\.override|\.local)?\.md",),
     wrappers=(
         Wrapper(r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),
-        Wrapper("<user_instructions>", "</user_instructions>"),  # of older releases
+        Wrapper(
+            "<user_instructions>", "</user_instructions>", r"^<user_instructions>\n\n"
+        ),  # of older releases
     ),
     stores=_stores,
-    usual_store=_usual_store,
+    usual_store=config_folder,
     continues_in_new_file=True,
     reader=f"{__name__}.reader",
     program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),

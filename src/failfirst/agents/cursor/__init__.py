@@ -24,6 +24,7 @@ def _stores(folder: Path) -> Iterator[Path]:
 AGENT = Agent(
     kind=KIND,
     title="Cursor",
+    rule_loader=f"{__name__}.rule_files",
     rule_files=(".cursorrules",),
     rule_patterns=(r"\.cursorrules(?:/.*)?", r"\.cursor/rules/.*"),
     stores=_stores,

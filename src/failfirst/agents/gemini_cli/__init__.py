@@ -10,8 +10,12 @@ from failfirst.agents.agent import Agent, Wrapper
 KIND = "gemini-cli"
 
 
+def config_folder() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
 def _usual_store() -> Path:
-    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
+    return config_folder() / "tmp"
 
 
 def _stores(folder: Path) -> Iterator[Path]:
@@ -25,12 +29,15 @@ def _stores(folder: Path) -> Iterator[Path]:
 AGENT = Agent(
     kind=KIND,
     title="Gemini CLI",
+    rule_loader=f"{__name__}.rule_files",
     rule_files=("GEMINI.md",),
     rule_patterns=(r"GEMINI(?:\.override|\.local)?\.md",),
     wrappers=(
         # The line end matters: Gemini CLI's prompt also names these tags in mid-line.
-        Wrapper("<loaded_context>\n", "</loaded_context>"),
-        Wrapper("<project_context>\n", "</project_context>"),
+        Wrapper("<loaded_context>\n", "</loaded_context>", "--- Context from: |<project_context>"),
+        Wrapper(
+            "<project_context>\n", "</project_context>", "--- Context from: |<project_instructions path="
+        ),
         Wrapper("--- Newly Discovered Project Context ---", "--- End Project Context ---"),
     ),
     stores=_stores,

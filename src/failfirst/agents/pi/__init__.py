@@ -16,8 +16,12 @@ _COMPATIBLE = {"supportsStore": False, "maxTokensField": "max_tokens"}
 _PROVIDERS = ("anthropic", "openai", "chat", "gemini", "openrouter")
 
 
+def config_folder() -> Path:
+    return Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent")
+
+
 def _usual_store() -> Path:
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent") / "sessions"
+    return config_folder() / "sessions"
 
 
 def _stores(folder: Path) -> Iterator[Path]:
@@ -46,7 +50,11 @@ def _launch(model: ModelAddress) -> Launch:
 AGENT = Agent(
     kind=KIND,
     title="pi",
-    wrappers=(Wrapper(r"<project_instructions\b", "</project_instructions>"),),
+    rule_loader=f"{__name__}.rule_files",
+    wrappers=(
+        Wrapper(r"<project_context>\n(?=Project-specific instructions)", "</project_context>"),
+        Wrapper(r"<project_instructions\b", "</project_instructions>", "^<project_instructions path="),
+    ),
     stores=_stores,
     usual_store=_usual_store,
     reader=f"{__name__}.reader",

@@ -1,0 +1,142 @@
+"""Codex's rule files, as version 0.177.3 loads and wraps them."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from failfirst.agents.codex import config_folder
+from failfirst.agents.loading.loader import Copy, Kind, LoadedFile, RuleLoader
+from failfirst.agents.loading.workspace import Workspace
+from failfirst.conversation.messages import Message
+from failfirst.errors import InputError
+from failfirst.files import read_text
+
+_NAMES = ("AGENTS.override.md", "AGENTS.md")
+_BUDGET = 32 * 1024  # bytes, for all of the project's files together
+_BUDGET_KEY, _FALLBACK_KEY = "project_doc_max_bytes", "project_doc_fallback_filenames"
+_SEPARATOR = "\n\n--- project-doc ---\n\n"  # between the personal file and the project's
+_HEAD = re.compile(
+    r"\s*(?:# AGENTS\.md instructions( for [^\n]*)?\s*<INSTRUCTIONS>\n?|(<user_instructions>)\s*)"
+)
+# Older versions put these sections of their own in the same wrapper.
+_OWN_SECTION = re.compile(r"(?:\A|\n\n)## (?:Skills\n(?:A skill is|These skills)|JavaScript REPL \(Node\))")
+_SKILL = re.compile(r"(<skill>\n<name>[^\n]*</name>\n<path>([^\n]*)</path>\n)(.*)(\n</skill>\s*)", re.DOTALL)
+
+
+class Loader(RuleLoader):
+    names: tuple[str, ...] = _NAMES
+    opens_in = "own message"
+    _budget = _BUDGET
+
+    def learn(self, workspace: Workspace, recorded: Sequence[LoadedFile]) -> list[str]:
+        personal = _settings(config_folder() / "config.toml")
+        own: dict[str, Any] = {}
+        for folder in workspace.folders:
+            own |= _settings(folder / ".codex" / "config.toml")
+        settings = personal | own
+        self.names = (*_NAMES, *map(str, settings.get(_FALLBACK_KEY, ())))
+        self._budget = settings.get(_BUDGET_KEY, _BUDGET)
+        sizes = [len(file.text.encode()) for file in recorded if file.scope == "project"]
+        # Separators between files are not counted, so only a clear excess shows that the budget was raised.
+        if _BUDGET_KEY not in settings and max(sizes, default=0) > _BUDGET + 100:
+            self._budget = 2**31
+        self.hides = f"it stops after {self._budget:,} bytes of rule files ({_BUDGET_KEY})"
+        return [
+            f"`{key}` is from this machine's Codex settings, so on another machine the request may differ"
+            for key in sorted(personal.keys() - own.keys())
+        ]
+
+    def personal_paths(self) -> list[Path]:
+        paths = [config_folder() / name for name in _NAMES]
+        return [path for path in paths if path.is_file() and path.stat().st_size][:1]
+
+    def at_start(self, workspace: Workspace) -> list[LoadedFile]:
+        paths = [path for folder in workspace.folders for path in workspace.existing(folder, self.names)[:1]]
+        files, room, full_room = [], self._budget, self._budget
+        for file in self.load_all(workspace, paths):
+            data = file.text.encode()
+            full = workspace.full_texts.get(file.paths[0], file.text).encode()
+            # Removing a rule frees bytes. What lay past the budget stays out, or it too would differ.
+            lost = _shared_end(data, full[full_room:])
+            data = data[: min(room, len(data) - lost)]
+            room, full_room = room - len(data), max(0, full_room - len(full))
+            files.append(replace(file, text=data.decode(errors="replace")))
+        return files
+
+    def supersedes(self, workspace: Workspace, recorded: LoadedFile) -> bool:
+        """The recorded copy joins the project's files without their names, so any of today's replaces it."""
+        return recorded.scope == "project" and bool(self.at_start(workspace))
+
+    def why_not(self, workspace: Workspace, path: Path) -> str:
+        if path.name == "SKILL.md":
+            return "the skill is not called by its name in the fixture"
+        if path.name in self.names and path.parent not in workspace.folders:
+            return "it reads only the folders from the repository's root down to the one that it works in"
+        if path.name not in self.names:
+            return "it reads only AGENTS.md, and follows no `@` imports"
+        return super().why_not(workspace, path)
+
+    def copies(self, text: str) -> Iterator[Copy]:
+        if skill := _SKILL.fullmatch(text):
+            yield Copy(0, len(text), "skill", [LoadedFile(skill[2], skill[3])], skill[1], skill[4])
+        if not (head := _HEAD.match(text)):
+            return
+        closing = "</user_instructions>" if head[2] else "</INSTRUCTIONS>"
+        if (end := text.rfind(closing)) < head.end():
+            return
+        body = text[head.end() : end].removesuffix("\n\n" if head[2] else "\n")
+        if section := _OWN_SECTION.search(body):
+            body = body[: section.start()]
+        personal, separator, project = body.partition(_SEPARATOR)
+        if not separator and (head[1] or head[2]):
+            personal, project = "", body
+        files = [LoadedFile("~/.codex/AGENTS.md", personal, "personal"), LoadedFile("AGENTS.md", project)]
+        tail = text[head.end() + len(body) : end + len(closing)]
+        yield Copy(0, end + len(closing), "opening", [file for file in files if file.text], head[0], tail)
+
+    def wrap(self, workspace: Workspace, kind: Kind, files: Sequence[LoadedFile], like: Copy | None) -> str:
+        head = (
+            like.head
+            if like
+            else f"# AGENTS.md instructions for {workspace.recorded_folder}\n\n<INSTRUCTIONS>\n"
+        )
+        tail = like.tail if like else "\n</INSTRUCTIONS>"
+        personal = "\n\n".join(file.text.strip() for file in files if file.scope == "personal")
+        project = "\n\n".join(file.text for file in files if file.scope != "personal")
+        body = _SEPARATOR.join(filter(None, [personal, project]))
+        if kind == "opening" and not body and not _OWN_SECTION.search(tail):
+            return ""
+        return head + body + ("\n\n" + tail if body and tail.startswith("##") else tail)
+
+    def into_messages(self, messages: list[Message], rules: Message) -> list[Message]:
+        """The rules follow the developer's messages, and share one with the environment's description."""
+        position = next((n for n, message in enumerate(messages) if not message.sent_as), len(messages))
+        before, after = messages[:position], messages[position:]
+        if after and after[0].text.startswith("<environment_context>"):
+            return [
+                *before,
+                structs.replace(after[0], content=[*rules.content, *after[0].content]),
+                *after[1:],
+            ]
+        return [*before, rules, *after]
+
+
+def _shared_end(one: bytes, other: bytes) -> int:
+    """Returns the length of the longest end that both have."""
+    pairs = enumerate(zip(reversed(one), reversed(other), strict=False))
+    return next((length for length, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _settings(path: Path) -> dict[str, Any]:
+    """Returns the two settings that bear on rule files, as far as the file has them."""
+    with suppress(InputError, tomllib.TOMLDecodeError):
+        settings = tomllib.loads(read_text(path))
+        types = {_BUDGET_KEY: int, _FALLBACK_KEY: list}
+        return {key: settings[key] for key, kind in types.items() if isinstance(settings.get(key), kind)}
+    return {}

@@ -1,0 +1,1 @@
+"""Which rule files an agent loads in a chat, and where they stand in its request."""
