@@ -152,11 +152,12 @@ def test_a_copy_in_a_file_that_is_not_loaded_is_no_leak():
     assert (replay.leaks, RULE in sent(replay, "without_rule")) == ([], False)
 
 
-def test_a_personal_file_is_the_recorded_one_unless_the_settings_name_it():
+def test_a_personal_file_is_the_recorded_one_unless_its_rule_is_tested():
     files, messages = {"CLAUDE.md": "- Be kind.", "~/.claude/CLAUDE.md": RULES}, [ASK, claude_copy(MINE, OLD)]
     replay = plan(CLAUDE, files, messages, "rule: Be kind")
     assert "captain" in sent(replay) and RULE not in sent(replay) and replay.warnings == []
-    replay = plan(CLAUDE, files, messages, "rule: pushing to me\nrules: ~/.claude/CLAUDE.md")
+    replay = plan(CLAUDE, files, messages, "rule: pushing to me")
+    assert any("not committed" in repair for repair in replay.repairs)
     assert f"Contents of {MINE[0]} ({PERSONAL_LABEL}):\n\n{RULES}" in sent(replay)
     assert "captain" not in sent(replay) and RULE not in sent(replay, "without_rule")
 

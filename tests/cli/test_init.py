@@ -99,3 +99,9 @@ def test_a_wrong_flag_writes_nothing(cli, args):
 )
 def test_a_recorded_model_gets_its_provider(recorded, model):
     assert provider_model(recorded) == model
+
+
+def test_a_bearer_token_counts_as_the_key(cli, monkeypatch):
+    chat_with_claude()
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "made-up")
+    assert "ANTHROPIC_AUTH_TOKEN is set" in cli("init").stdout

@@ -127,3 +127,11 @@ def test_rule_files_keep_their_folders_in_an_environment(folder):
         "CLAUDE.md": "CLAUDE.md\nagent/README.md",
         "web/CLAUDE.md": "web/CLAUDE.md",
     }
+
+
+def test_init_lists_a_linked_rule_file_under_the_name_that_its_agent_reads(cli):
+    write("docs/rules.md", RULES)
+    Path("CLAUDE.md").symlink_to("docs/rules.md")
+    cli("init")
+    assert Project(Path.cwd()).file.rules == ["CLAUDE.md"]
+    assert RULE not in sent(plan("claude-code", {}), "without_rule")

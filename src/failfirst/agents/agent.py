@@ -57,6 +57,7 @@ class Agent:
     # The same for more such paths. Environments hide only the files above, and stored samples depend on that.
     more_patterns: tuple[str, ...] = ()
     rule_loader: str | None = None  # the module whose `Loader` knows which files it loads, and how
+    skill_start: str | None = None  # how the message with the body of a called skill starts
     wrappers: tuple[Wrapper, ...] = ()
     stores: Callable[[Path], Iterable[Path]] = lambda _: ()  # where it keeps the chats had in that folder
     reader: str | None = None  # the module that reads its transcripts

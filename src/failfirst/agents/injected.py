@@ -95,10 +95,14 @@ def opening_before(whole: Conversation, window: Conversation) -> list[Message]:
 
 
 def _wrapped(text: str, agent: str | None) -> list[str]:
+    """Returns the copies of rule files and of skills in a known agent's text."""
+    if agent not in AGENTS:
+        return []
+    if (start := AGENTS[agent].skill_start) and text.startswith(start):
+        return [text]
     markers = Markers(agent)
-    wrappers = markers.wrappers if agent in AGENTS else []
     # An agent's wrappers may nest, and the outermost is listed first.
-    found = (list(markers.spans(text, wrapper)) for wrapper in wrappers)
+    found = (list(markers.spans(text, wrapper)) for wrapper in markers.wrappers)
     return [text[start:end] for start, end in next(filter(None, found), [])]
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from failfirst.agents import AGENTS, DEFAULT_RULE_FILES
 from failfirst.agents.agent import Agent
-from failfirst.agents.loading.discovery import find_rule_files
 from failfirst.authoring.yamltext import comment, flow
 from failfirst.chats.catalog import list_chats
 from failfirst.chats.location import Source, anchored, portable
 from failfirst.errors import InputError
 from failfirst.files import MAX_TEXT_BYTES, from_root, read_bytes, write_atomic
+from failfirst.models.http.credentials import key_variable
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
 from failfirst.models.recorded import provider_model
 from failfirst.rules.file import RuleFile
@@ -24,7 +24,7 @@ from failfirst.rules.ruleset import RuleSet
 from failfirst.sources.history import Summary
 from failfirst.sources.sqlite import is_sqlite
 from failfirst.suite.project import PROJECT_FILE, Project
-from failfirst.suite.rule_sources import all_rule_files, loaded_at_start
+from failfirst.suite.rule_sources import loaded_at_start, with_found_files, with_imports
 
 RECENT_CHATS = 20  # whose commonest model is proposed
 _ONLY_IMPORTS = re.compile(r"(?m)^@\S+$")
@@ -71,6 +71,9 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
         model = provider_model(recorded)
     provider = PROVIDERS.get((model or "").partition("/")[0])
     key = provider.key_variable if provider and provider.vendor else None
+    if key and model:
+        with suppress(InputError):  # `run` reports a faulty model
+            key = key_variable(resolve_endpoint(model, base_url, None, {}))
     key = key if written else Project(root).file.api_key_env or key
     setup = Setup(
         rules,
@@ -120,17 +123,20 @@ def _public(source: str | None, root: Path) -> str | None:
 
 def _rule_files(root: Path, chats: list[Summary]) -> tuple[list[str], list[str], str | None]:
     """Returns the files for `rules`, those that are loaded though not listed, and `rules_for`."""
-    found = all_rule_files(RuleSet(root), None, False, RuleFile.load)
-    named = {path.resolve() for path in find_rule_files(root)}
+    discovered = with_found_files(RuleSet(root), RuleFile.load)
+    found = with_imports(discovered, None, RuleFile.load)
+    named = {file.path.resolve() for file in discovered.files}
     agent = _main_agent(root, chats)
     at_start = loaded_at_start(agent, found) if agent else []
     # The main agent's files come first, since a proposed rule is added to the first.
-    files = sorted(found.files, key=lambda file: file.path not in at_start)
+    files = sorted(found.files, key=lambda file: file.path.resolve() not in at_start)
     with_words = [file.path for file in files if _ONLY_IMPORTS.sub("", file.text).strip() or not file.text]
-    listed = [path for path in with_words if path in named and ".local." not in path.name]
+    listed = [path for path in with_words if path.resolve() in named and ".local." not in path.name]
     listed = [path for path in listed if path.is_relative_to(root.resolve())] or Project(root).default_rules
     unlisted = [path for path in with_words if path not in listed]
-    is_all_loaded = {path.resolve() for path in listed} == set(at_start).intersection(with_words)
+    is_all_loaded = {path.resolve() for path in listed} == set(at_start) & {
+        path.resolve() for path in with_words
+    }
     names = [[from_root(path, root.resolve()) for path in paths] for paths in (listed, unlisted)]
     return names[0], names[1], None if is_all_loaded or not agent else agent.kind
 

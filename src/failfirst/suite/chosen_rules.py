@@ -45,8 +45,9 @@ class ChosenRules:
         rules = []
         for name in names:
             rule, file = self._find(name)
-            is_skill = self.chat and real_path(file.home) in self.chat.place(self.sent).skills
-            if file not in self.sent.files and (is_skill or not self.chat):
+            if file not in self.sent.files and (
+                not self.chat or file.path in self.chat.on_request(self.sent)
+            ):
                 self.sent, self.own = self.sent.with_file(file), self.own.with_file(file)
             self._check_seen(rule, file)
             rules.append(rule)
@@ -152,7 +153,6 @@ class ChosenRules:
         if not (self.chat or self.agent):
             return _found(sent, name)
         homes = {real_path(file.home) for file in sent.files} | {real_path(file.path) for file in sent.files}
-        skills = list(map(self.read, self.chat.place(sent).skills)) if self.chat else []
         replaced = self.own.files if sent != self.own else ()
 
         def beside(others: Sequence[RuleFile]) -> RuleSet:
@@ -161,9 +161,12 @@ class ChosenRules:
 
         listed = {real_path(file.home) for file in self.configured.files}
         configured = replace(sent, files=tuple(file for file in sent.files if real_path(file.home) in listed))
-        for rules in (beside(self.configured.files), sent, configured, beside(skills)):
+        for rules in (beside(self.configured.files), sent, configured):
             with suppress(ValueError):
                 return _found(rules, name)
+        if self.chat:
+            with suppress(ValueError):
+                return _found(beside(list(map(self.read, self.chat.on_request(sent)))), name)
         everything = beside([*self.configured.files, *self.everything().files])
         with suppress(ValueError):
             return _found(everything, name)

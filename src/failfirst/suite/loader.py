@@ -21,7 +21,7 @@ from failfirst.rules.ruleset import RuleSet
 from failfirst.suggestions import suggestion
 from failfirst.suite.chosen_rules import ChosenRules
 from failfirst.suite.project import ModelSettings, Project, Settings
-from failfirst.suite.rule_sources import ChatRules, all_rule_files
+from failfirst.suite.rule_sources import ChatRules, with_found_files, with_imports
 from failfirst.suite.test import Test, existing_path
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
@@ -96,9 +96,8 @@ class TestLoader:
     def _everything(self, project: Project) -> RuleSet:
         """Returns every rule file in the project, also those that the settings leave out."""
         if project.root not in self._all_rules:
-            self._all_rules[project.root] = all_rule_files(
-                project_rules(project), None, False, self._rule_file
-            )
+            found = with_found_files(project_rules(project), self._rule_file)
+            self._all_rules[project.root] = with_imports(found, None, self._rule_file)
         return self._all_rules[project.root]
 
     def _history(
@@ -144,7 +143,8 @@ def project_rules(project: Project) -> RuleSet:
             )
     distinct = dict.fromkeys(path.parent.resolve() / path.name for path in paths)
     configured = RuleSet(project.root, tuple(map(RuleFile.load, distinct)))
-    return all_rule_files(configured, AGENTS.get(project.file.rules_for or ""), is_configured, RuleFile.load)
+    rules = configured if is_configured else with_found_files(configured, RuleFile.load)
+    return with_imports(rules, AGENTS.get(project.file.rules_for or ""), RuleFile.load)
 
 
 def _tests_no_rule(file: TestFile) -> bool:

@@ -29,11 +29,14 @@ def loaded_at_start(agent: Agent, rules: RuleSet) -> list[Path]:
     return list(dict.fromkeys([*personal, *(path for file in files for path in file.paths)]))
 
 
-def all_rule_files(configured: RuleSet, agent: Agent | None, is_configured: bool, read: ReadRules) -> RuleSet:
-    """Returns the configured files, or else all that are found, and the files that they bring in."""
-    root = configured.root
-    rules = configured if is_configured else _with(configured, find_rule_files(root), read)
-    workspace = find_workspace(root, None).with_rules(rules)
+def with_found_files(rules: RuleSet, read: ReadRules) -> RuleSet:
+    """Returns the set with every other rule file that is found in the project."""
+    return _with(rules, find_rule_files(rules.root), read)
+
+
+def with_imports(rules: RuleSet, agent: Agent | None, read: ReadRules) -> RuleSet:
+    """Returns the set with the files that it brings in, and those that the agent loads at the start."""
+    workspace = find_workspace(rules.root, None).with_rules(rules)
     for owner in AGENTS.values():
         # Many agents read AGENTS.md, so only a file under an agent's own name shows that the project uses it.
         names = [name for name in owner.rule_files[:1] if name != "AGENTS.md"]
@@ -68,6 +71,11 @@ class ChatRules:
         unknown = [file for file in rules.files if not is_known_rule_file(file.home)]
         loaded = self.place(rules).paths if unknown else []
         return [file for file in unknown if real_path(file.home) not in loaded]
+
+    def on_request(self, rules: RuleSet) -> list[Path]:
+        """Returns the files that join a test's rules only when named: skills and personal files."""
+        personal = [real_path(path) for path in self.chat.loader.personal_paths() if path.is_file()]
+        return [*self.place(rules).skills, *personal]
 
     def main_file(self, rules: RuleSet) -> Path:
         """Returns the project's main rules file for this agent. It need not exist."""
@@ -123,8 +131,10 @@ def split_swaps(arguments: Iterable[Path], root: Path) -> tuple[list[Path], dict
 def _with(rules: RuleSet, paths: Iterable[Path], read: ReadRules) -> RuleSet:
     """Returns the set with those files too. A link and its target are one file."""
     present = {real_path(file.home) for file in rules.files}
-    new = [path for path in dict.fromkeys(map(real_path, paths)) if path not in present]
-    return replace(rules, files=(*rules.files, *map(read, new)))
+    # A link keeps its own name if its target has none that an agent looks for.
+    new = {real_path(path): path for path in paths if real_path(path) not in present}
+    files = (read(real if is_known_rule_file(real) else path) for real, path in new.items())
+    return replace(rules, files=(*rules.files, *files))
 
 
 def _words(placed: Placed) -> list[str]:

@@ -39,6 +39,7 @@ AGENT = Agent(
     rule_loader=f"{__name__}.rule_files",
     rule_files=("CLAUDE.md", ".claude/CLAUDE.md"),
     rule_patterns=(r"CLAUDE(?:\.override|\.local)?\.md", r"\.claude/rules/.*"),
+    skill_start="Base directory for this skill: ",
     wrappers=(
         Wrapper(
             r"<system-reminder>(?:(?!</?system-reminder>)[\s\S]){0,2000}?Contents of [^\n]*\.md[^\n]*:\n",

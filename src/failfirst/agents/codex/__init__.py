@@ -57,6 +57,7 @@ AGENT = Agent(
     rule_loader=f"{__name__}.rule_files",
     rule_files=("AGENTS.md",),
     rule_patterns=(r"AGENTS?(?:\.override|\.local)?\.md",),
+    skill_start="<skill>\n",
     wrappers=(
         Wrapper(r"# AGENTS\.md instructions[^\n]*\s*<INSTRUCTIONS>", "</INSTRUCTIONS>"),
         Wrapper(
