@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    """It runs on a loop and a thread of its own, since a notebook's thread already runs a loop."""
+    """Returns a plain function that runs the coroutine function to its end.
+
+    It uses a loop and a thread of its own, since a notebook's thread already runs a loop.
+    """
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:

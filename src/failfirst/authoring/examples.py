@@ -14,15 +14,15 @@ _LEFT_OUT = shutil.ignore_patterns(".failfirst", "__pycache__", ".*_cache")
 
 
 def copy_examples(target: Path) -> list[Path]:
-    """Gives their new folders. Nothing is copied if one of those is there already."""
+    """Copies the examples, and returns their new folders. Copies nothing if one of those exists."""
     origin = next(filter(Path.is_dir, _PLACES), None)
     if origin is None:
         raise InputError("this installation has no examples; install failfirst again, from a wheel or git")
     if target.resolve().is_relative_to(origin):
         raise InputError(f"{shown(target)} is where the examples are kept; name another folder")
     folders = [target / file.parent.name for file in sorted(origin.glob("*/failfirst.yaml"))]
-    for folder in filter(os.path.lexists, folders):
-        raise InputError(f"{shown(folder)} exists and is never overwritten; name another folder")
+    if taken := next(filter(os.path.lexists, folders), None):
+        raise InputError(f"{shown(taken)} exists and is never overwritten; name another folder")
     try:
         target.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target, prefix=".") as scratch:  # so a full disk leaves no half
@@ -36,7 +36,7 @@ def copy_examples(target: Path) -> list[Path]:
 
 
 def _copy(origin: Path, copy: Path) -> None:
-    """Of the mode only the executable bit carries over, since an installation may be read-only."""
+    """Copies a file or a folder. Only the executable bit is kept, since an installation may be read-only."""
     if origin.is_dir():
         copy.mkdir()
         names = {path.name for path in origin.iterdir()}

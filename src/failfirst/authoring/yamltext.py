@@ -9,7 +9,7 @@ _COMMENT_WIDTH = 100
 
 
 def flow(value: object) -> str:
-    """Text, or lists and mappings of it, on one line."""
+    """Returns text, or lists and mappings of it, as one line of YAML."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

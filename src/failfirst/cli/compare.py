@@ -44,9 +44,8 @@ def command(
     from failfirst.suite.discover import load_tests
 
     if not (rules or models or base_urls):
-        for flag in (
-            flag for flag, given in {"--tag": tags, "-k": keyword, "--fresh": fresh}.items() if given
-        ):
+        live_flags = {"--tag": tags, "-k": keyword, "--fresh": fresh}
+        if flag := next(filter(live_flags.get, live_flags), None):
             raise InputError(f"{flag} needs a live comparison; add --rules or --model, or leave it out")
         comparison = compare_runs(*stored_sides(names or ()))
     else:

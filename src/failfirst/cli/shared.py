@@ -54,13 +54,13 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
 def chosen(paths: Sequence[Path] | None, tags: Sequence[str] | None, keyword: str | None) -> list[str]:
-    """The words that picked the tests."""
+    """Returns the command-line words that picked the tests."""
     by_name = ["-k", keyword] if keyword else []
     return [*map(str, paths or ()), *(f"--tag={tag}" for tag in tags or ()), *by_name]
 
 
 def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags: object) -> list[str]:
-    """The flags that a suggested next command needs in order to mean the same."""
+    """Returns the flags that a suggested next command needs in order to mean the same."""
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
     words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
     words += [f"--rules={path}" for path in rules or ()]
@@ -68,7 +68,7 @@ def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:
-    """Ctrl-C cancels the job, which keeps what it knows so far for the command to print."""
+    """Runs the job, and shows its progress. Ctrl-C cancels it, and the command then prints what it has."""
     import asyncio
     import sys
 

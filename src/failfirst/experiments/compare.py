@@ -122,7 +122,7 @@ def compare_runs(before: Run, after: Run) -> Comparison:
 
 
 class CompareRun:
-    """Runs the same tests under two settings. `proofs` can be watched meanwhile."""
+    """Runs the same tests under two settings. `test_runs` can be watched meanwhile."""
 
     def __init__(self, sides: Mapping[str, Sequence[Test]], options: Options) -> None:
         before, after = sides

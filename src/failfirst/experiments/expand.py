@@ -25,7 +25,7 @@ _STOPS: dict[str, Ending] = {"budget": "budget", "missing": "missing"}
 
 
 class ExpandRun:
-    """`probes` can be watched while it runs, and `result` is set even if it is cancelled or stopped."""
+    """One search. `probes` can be watched while it runs, and `result` is set however it ends."""
 
     def __init__(self, test: Test, options: Options, step: int | None = None, exact: bool = False) -> None:
         if step and exact:

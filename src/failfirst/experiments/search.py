@@ -52,7 +52,10 @@ class Search:
 
     @property
     def _rates(self) -> Rates:
-        """A window is worth keeping if it fails about half the time: a rarer failure is costly to test."""
+        """The rates that tell a failing window from a passing one.
+
+        A window counts as failing if it fails about half the time, since a rarer failure is costly to test.
+        """
         low, high = self.pass_rate
         return Rates(min(low, high / 2), high, enough=log(15))
 
@@ -112,7 +115,7 @@ class Search:
         yield from map(self._allowed, range(self.start + step, end, step))
 
     def _between(self, shorter: int | None, longer: int) -> int | None:
-        """The next length to try, or None if the two are close enough."""
+        """Returns the next length to try, or None if the two are close enough."""
         first, end = bisect_left(self.lengths, (shorter or 0) + 1), bisect_left(self.lengths, longer)
         if first >= end or (not self.exact and longer <= PRECISION * self.lengths[first]):
             return None
@@ -137,7 +140,10 @@ class Search:
         self._believe(length, "search", rates.lean(tally) < 0)
 
     async def _on_a_slope(self, length: int) -> Finding | None:
-        """Where failure grows slowly, neighbours are alike. A longer window may differ from the shortest."""
+        """Looks for a longer window that fails more often than the shortest one does.
+
+        Where failure grows slowly with the length, neighbouring windows cannot be told apart.
+        """
         shortest = min(self._failing)
         longest = max((n for n, fails in self._failing.items() if fails), default=0)
         if self._failing[shortest] or not longest:
@@ -148,7 +154,7 @@ class Search:
         return None
 
     async def _fails_alone(self, length: int) -> bool:
-        """With no shorter window to compare, it must be told from one that fails only now and then."""
+        """Returns whether this length fails often on fresh trials, where no shorter one can be compared."""
         rates = Rates(self._rates.low * 0.8, self._rates.high * 0.8, enough=log(40))
         tally = self._tally(length, "confirm")
         while not (rates.holds(tally) or rates.fails(tally)) and tally.drawn < _MOST_TRIALS:
@@ -158,7 +164,7 @@ class Search:
         return fails
 
     async def _fails_more(self, length: int, shorter: int, caution: int) -> bool:
-        """Pairs of fresh trials, and an e-value against "both lengths fail equally often".
+        """Returns whether pairs of fresh trials show that `length` fails more often than `shorter`.
 
         A length that behaves otherwise than it did in the search is believed anew.
         """
@@ -206,7 +212,7 @@ class Search:
         return probe.tally if probe else Tally()
 
     def _fails_now_and_then(self) -> bool:
-        """Whether all trials together failed more often than an arm that holds would."""
+        """Returns whether all trials together failed more often than an arm that holds would."""
         total = sum((self._tally(*key) for key in self.probes), Tally())
         return total.failed >= 2 and total.failed > total.valid * (1 - self.pass_rate[1])
 

@@ -13,7 +13,7 @@ from failfirst.store.results import Expansion, Probe, Tally
 
 
 def by_length(probes: Iterable[Probe]) -> dict[int, Tally]:
-    """Shortest first, the search's trials and the confirming ones together."""
+    """Returns the trials of each length, shortest first. Those that confirm are counted too."""
     tallies: dict[int, Tally] = {}
     for probe in sorted(probes, key=lambda probe: probe.length):
         tallies[probe.length] = tallies.get(probe.length, Tally()) + probe.tally
@@ -91,7 +91,9 @@ def expansion_lines(expansion: Expansion, path: str, flags: Sequence[str]) -> It
     elif expansion.ending in ("flat", "passes", "too long"):
         step = ["diagnose", path]
     else:
-        step = ["expand", path, *again, *["--max-cost", "DOLLARS"] * (expansion.ending == "budget")]
+        step = ["expand", path, *again]
+        if expansion.ending == "budget":
+            step += words.higher_limit(expansion.detail)
     yield from next_line(shlex.join(["failfirst", *step]), "")
 
 

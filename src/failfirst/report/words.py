@@ -108,13 +108,17 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         case _, "missing":
             return f"draw the samples from the model: {command('run', drop='--offline')}"
         case _, "budget":
-            limit = ("--max-calls", "N") if "--max-calls" in test.error else ("--max-cost", "DOLLARS")
-            return f"go on, with a higher limit: {command('run', *limit)}"
+            return f"go on, with a higher limit: {command('run', *higher_limit(test.error))}"
         case _, "interrupted":
             return f"go on from the stored samples: {command('run')}"
     if any(outcome.error_kind == "reply" for outcomes in test.arms.values() for outcome in outcomes):
         return f"mend that, and draw these replies anew: {command('run', '--fresh', drop='--offline')}"
     return f"mend that, then: {again}"
+
+
+def higher_limit(error: str) -> list[str]:
+    """Returns the flag to raise, given the message with which a limit stopped a trial."""
+    return ["--max-calls", "N"] if "--max-calls" in error else ["--max-cost", "DOLLARS"]
 
 
 def location(test: TestResult) -> str:

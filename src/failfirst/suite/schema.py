@@ -11,7 +11,7 @@ from failfirst.suite.testfile import TestFile
 
 
 class _AsRead(GenerateJsonSchema):
-    """An editor must not mark what the loader takes."""
+    """Describes all that the loader accepts, so that an editor marks no valid file."""
 
     def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
         described = super().function_before_schema(schema)

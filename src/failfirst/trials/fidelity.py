@@ -14,7 +14,10 @@ _DRIFT = 16  # tokens by which one request's count may move, as when a chat temp
 async def audit_arms(
     sampler: Sampler, calls: dict[Arm, Call], arms: dict[Arm, list[Outcome]], keys: list[str]
 ) -> list[str]:
-    """`calls` are the arms' first. The samples under `keys` are dropped if the server was unfaithful."""
+    """Checks that the server showed the model each arm's first call whole, and returns any warnings.
+
+    If it did not, this drops the samples under `keys` and raises TrialError.
+    """
     answered = {arm: own for arm, outcomes in arms.items() if (own := [o for o in outcomes if o.replies])}
     if not answered:
         return []
@@ -52,7 +55,10 @@ async def audit_arms(
 
 
 def _check_unchanged(call: Call, stored: list[Reply], new: list[Reply]) -> None:
-    """A run that is cut short stores samples that no audit has seen. Only a user's own server is in doubt."""
+    """Raises TrialError if a user's own server sees more of the request now than for the stored samples.
+
+    A run that was cut short may have stored samples that no audit has seen.
+    """
     then = max((reply.usage.input_tokens for reply in stored), default=0)
     now = min((reply.usage.input_tokens for reply in new), default=0)
     if 0 < then < now - _DRIFT and not PROVIDERS[call.endpoint.provider].vendor:

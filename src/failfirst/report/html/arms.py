@@ -42,7 +42,7 @@ class ArmView:
 
 
 def arm_views(test: TestResult, room: int) -> dict[str, ArmView]:
-    """`room` is in characters, for each arm."""
+    """Returns what the page shows of each arm, in about `room` characters."""
     return {
         arm: _arm_view(name if test.tests_a_rule else "trials", test.arms[arm], room)
         for arm, name in words.ARM_NAMES.items()

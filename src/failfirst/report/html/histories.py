@@ -33,7 +33,7 @@ class History:
 
     @cached_property
     def tools(self) -> list[list[str]]:
-        """Those that each message calls. Many windows may ask."""
+        """The tools that each message calls. They are kept, since many windows share a history."""
         return [[call.name for call in message.calls] for message in self.messages]
 
     @property
@@ -45,7 +45,7 @@ class History:
         return start if start is not None and self.messages[start : start + len(window)] == window else None
 
     def chunks(self) -> Iterator[range]:
-        """A browser lays out only those that the reader opens."""
+        """The messages in groups. A browser lays out only the groups that the reader opens."""
         for start in range(self.first_shown, len(self.messages), _CHUNK):
             yield range(start, min(start + _CHUNK, len(self.messages)))
 

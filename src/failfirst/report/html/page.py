@@ -44,7 +44,7 @@ class Card:
 
 
 def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = None) -> str:
-    """`run` is the one that the tests are from, if they are all from one."""
+    """Returns the HTML. `run` is the one that the tests are from, if they are all from one."""
     tests = sorted(tests, key=lambda test: WORST_FIRST.index(test.verdict))
     histories = Histories(store, tests)
     sheets, passage_limit = rule_sheets(store, tests)

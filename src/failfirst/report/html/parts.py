@@ -36,7 +36,7 @@ def parts(blocks: Sequence[Block]) -> Iterator[Part]:
                 )
                 yield Part("call", block.name, "\n".join(arguments))
             case ToolResult():
-                yield Part("result", "error" * block.is_error, block.text)
+                yield Part("result", "error" if block.is_error else "", block.text)
                 if isinstance(block.content, list):
                     yield from parts([inner for inner in block.content if isinstance(inner, Image)])
             case Thinking() if block.thinking.strip():
@@ -46,7 +46,7 @@ def parts(blocks: Sequence[Block]) -> Iterator[Part]:
 
 
 def clip(text: str, limit: int) -> Clipped:
-    """Both ends are kept: a log's error and a question's point tend to come last."""
+    """Returns the two ends of a long text, since a log's error and a question's point tend to come last."""
     if len(text) <= limit:
         return Clipped(text)
     tail = limit // 4
@@ -54,7 +54,7 @@ def clip(text: str, limit: int) -> Clipped:
 
 
 def fair_share(sizes: Sequence[int], room: int, least: int = SHORTEST, most: int = LONGEST) -> int:
-    """The highest limit on each size under which all of them fit the room, so only the largest are cut."""
+    """Returns the highest limit on each size at which all fit the room, so only the largest are cut."""
 
     def total(limit: int) -> int:
         return sum(min(size, limit) for size in sizes)
@@ -65,7 +65,7 @@ def fair_share(sizes: Sequence[int], room: int, least: int = SHORTEST, most: int
 
 
 def diff_runs(diff: str) -> Iterator[tuple[str, str]]:
-    """Neighbouring lines of one kind, together."""
+    """Yields each run of neighbouring lines of one kind, with that kind."""
     for kind, lines in groupby(diff.rstrip("\n").split("\n"), _diff_kind):
         yield kind, "\n".join(lines)
 

@@ -22,12 +22,12 @@ class Point:
 
     @property
     def rate(self) -> float | None:
-        """None where the model never saw the window whole, or gave no valid trial."""
+        """The failure rate, or None if the model never saw the window whole or gave no valid trial."""
         return self.tally.failed / self.tally.valid if self.tally.valid and not self.too_long else None
 
 
 def plot_points(expansion: Expansion) -> list[Point]:
-    """On a log scale, since the search doubles its steps."""
+    """Returns a point for each length. The scale is logarithmic, since the search multiplies its steps."""
     tallies = by_length(expansion.probes)
     if not tallies:
         return []

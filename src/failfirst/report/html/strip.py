@@ -33,7 +33,7 @@ class Strip:
 
 
 def tool_strip(window: Window, diagnosis: Diagnosis | None, stretch: Stretch | None) -> Strip | None:
-    """Only a diagnosis knows the replies before the window, and which of them kept to the test."""
+    """Returns the strip. Replies before the window, and marks of conduct, need a diagnosis."""
     if diagnosis:
         marks = diagnosis.marks
     elif stretch and stretch.history:

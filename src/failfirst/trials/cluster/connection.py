@@ -24,7 +24,7 @@ _START_TIMEOUT = 120
 
 @asynccontextmanager
 async def connect(options: Options) -> AsyncIterator[Any]:
-    """Gives a Dask client."""
+    """Yields a Dask client that is connected to the scheduler."""
     # Dask tells of every lost connection with a traceback. Here each is a retry or one line.
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
     warnings.filterwarnings("ignore", category=VersionMismatchWarning)
@@ -45,7 +45,7 @@ async def connect(options: Options) -> AsyncIterator[Any]:
 
 
 async def _close(client: Any) -> None:
-    with suppress(OSError):  # a scheduler that is gone needs no farewell
+    with suppress(OSError):  # a scheduler that is gone need not be told
         await asyncio.wait_for(client.close(), 2)
 
 

@@ -30,10 +30,10 @@ from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 TRIES = 3  # a trial that itself kills workers must not take the whole cluster
 
 
-class _Order(NamedTuple):
+class _Work(NamedTuple):
     function: Callable[..., session.Answer]
     digest: str
-    shared: object  # the large part, which many orders share
+    shared: object  # the large part, which many trials share
     arguments: tuple[object, ...]
 
     @property
@@ -51,7 +51,7 @@ async def on_cluster(options: Options) -> AsyncIterator["Dispatcher"]:
 
 
 class Dispatcher:
-    """It connects at the first trial, so a run that finds all its samples stored needs no cluster."""
+    """The executor that works on a cluster. It connects only when a trial has to be drawn."""
 
     def __init__(self, options: Options) -> None:
         self._options = options
@@ -74,23 +74,23 @@ class Dispatcher:
             self._names[call] = hashlib.sha256(msgspec.json.encode(history)).hexdigest(), uuid.uuid4().hex
         digest, name = self._names[call]
         rest = replace(call.request, messages=[], tools=[])
-        reply, _ = await self._carry_out(_Order(session.send, digest, history, (name, call.endpoint, rest)))
+        reply, _ = await self._run(_Work(session.send, digest, history, (name, call.endpoint, rest)))
         assert isinstance(reply, Reply)
         return reply
 
     async def attempt(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> Outcome:
-        outcome, worker = await self._carry_out(_Order(session.attempt, fixture.digest, fixture, (job,)))
+        outcome, worker = await self._run(_Work(session.attempt, fixture.digest, fixture, (job,)))
         assert isinstance(outcome, Outcome)
         if outcome.error_kind == "environment":  # it may be this one machine's fault
             return replace(outcome, error=f"{worker}: {outcome.error}")
         return replace(outcome, kept=f"{outcome.kept} ({worker})") if outcome.kept else outcome
 
-    async def _carry_out(self, order: _Order) -> tuple[Reply | Outcome, Worker]:
+    async def _run(self, work: _Work) -> tuple[Reply | Outcome, Worker]:
         self._keeper = self._keeper or asyncio.create_task(self._workers.keep(self._fail))
         async with self._places:
             for _ in range(TRIES):
-                worker = await self._pick(order)
-                answer = await self._try(order, worker)
+                worker = await self._pick(work)
+                answer = await self._try(work, worker)
                 if isinstance(answer, TrialError):
                     raise answer
                 if isinstance(answer, FailfirstError):
@@ -100,50 +100,50 @@ class Dispatcher:
                 self._workers.drop(worker)
         raise self._failure or TrialError("transport", f"this trial lost its worker {TRIES} times")
 
-    async def _pick(self, order: _Order) -> Worker:
+    async def _pick(self, work: _Work) -> Worker:
         def load(worker: Worker) -> tuple[float, bool]:
-            return (worker.trials + worker.calls) / worker.places, order.digest not in worker.shared
+            return (worker.trials + worker.calls) / worker.places, work.digest not in worker.shared
 
         while not self._failure:
             workers = self._workers.workers.values()
-            if order.is_trial and self._options.sandbox == "none":
+            if work.is_trial and self._options.sandbox == "none":
                 _check_alone(Counter(worker.host for worker in workers))
-            if free := [w for w in workers if not order.is_trial or w.trials < w.places]:
+            if free := [w for w in workers if not work.is_trial or w.trials < w.places]:
                 return min(free, key=load)
             self._workers.changed.clear()
             await self._workers.changed.wait()
         raise self._failure
 
-    async def _try(self, order: _Order, worker: Worker) -> session.Answer:
-        """None if the worker was lost. An answer that it gives after that is never read."""
-        task = asyncio.create_task(self._submit(order, worker))
-        worker.trials += order.is_trial
-        worker.calls += not order.is_trial
+    async def _try(self, work: _Work, worker: Worker) -> session.Answer:
+        """Returns the worker's answer, or None if the worker was lost. A later answer is never read."""
+        task = asyncio.create_task(self._submit(work, worker))
+        worker.trials += work.is_trial
+        worker.calls += not work.is_trial
         try:
             ends: list[asyncio.Future[Any]] = [task, worker.lost]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
             return task.result() if task.done() and not task.cancelled() else None
         finally:
             task.cancel()
-            worker.trials -= order.is_trial
-            worker.calls -= not order.is_trial
+            worker.trials -= work.is_trial
+            worker.calls -= not work.is_trial
             self._workers.changed.set()
 
-    async def _submit(self, order: _Order, worker: Worker) -> session.Answer:
-        if order.digest not in worker.shared:
-            worker.shared[order.digest] = asyncio.create_task(self._workers.put(order.shared, worker.address))
+    async def _submit(self, work: _Work, worker: Worker) -> session.Answer:
+        if work.digest not in worker.shared:
+            worker.shared[work.digest] = asyncio.create_task(self._workers.put(work.shared, worker.address))
         try:
-            shared = await asyncio.shield(worker.shared[order.digest])
+            shared = await asyncio.shield(worker.shared[work.digest])
             future = self._workers.client.submit(
-                order.function,
+                work.function,
                 worker.lease.key,
                 shared,
-                *order.arguments,
+                *work.arguments,
                 workers=[worker.address],
-                priority=0 if order.is_trial else 1,  # a call frees its place at once
+                priority=0 if work.is_trial else 1,  # a call frees its place at once
                 pure=False,
             )
-        except Exception:  # the worker or the scheduler went away, and the workers will find out which
+        except Exception:  # the worker or the scheduler went away, and the list of workers will show which
             return None
         try:
             answer: session.Answer = await future

@@ -27,12 +27,12 @@ from failfirst.trials.local import on_this_machine
 Answer = Reply | Outcome | TrialError | FailfirstError | None
 Work = Callable[["_Session"], Awaitable[Reply | Outcome]]
 
-_GLANCE = 0.25  # seconds between looks at the lease
+_POLL_SECONDS = 0.25  # seconds between looks at the lease
 _sessions: dict[str, "_Session"] = {}
 
 
 def send(lease: str, history: Request, name: str, endpoint: Endpoint, rest: Request) -> Answer:
-    """`name` is the same for all repeats of one call."""
+    """Sends one model call from this worker. `name` is the same for all repeats of that call."""
     distributed.secede()  # waiting for a model needs none of the worker's places
     call = Call(endpoint, replace(rest, messages=history.messages, tools=history.tools))
     return _serve(lease, lambda session: session.executor.send(session.known(name, call)))
@@ -83,7 +83,7 @@ class _Session:
         return await work(self)
 
     def known(self, name: str, call: Call) -> Call:
-        """The same call as it was last sent, which is encoded already."""
+        """Returns the call as it was last sent under that name, so that it is not encoded again."""
         self._calls[name] = call = self._calls.pop(name, call)
         if len(self._calls) > self._most_kept_calls:
             del self._calls[next(iter(self._calls))]
@@ -92,7 +92,7 @@ class _Session:
     async def _keep(self, worker: Any, lease: str) -> None:
         async with self._stack:
             while lease in worker.data:
-                await asyncio.sleep(_GLANCE)
+                await asyncio.sleep(_POLL_SECONDS)
             del _sessions[lease]
             for task in self._running:
                 task.cancel()

@@ -14,7 +14,7 @@ from failfirst.sampling.options import Options
 from failfirst.trials.cluster import connection
 
 PATIENCE = 60.0  # seconds with no worker at all
-_GLANCE = 0.5  # seconds between looks at the scheduler's list
+_POLL_SECONDS = 0.5  # seconds between looks at the scheduler's list
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class WorkerList:
         self._options = options
 
     async def keep(self, failed: Callable[[Exception], None]) -> None:
-        """Until it is cancelled. `failed` hears at once why no trial can be run any more."""
+        """Keeps the list current until it is cancelled. Calls `failed` once no trial can be run any more."""
         try:
             async with connection.connect(self._options) as self.client:
                 try:
@@ -51,28 +51,28 @@ class WorkerList:
             failed(error)
 
     def drop(self, worker: Worker) -> None:
-        """If it is alive after all, it is enlisted anew."""
+        """Takes the worker off the list. If it is alive after all, the next update adds it again."""
         if not worker.lost.done():
             del self.workers[worker.address]
             worker.lost.set_result(None)
             worker.lease.release()
-            for shipment in worker.shared.values():
-                shipment.cancel()
+            for transfer in worker.shared.values():
+                transfer.cancel()
 
     async def _watch(self) -> NoReturn:
-        address, staffed = self._options.scheduler, time.monotonic()
+        address, last_had_workers = self._options.scheduler, time.monotonic()
         try:
             await _check_versions(f"the scheduler at {address}", self._ask_scheduler)
             while True:
                 await self._update(await _promptly(self.client.scheduler.ncores_running()))
                 if self.workers:
-                    staffed = time.monotonic()
-                elif time.monotonic() - staffed > PATIENCE:
+                    last_had_workers = time.monotonic()
+                elif time.monotonic() - last_had_workers > PATIENCE:
                     raise RunStopped(
                         f"the scheduler at {address} has had no worker for {PATIENCE:g} s; "
                         f"start one with `dask worker {address}`"
                     )
-                await asyncio.sleep(_GLANCE)
+                await asyncio.sleep(_POLL_SECONDS)
         except (InputError, RunStopped):
             raise
         except Exception as error:  # Dask has no one type for a connection that ended
@@ -86,7 +86,7 @@ class WorkerList:
             # One that came back at the same address has lost its lease.
             if worker.address not in threads or worker.lease.status != "finished":
                 self.drop(worker)
-        new = [self._enlist(address, threads[address]) for address in threads.keys() - self.workers.keys()]
+        new = [self._add(address, threads[address]) for address in threads.keys() - self.workers.keys()]
         for joined in await asyncio.gather(*new, return_exceptions=True):
             if isinstance(joined, InputError):
                 raise joined
@@ -94,7 +94,7 @@ class WorkerList:
                 self.workers[joined.address] = joined
                 self.changed.set()
 
-    async def _enlist(self, address: str, threads: int) -> Worker:
+    async def _add(self, address: str, threads: int) -> Worker:
         async def ask(*call: Any) -> Any:
             return (await _promptly(self.client.run(*call, workers=[address])))[address]
 
@@ -104,7 +104,7 @@ class WorkerList:
         return Worker(address, host, 1 if self._options.sandbox == "none" else threads, lease)
 
     async def put(self, value: object, address: str) -> Any:
-        """Gives a future. The value stays on that worker for as long as the future is held."""
+        """Puts the value on that worker, and returns a future. The value stays while the future is held."""
         # By way of the scheduler, since the caller may have no route to the workers.
         return (await self.client.scatter([value], workers=[address], hash=False, direct=False))[0]
 
@@ -113,7 +113,10 @@ class WorkerList:
 
 
 async def _check_versions(who: str, ask: Callable[..., Awaitable[Any]]) -> None:
-    """Asks through the standard library alone, which is there whatever else is missing."""
+    """Raises InputError unless the other machine has the same Python, Dask and failfirst.
+
+    It asks through the standard library alone, which is there whatever else is missing.
+    """
     for name in ("Python", "distributed", "failfirst"):
         if name == "Python":
             ours = platform.python_version().rpartition(".")[0]

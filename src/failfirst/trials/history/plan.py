@@ -67,7 +67,7 @@ class HistoryPlan:
         return replace(self, window=window)
 
     def whole_history(self) -> Conversation:
-        """The fixture behind all that came before it in its chat. Raises InputError."""
+        """Returns the fixture with every earlier message of its chat put in front. Raises InputError."""
         source = self.fixture.source
         complete = not self.fixture.older and ("digest" in source or "chat" not in source)
         if complete or source.get("packaged"):
@@ -134,7 +134,11 @@ class HistoryPlan:
         self._calls.clear()
 
     def check_ending(self) -> None:
-        """An API would continue an assistant's last words, or refuse. A made-up user turn would be ours."""
+        """Raises InputError if the history does not end with the user or a tool's result.
+
+        An API would continue the assistant's last words or refuse them, and a made-up user turn would change
+        the test.
+        """
         spoken = [message for message in (*self.window.messages, *self.inline) if message.content]
         if not spoken or spoken[-1].role == "assistant":
             cause = f"ends with the assistant's message {spoken[-1].id}" if spoken else "is empty"
