@@ -128,14 +128,13 @@ def test_write_changes_one_value_and_the_search_proves_nothing(cli, server, save
     server.script = fails_from(301)
     path = write_pocket(cli, server)
     path.write_bytes(saved(COMMENTED))
-    old = Path("evals/chat.json").read_bytes()
     assert only(cli("run", "--json"))["verdict"] == "vacuous"
 
     assert cli("expand", path, "--write", "--exact").stdout.endswith(
         "next: failfirst run evals/delegates.yaml\n"
     )
     assert path.read_bytes() == saved(COMMENTED.replace('"chat.json"', "chat.last298.json"))
-    assert Path("evals/chat.json").read_bytes() == old
+    assert not Path("evals/chat.json").exists()
     fixture = Path("evals/chat.last298.json").read_text()
     assert (TOKEN in fixture, json.loads(fixture)["redactions"][0]["messages"]) == (False, ["401"])
     searched = {request.raw for request in server.requests}

@@ -185,4 +185,5 @@ def test_the_fixture_is_the_one_that_dump_fixture_writes(new, cli, lines):
         Path("evals/fixtures/t.json"),
     )
     for key in ("source", "messages"):
-        assert json.loads(written.read_text())[key] == dumped[key]
+        expected = dumped[key] | {"impersonal": True} if key == "source" else dumped[key]
+        assert json.loads(written.read_text())[key] == expected

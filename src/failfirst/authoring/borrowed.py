@@ -1,4 +1,4 @@
-"""The tool that an agent should have called is often one that it never called in that chat."""
+"""Finds a tool's schema in other chats, for an expected tool that the test's own chat never calls."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from failfirst.authoring.init import RECENT_CHATS
 from failfirst.chats.catalog import list_chats
-from failfirst.chats.dump import dump
+from failfirst.chats.dump import dump, made_impersonal
 from failfirst.chats.location import Source
 from failfirst.conversation.messages import Conversation
 from failfirst.errors import InputError
@@ -18,11 +18,12 @@ from failfirst.errors import InputError
 def with_borrowed_tools(
     fixture: Conversation, names: Sequence[str], source: Source, root: Path
 ) -> Conversation:
-    """Adds the schemas that are lacking, from the same agent's newest chats. None is made up."""
+    """Returns the fixture with the schemas that it lacks, where the same agent's newest chats have them."""
     lacking = set(names) - {tool.name for tool in fixture.inferred_tools}
     if fixture.tools or not lacking or "thread" in fixture.source:  # a subagent has tools of its own
         return fixture
     for chat in _newest(fixture.source["kind"], source, root):
+        chat = made_impersonal(chat) if fixture.source.get("impersonal") else chat
         for tool in chat.tools or chat.inferred_tools:
             if tool.name in lacking:
                 lacking.remove(tool.name)

@@ -1,41 +1,66 @@
 """The reply that went wrong, and the history that the model had before it."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from failfirst.chats.cut import find, positions
-from failfirst.chats.dump import excerpt
+from failfirst.chats.dump import excerpt, made_impersonal, secrets_before
 from failfirst.checks.replies import recorded_reply
-from failfirst.conversation.messages import Conversation, Message, ToolUse
+from failfirst.conversation.messages import Conversation, Message, Text, ToolUse
 from failfirst.conversation.replies import Reply
-from failfirst.conversation.window import since_compaction
+from failfirst.conversation.window import opens_turn, since_compaction
 from failfirst.errors import InputError
-from failfirst.sources.history import History, Span
+from failfirst.sources.history import History, Span, is_typed
+
+_FOLLOWING = 200  # messages after the reply among which the user's next words are looked for
+_REJECTION = re.compile(
+    r"(?i)\s*(?:error: )?(?:the user (?:doesn't want|rejected|denied|declined|cancell?ed)"
+    r"|.{0,60}\b(?:rejected|denied|aborted|cancell?ed) by (?:the )?user)"
+)
+_INTERRUPTION = re.compile(r"\s*(?:\[Request interrupted by user[^\]]*\]\s*$|<turn_aborted>)")
 
 
 @dataclass(frozen=True)
 class Incident:
+    """Home folders and e-mail addresses are replaced in all of it, and in the same way."""
+
     at: str  # the id of the message that was named
     fixture: Conversation  # ends before the whole reply
-    reply: Reply  # as recorded, secrets and all: only to be checked, never written or shown
+    reply: Reply  # with its secrets: only to be checked, never written or shown
     calls: list[ToolUse]  # redacted: those of the named message, else of the whole reply
     text: str  # redacted
+    redacted_reply: Reply  # the whole reply
+    said_next: list[str]  # redacted, in order: a rejection's words, an interruption, the next prompt
+
+
+@dataclass
+class _HistoryAtReply(History):
+    following: Sequence[Message] = ()  # what came after `messages`, unless that branch was rewound
 
 
 def read_through_reply(read: Callable[[Span], History], at: str) -> History:
-    """The chat as it stood then, even on a branch that was rewound since, but with all of the reply."""
+    """Returns the chat as it stood at the end of that reply, even on a branch that was rewound since."""
     then = read(Span(end=at))
-    if then.messages and then.messages[-1].role == "assistant":  # a reader may stop in mid-reply
-        now, end = read(Span(start=at)), then.messages[-1].id
-        position = find(now.messages, end)
-        if position is not None and (last := _reply_around(now.messages, position)[-1]) > position:
-            return read(Span(end=now.messages[last].id))
-    return then
+    if not then.messages:
+        return then
+    now, last = read(Span(start=at)), then.messages[-1]
+    position = find(now.messages, last.id)
+    if position is None:
+        return then
+    # A reader may stop in the middle of a reply.
+    stop = _reply_around(now.messages, position).stop if last.role == "assistant" else position + 1
+    if stop > position + 1:
+        then = read(Span(end=now.messages[stop - 1].id))
+    return _HistoryAtReply(**vars(then), following=now.messages[stop : stop + _FOLLOWING])
 
 
 def find_incident(
     history: History, at: str, last: int | None, package: bool, reads: Sequence[str]
 ) -> Incident:
+    """Returns the reply that holds message `at`, with a fixture of the history before it."""
     if package and history.work:  # the calls that the store keeps apart precede the reply too
         history = replace(history, messages=history.work, work=None, numbered=False)
     messages = history.messages
@@ -45,12 +70,54 @@ def find_incident(
         raise InputError(f"message {at} opens chat {history.id}, so there is no history to replay")
     start = 0 if package else max(0, reply.start - (last or since_compaction(messages, reply.start)))
     fixture = excerpt(history, range(start, reply.start), package=package, reads=reads, awaited=True)
+    recorded = list(messages[reply.start : reply.stop])
+    following = list(messages[reply.stop : reply.stop + _FOLLOWING])
+    if isinstance(history, _HistoryAtReply):
+        following += history.following
+    said = Message("next", "user", [Text(words) for words in _said_next(following)])
     # Redacted with the window, since the reply may repeat one of its secrets without the label.
-    redacted = excerpt(history, range(start, reply.stop)).messages[-len(reply) :]
+    with_window = Conversation([*messages[start : reply.start], *recorded, said])
+    redacted = secrets_before(history, start).redact(with_window).messages[-len(reply) - 1 :]
+    fixture, recorded, (*redacted, said) = _made_impersonal_together(fixture, recorded, redacted)
     whole = recorded_reply(redacted)
-    calls = redacted[position - reply.start].calls or whole.calls
-    recorded = recorded_reply(messages[reply.start : reply.stop])
-    return Incident(messages[position].id, fixture, recorded, calls, whole.text)
+    return Incident(
+        at=messages[position].id,
+        fixture=fixture,
+        reply=recorded_reply(recorded),
+        calls=redacted[position - reply.start].calls or whole.calls,
+        text=whole.text,
+        redacted_reply=whole,
+        said_next=[block.text for block in said.content if isinstance(block, Text)],
+    )
+
+
+def _made_impersonal_together(
+    fixture: Conversation, recorded: list[Message], redacted: list[Message]
+) -> tuple[Conversation, list[Message], list[Message]]:
+    """Returns all three made impersonal, so that a name which only one of them shows is replaced in each."""
+    joined = made_impersonal(
+        msgspec.structs.replace(fixture, messages=fixture.messages + recorded + redacted)
+    )
+    end = len(fixture.messages)
+    own, others = joined.messages[:end], joined.messages[end:]
+    return msgspec.structs.replace(joined, messages=own), others[: len(recorded)], others[len(recorded) :]
+
+
+def _said_next(following: Sequence[Message]) -> list[str]:
+    """Returns the user's rejection or interruption of the reply, if any, and then their next prompt."""
+    said: list[str] = []
+    has_gone_on = False  # a later rejection is about another reply
+    for message in following:
+        has_gone_on = has_gone_on or message.role == "assistant"
+        if not has_gone_on:
+            said += [result.text for result in message.results if _REJECTION.match(result.text)]
+        typed = "\n".join(b.text for b in message.content if isinstance(b, Text) and is_typed(b)).strip()
+        if message.role == "user" and _INTERRUPTION.match(typed):
+            said.append(typed)
+        elif typed and opens_turn(message) and not message.meta and not message.compaction:
+            said.append(typed)
+            break
+    return list(dict.fromkeys(said))
 
 
 def _position(history: History, at: str) -> int:

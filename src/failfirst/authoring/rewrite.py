@@ -1,12 +1,14 @@
-"""`expand --write`: a new fixture beside the old, and then the test is switched to it in one step.
+"""`expand --write`: writes a new fixture beside the old, and then switches the test to it in one step.
 
-The old fixture stays, since other tests may use it. Of the test's text only the values change.
+Of the test's text only the values change. The old fixture is deleted last, if nothing is lost with it.
 A history that names no source stays whole, and the test gets `last`.
 """
 
 import json
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 
@@ -14,32 +16,37 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from failfirst.chats.dump import window_fixture
+from failfirst.chats.dump import are_in_chat, window_fixture
 from failfirst.conversation.fixture import encode_fixture
-from failfirst.conversation.messages import Conversation
+from failfirst.conversation.messages import Conversation, Message
 from failfirst.errors import InputError
 from failfirst.experiments.expand import ExpandRun
-from failfirst.files import MAX_TEXT_BYTES, read_bytes, shown, write_atomic
+from failfirst.files import MAX_TEXT_BYTES, read_bytes, read_json, shown, write_atomic
 from failfirst.store.results import Expansion
+from failfirst.suite.test import Test
 from failfirst.trials.history.plan import HistoryPlan
+
+_MAY_NAME_A_FIXTURE = (".yaml", ".yml", ".py")
 
 
 def write_expansion(expand_run: ExpandRun, expansion: Expansion) -> Expansion:
-    """Changes nothing unless another window than the test's own was found."""
+    """Points the test at the window that was found. It changes nothing if that is the test's own window."""
     length = expansion.minimum_failing_length
     if length is None or length == expansion.start:
         return expansion
-    return replace(expansion, written=shown(_write_window(expand_run.plan, expand_run.whole, length)))
+    written, notes = _write_window(expand_run.plan, expand_run.whole, length)
+    return replace(expansion, written=shown(written), warnings=[*expansion.warnings, *notes])
 
 
-def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> Path:
+def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> tuple[Path, list[str]]:
+    """Returns the fixture that the test names now, and a note if the old one had to stay."""
     test = plan.test
     name = test.file.turns.history_file
     assert name
     old = test.locate(name)
     if whole is plan.fixture and "digest" not in whole.source:  # a part of it could not find the rest again
         write_atomic(test.path, _rewritten(test.path, {"last": str(length)}))
-        return old
+        return old, []
     window = window_fixture(whole, length)
     if not (test.tools_path or window.tools):  # the older calls must not change what the model is offered
         window = replace(window, inferred_tools=plan.tools)
@@ -47,13 +54,62 @@ def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> Path:
     new = next(path for path in _names(old, length) if not path.exists() or path.read_bytes() == data)
     values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name)))}
     text = _rewritten(test.path, values | ({"last": str(length)} if test.file.last else {}))
+    existed = new.exists()
     write_atomic(new, data)
-    write_atomic(test.path, text)
-    return new
+    try:
+        write_atomic(test.path, text)
+    except InputError:
+        if not existed:
+            new.unlink()
+        raise
+    if new == old:
+        return new, []
+    if reason := _reason_to_keep(old, plan, window, data):
+        return new, [f"{shown(old)} is kept, since {reason}"]
+    try:
+        old.unlink()
+    except OSError as error:
+        return new, [f"{shown(old)} is no longer used, but cannot be deleted: {error.strerror}"]
+    return new, []
+
+
+def _reason_to_keep(old: Path, plan: HistoryPlan, window: Conversation, new_data: bytes) -> str | None:
+    """Returns why the old fixture must not be deleted, or None if nothing needs it and nothing is lost."""
+    test, fixture = plan.test, plan.fixture
+    if old.is_symlink() or not old.resolve().is_relative_to(test.root.resolve()):
+        return "it is a link or lies outside the project"
+    if user := next(_files_naming(old, test), None):
+        return f"{shown(user)} names it"
+    if "digest" not in fixture.source or not read_json(old).keys() <= json.loads(new_data).keys():
+        return "it holds something that failfirst did not write"
+    held = _messages_of(window)
+    dropped = [message for message in _messages_of(fixture) if message not in held]
+    if dropped and not are_in_chat(dropped, fixture, test.root, test.project.source):
+        return "it holds messages that were edited, or whose chat cannot be read here"
+    return None
+
+
+def _messages_of(fixture: Conversation) -> list[Message]:
+    return [fixture.opener, *fixture.messages] if fixture.opener else fixture.messages
+
+
+def _files_naming(fixture: Path, test: Test) -> Iterator[Path]:
+    """Yields the project's tests and programs that mention the fixture's file name."""
+    mention = re.compile(rb"(?<![\w.-])" + re.escape(os.fsencode(fixture.name)) + rb"(?![\w-])")
+    for top in dict.fromkeys([test.path.parent, *test.project.test_paths, test.root]):
+        for folder, folders, names in os.walk(top):
+            folders[:] = [name for name in folders if name[0] != "." and name not in ("node_modules", "venv")]
+            for path in (Path(folder, name) for name in names if name.endswith(_MAY_NAME_A_FIXTURE)):
+                with suppress(InputError):
+                    # Without its zero bytes, a file that was saved as UTF-16 is searched too.
+                    if path.is_file() and mention.search(
+                        read_bytes(path, MAX_TEXT_BYTES).replace(b"\0", b"")
+                    ):
+                        yield path
 
 
 def _rewritten(path: Path, values: dict[str, str]) -> bytes:
-    """The test's text with those values. Only `last` may be new."""
+    """Returns the test's text with those values put in. Only the key `last` is added if it is missing."""
     text = read_bytes(path, MAX_TEXT_BYTES).decode(errors="surrogateescape")
     root = YAML(typ="safe", pure=True).compose(text)
     nodes = {key: node for key, node in _values(root) if key in values}
@@ -77,7 +133,9 @@ def _rewritten(path: Path, values: dict[str, str]) -> bytes:
 
 def _names(old: Path, length: int) -> Iterator[Path]:
     stem = re.sub(r"\.last\d+(-\d+)?$", "", old.stem)
-    return (old.with_name(f"{stem}.last{length}{f'-{n}' * (n > 1)}.json") for n in count(1))
+    yield old.with_name(f"{stem}.last{length}.json")
+    for number in count(2):
+        yield old.with_name(f"{stem}.last{length}-{number}.json")
 
 
 def _values(mapping: Node) -> Iterator[tuple[str, Node]]:

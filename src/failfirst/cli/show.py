@@ -22,9 +22,11 @@ def command(
     redact: shared.Redact = True,
 ) -> None:
     """Print a chat, a thread or a fixture, with the ids of its messages."""
-    from failfirst.chats.dump import dump
+    from failfirst.chats.catalog import open_chat
+    from failfirst.chats.dump import dump, has_brief, open_thread
     from failfirst.chats.location import chosen_source
     from failfirst.report.transcript import print_conversation, print_next
+    from failfirst.sources.history import Span
     from failfirst.suite.project import find_project
 
     project = find_project(Path.cwd())
@@ -32,4 +34,7 @@ def command(
     origin = chosen_source(source, project.source)
     window = dump(chat, start, end, source=origin, root=project.root, last=tail, thread=thread, redact=redact)
     print_conversation(window, full)
-    print_next(["new", chat, *(["--thread", thread, "--package"] if thread else []), "--at", "ID"], source)
+    flags = ["--thread", thread] if thread else []
+    if thread and has_brief(open_thread(open_chat(chat, origin, project.root, Span(last=1)), thread, Span())):
+        flags.append("--package")
+    print_next(["new", chat, *flags, "--at", "ID"], source)

@@ -1,6 +1,7 @@
 """How a chat's messages are printed."""
 
 import json
+import math
 import shlex
 import sys
 from collections.abc import Iterator
@@ -8,17 +9,17 @@ from pathlib import Path
 
 from typer import echo, style
 
+from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import (
     Block,
     Conversation,
-    Image,
     Message,
     Text,
     Thinking,
     ToolResult,
     ToolUse,
 )
-from failfirst.files import shown
+from failfirst.files import MIB, shown
 from failfirst.report.text import counted, one_line, printable
 
 _SHORT_LINES = {"said": 12, "call": 6, "other": 3}
@@ -44,7 +45,7 @@ def print_conversation(conversation: Conversation, full: bool) -> None:
 
 
 def print_next(words: list[str], source: str | None) -> None:
-    """A URL is not repeated, since it may hold a password."""
+    """Suggests the next command. A source's URL is not repeated, since it may hold a password."""
     flag = ["--source", "URL" if "://" in source else source] if source else []
     echo(printable(f"Next: {shlex.join(['failfirst', *words, *flag])}"), err=True)
 
@@ -72,19 +73,17 @@ def _block(block: Block, full: bool) -> tuple[str, str]:
             shortened = (text if full else "  " + one_line(text[: _SHORT_WIDTH * 2]) for text in arguments)
             return "call", "\n".join([f"-> {block.name}", *shortened])
         case ToolResult():
-            images = (
-                sum(isinstance(part, Image) for part in block.content)
-                if isinstance(block.content, list)
-                else 0
-            )
-            return "other", f"<- {'error: ' * block.is_error}{'(image) ' * images}{block.text}"
+            marks = ["error:"] if block.is_error else []
+            if isinstance(block.content, list):
+                marks += [_block(part, full)[1] for part in block.content if not isinstance(part, Text)]
+            return "other", " ".join(["<-", *marks, block.text])
         case Thinking():
-            return "other", f"(reasoning) {block.thinking * full}"
+            return "other", f"(reasoning) {block.thinking if full else ''}"
     return "other", "(image)"
 
 
 def _indented(text: str, limit: int | None) -> Iterator[str]:
-    """Indented, so that no text can pass for a message's heading."""
+    """Yields the text's first lines, indented so that none can be taken for a message's heading."""
     lines = text.strip("\n").rstrip().replace("\r\n", "\n").split("\n") if text.strip() else []
     for line in lines[:limit]:
         yield "  " + printable(line if not limit or len(line) <= _SHORT_WIDTH else line[:_SHORT_WIDTH] + "…")
@@ -93,19 +92,24 @@ def _indented(text: str, limit: int | None) -> Iterator[str]:
 
 
 def dump_notes(fixture: Conversation, output: Path | None) -> Iterator[str]:
-    """What `dump-fixture` says beside the fixture."""
+    """Yields what is said about a fixture that was written: warnings, redactions, its extent and its size."""
     yield from _warning_lines(fixture)
     if "thread" in fixture.source and not fixture.source.get("packaged"):
         yield "warning: given a raw thread, a model tends to investigate anew; --package frames it for a test"
     for redaction in fixture.redactions:
-        places = ", ".join(redaction.messages[:3]) + ", ..." * (len(redaction.messages) > 3)
+        places = ", ".join([*redaction.messages[:3], "..."] if redaction.messages[3:] else redaction.messages)
         yield one_line(f"redacted: {redaction.kind} as {redaction.placeholder} in {places}")
     messages = fixture.messages
     calls = sum(len(message.calls) for message in messages)
     yield one_line(
         f"{counted(len(messages), 'message')} ({messages[0].id} to {messages[-1].id}), "
-        f"{counted(calls, 'tool call')}{f', written to {shown(output)}' if output else ''}"
+        f"{counted(calls, 'tool call')}, {_file_size(len(encode_fixture(fixture)))}"
+        f"{f', written to {shown(output)}' if output else ''}"
     )
+
+
+def _file_size(size: int) -> str:
+    return f"{size / MIB:.1f} MiB" if size >= MIB else f"{math.ceil(size / 1024):,} KiB"
 
 
 def _warning_lines(conversation: Conversation) -> Iterator[str]:
