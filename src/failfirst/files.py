@@ -4,6 +4,8 @@ import codecs
 import json
 import os
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,41 @@ MAX_JSON_BYTES = 512 * MIB
 
 
 def shown(path: Path) -> str:
-    """The path as the user would type it here."""
+    """Returns the path as the user would type it here."""
     full = Path(os.path.normpath(path.absolute()))
     return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
 
 
 def from_root(path: Path, root: Path) -> str:
-    """The path as a stored result names it."""
+    """Returns the path as a stored result names it."""
     return Path(os.path.relpath(path.parent.resolve() / path.name, root)).as_posix()
+
+
+def check_name(path: Path) -> None:
+    """Raises InputError if the full path is not UTF-8 text, which results and reports have to name."""
+    name = os.fsencode(path.absolute())
+    if name.decode(errors="replace").encode() != name:
+        raise InputError(f"{name.decode(errors='backslashreplace')}: this path is not UTF-8 text; rename it")
+
+
+def check_replaceable(path: Path, kind: str, is_of_kind: Callable[[bytes], bool]) -> None:
+    """Raises InputError if writing an output there would destroy something else.
+
+    `is_of_kind` is given the start of the file, and says whether that is an earlier output.
+    """
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{shown(path)} is a folder; name a file")
+    if (start := start_of(path)).strip() and not is_of_kind(start):
+        raise InputError(f"{shown(path)} exists and is not {kind}; name another file, or delete it first")
+
+
+def start_of(path: Path) -> bytes:
+    """Returns the first bytes of a regular file, and none of a pipe, a device or what cannot be read."""
+    with suppress(OSError):
+        if path.is_file() and not path.absolute().is_relative_to("/dev"):
+            with path.open("rb") as file:
+                return file.read(4096)
+    return b""
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -37,7 +66,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """UTF-8 text without its BOM, with Unix line ends."""
+    """Returns the file's UTF-8 text without its BOM, and with Unix line ends."""
     try:
         text = read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -47,7 +76,10 @@ def read_text(path: Path) -> str:
 
 
 def parse_json(data: bytes | str) -> Any:
-    """Raises ValueError. Half a surrogate pair, as left by a cut in a JavaScript string, becomes U+FFFD."""
+    """Returns the value, or raises ValueError.
+
+    Half a surrogate pair, as a cut in a JavaScript string leaves it, becomes U+FFFD.
+    """
     try:
         try:
             return msgspec.json.decode(data)
@@ -71,8 +103,8 @@ def read_json(path: Path) -> Any:
 
 
 def write_atomic(path: Path, data: bytes) -> None:
-    """Leave either the old file or the whole new one, whatever happens meanwhile."""
-    target = path.resolve()
+    """Writes the file, and leaves either the old one or the whole new one whatever happens meanwhile."""
+    target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         if path.exists() and not path.is_file():  # a pipe or a device must not be replaced

@@ -13,6 +13,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--failfirst-model", metavar="PROVIDER/NAME", help="The model to test.")
     add("--failfirst-base-url", metavar="URL", help="The model's server.")
     add("--failfirst-max-cost", type=float, metavar="DOLLARS", help="Stop before spending more.")
+    add("--failfirst-max-calls", type=int, metavar="N", help="Stop before making more model calls.")
     add("--failfirst-concurrency", type=int, metavar="N", help="Calls or trials at once.")
     add(
         "--failfirst-sandbox",

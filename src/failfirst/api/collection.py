@@ -1,7 +1,9 @@
 """YAML tests as pytest items. The first item's set-up runs all the selected ones side by side."""
 
+import os
 import warnings
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +17,7 @@ from failfirst.report.verdicts import test_lines
 from failfirst.report.words import spent
 from failfirst.sampling.options import Options
 from failfirst.store.results import EXIT_CODES, Spend, TestResult
-from failfirst.suite.discover import load_test, looks_like_test
+from failfirst.suite.discover import find_tests, is_searched, load_test, looks_like_test
 from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
 from failfirst.suite.test import Test
@@ -33,23 +35,41 @@ class Collection:
                 fresh=option.failfirst_fresh,
                 offline=option.failfirst_offline,
                 max_cost=option.failfirst_max_cost,
+                max_calls=option.failfirst_max_calls,
                 sandbox=option.failfirst_sandbox,
             )
         except InputError as error:
             raise pytest.UsageError(str(error).replace("--", "--failfirst-")) from None
         # A worker of pytest-xdist collects every test, and learns only one by one which are its own.
         self._alone = hasattr(config, "workerinput")
-        if option.failfirst_max_cost is not None and getattr(option, "numprocesses", None):
-            raise pytest.UsageError("workers cannot share --failfirst-max-cost; leave out -n")
+        if self._options.has_limit and getattr(option, "numprocesses", None):
+            limit = "--failfirst-max-calls" if option.failfirst_max_cost is None else "--failfirst-max-cost"
+            raise pytest.UsageError(f"workers cannot share {limit}; leave out -n")
         self._results: dict[YamlTest, TestResult | str] = {}
         self._spend = Spend()
         config.addinivalue_line("markers", "failfirst: a YAML test of failfirst")
 
-    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        if not looks_like_test(file_path):
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """Keeps pytest from passing over a folder of tests for its name, such as `build` or `dist`."""
+        skipped_names = config.getini("norecursedirs")
+        name = collection_path.name
+        if not (is_searched(name) and any(fnmatch(name, pattern) for pattern in skipped_names)):
             return None
-        named = parent.config.args_source is pytest.Config.ArgsSource.ARGS
-        if named or _is_in_tests(file_path):
+        is_left_out = any(Path(path).absolute() == collection_path for path in config.option.ignore or ())
+        if is_left_out or not collection_path.is_dir() or not self._is_wanted(collection_path, config):
+            return None
+        try:
+            return False if find_tests([collection_path]) else None
+        except InputError:
+            return False  # pytest says what is wrong with it
+
+    @staticmethod
+    def _is_wanted(path: Path, config: pytest.Config) -> bool:
+        return config.args_source is pytest.Config.ArgsSource.ARGS or _is_in_tests(path)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if looks_like_test(file_path) and self._is_wanted(file_path, parent.config):
             return YamlTestFile.from_parent(parent, path=file_path, collection=self)
         return None
 
@@ -58,7 +78,10 @@ class Collection:
             terminalreporter.write_line(f"failfirst: {spent(self._spend)}")
 
     def result(self, item: "YamlTest") -> TestResult | str:
-        """Its verdict, or why the run gave none. A rerun gets the same: retrying would make luck a proof."""
+        """Returns the test's result, or why the run gave none.
+
+        A rerun gets the same one, since retrying would turn luck into a proof.
+        """
         if item not in self._results:
             selected = [each for each in item.session.items if isinstance(each, YamlTest)]
             items = [item] if self._alone else selected
@@ -95,7 +118,7 @@ class YamlTest(pytest.Item):
         self.extra_keyword_matches.update(test.file.tags)
 
     def setup(self) -> None:
-        """pytest calls it an error, and no failure, only when set-up raises."""
+        """Runs the test. pytest reports an error, and not a failure, only when set-up raises."""
         result = self.collection.result(self)
         if isinstance(result, str):
             pytest.fail(result, pytrace=False)
@@ -119,9 +142,10 @@ class YamlTest(pytest.Item):
 
 
 def _is_in_tests(path: Path) -> bool:
-    """Where a bare `failfirst run` looks. A repository's other YAML may well have a `rule` or a `task`."""
+    """Returns whether a bare `failfirst run` looks there. Other YAML may well have a `rule` or a `task`."""
     try:
         folders = find_project(path.parent).test_paths
     except InputError:
         return True  # loading it says what is wrong
-    return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+    spellings = (os.path.abspath, os.path.realpath)  # the test may lie behind a link
+    return any(Path(spell(path)).is_relative_to(spell(folder)) for folder in folders for spell in spellings)

@@ -36,6 +36,10 @@ COMMANDS = (
 
 def main() -> None:
     named = tuple(name for name in COMMANDS if [name] == sys.argv[1:2])
+    if named == ("run",) and any(argument.startswith("--junit") for argument in sys.argv):
+        from failfirst.report.outputs import remove_earlier_junit
+
+        remove_earlier_junit(sys.argv[2:])
     app = _app(named or COMMANDS)  # only the named command, since each costs Typer a millisecond or two
     app.callback()(_top)
     _call(app)
@@ -86,6 +90,13 @@ def _call(app: typer.Typer) -> None:
             sys.stdout.flush()  # at the exit, its failure could go unnoticed
     except FailfirstError as error:
         _end(str(error), error.exit_code)
+    except UnicodeEncodeError as error:  # a name from the file system, or an argument, in another encoding
+        text = error.object[max(0, error.start - 80) : error.end + 20]
+        _end(f"{text.encode(errors='backslashreplace').decode()}: not UTF-8 text; rename it", 2)
+    except RuntimeError as error:
+        if not str(error).startswith("Symlink loop"):  # as Path.resolve words it, up to Python 3.12
+            raise
+        _end(f"{error}; mend that link", 2)
     except MemoryError:
         _end("out of memory; try a shorter history, or a lower --concurrency", 3)
     except OSError as error:

@@ -21,12 +21,15 @@ def command(
 
     from failfirst.files import shown, write_atomic
     from failfirst.report.html.page import render_page
+    from failfirst.report.outputs import check_report_path
     from failfirst.report.text import counted, one_line
     from failfirst.store.database import FOLDER
     from failfirst.store.latest import find_run, latest_results, open_store
     from failfirst.suite.project import find_project
 
     root = find_project(Path.cwd()).root
+    if output:
+        check_report_path(output)
     with closing(open_store(root)) as store:
         chosen = find_run(store, run) if run is not None else None
         tests = chosen.tests if chosen else latest_results(store)

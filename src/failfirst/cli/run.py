@@ -49,27 +49,28 @@ def command(
     from failfirst.suite.discover import load_tests
     from failfirst.suite.loader import Overrides
 
-    options = Options(
-        concurrency=concurrency,
-        fresh=fresh,
-        offline=offline,
-        export=export,
-        max_cost=max_cost,
-        max_calls=max_calls,
-        sandbox=sandbox,
-        keep=keep,
-        scheduler=scheduler,
-    )
-    overrides = Overrides(model, base_url, rules or (), control=not no_control)
-    tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
-    if dry_run:
-        estimates = asyncio.run(estimate(tests, options, trials, full))
-        if as_json:
-            return documents.print_json(documents.estimates_json(estimates))
-        return terminal.print_lines(verdicts.estimate_lines(estimates))
+    with shared.reporting_to_junit(None if dry_run else junit):
+        options = Options(
+            concurrency=concurrency,
+            fresh=fresh,
+            offline=offline,
+            export=export,
+            max_cost=max_cost,
+            max_calls=max_calls,
+            sandbox=sandbox,
+            keep=keep,
+            scheduler=scheduler,
+        )
+        overrides = Overrides(model, base_url, rules or (), control=not no_control)
+        tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
+        if dry_run:
+            estimates = asyncio.run(estimate(tests, options, trials, full))
+            if as_json:
+                return documents.print_json(documents.estimates_json(estimates))
+            return terminal.print_lines(verdicts.estimate_lines(estimates))
 
-    suite = SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
-    shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
+        suite = SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
+        shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)
     flags = shared.carried(

@@ -1,7 +1,7 @@
 """The flags and the endings that several commands have in common."""
 
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -65,6 +65,15 @@ def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags
     words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
     words += [f"--rules={path}" for path in rules or ()]
     return words if sandbox == "bwrap" else [*words, f"--sandbox={sandbox}"]
+
+
+def reporting_to_junit(path: Path | None) -> AbstractContextManager[None]:
+    """Returns a context in which a refusal is also written to that JUnit file, if one is named."""
+    if not path:
+        return nullcontext()
+    from failfirst.report.junit import refusals_to
+
+    return refusals_to(path)
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:

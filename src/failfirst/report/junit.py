@@ -1,11 +1,16 @@
 """A run as JUnit XML. A test is green there exactly when its verdict exits with 0."""
 
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from failfirst.errors import FailfirstError, InputError
 from failfirst.files import write_atomic
 from failfirst.report import words
+from failfirst.report.outputs import check_junit_path
 from failfirst.report.text import one_line, printable
 from failfirst.report.verdicts import test_lines
 from failfirst.store.results import EXIT_CODES, Run, TestResult
@@ -17,17 +22,35 @@ _LONGEST_TEXT = 100_000  # readers built on libxml2 refuse a huge node
 
 def write_junit(run: Run, path: Path) -> None:
     tags = [_TAGS[EXIT_CODES[test.verdict]] for test in run.tests]
+    _write(list(map(_testcase, run.tests, tags)), run.started, run.seconds, path)
+
+
+@contextmanager
+def refusals_to(path: Path) -> Iterator[None]:
+    """Writes an error in place of the tests, if the block raises before there is a run to write."""
+    check_junit_path(path)
+    try:
+        yield
+    except FailfirstError as error:
+        case = Element("testcase", classname="failfirst", name="run", time="0")
+        SubElement(case, "error", type="error", message=one_line(str(error), _LONGEST_MESSAGE))
+        with suppress(InputError):  # the first fault is the one to report
+            _write([case], time.time(), 0, path)
+        raise
+
+
+def _write(cases: list[Element], started: float, seconds: float, path: Path) -> None:
+    tags = [case[0].tag for case in cases]
     totals = {
         "name": "failfirst",
         "tests": str(len(tags)),
         "failures": str(tags.count("failure")),
         "errors": str(tags.count("error")),
-        "time": f"{run.seconds:.3f}",
+        "time": f"{seconds:.3f}",
     }
-    started = datetime.fromtimestamp(run.started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+    timestamp = datetime.fromtimestamp(started, UTC).strftime("%Y-%m-%dT%H:%M:%S")
     root = Element("testsuites", totals)
-    suite = SubElement(root, "testsuite", totals, skipped="0", timestamp=started)
-    suite.extend(map(_testcase, run.tests, tags))
+    SubElement(root, "testsuite", totals, skipped="0", timestamp=timestamp).extend(cases)
     indent(root)
     write_atomic(path, tostring(root, "utf-8", xml_declaration=True) + b"\n")
 

@@ -7,18 +7,27 @@ from pathlib import Path
 
 from failfirst.errors import InputError
 from failfirst.files import shown
+from failfirst.suite.assertions import Assertions
 from failfirst.suite.loader import Overrides, TestLoader
 from failfirst.suite.project import PROJECT_FILE, Project, find_project
 from failfirst.suite.test import Test
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
 
+_SUFFIXES = (".yaml", ".yml")
+_LOOKED_AT = 2**21  # bytes of a file
 # Any one of these at the top level marks a test, so that a misspelt one is refused and not passed over.
 _TEST_KEY = re.compile(
     rb"(?:^(?:\xef\xbb\xbf)?|^ ?[{ ]|\A *)"
     rb"""["']?(?:assertions?|scenario|history|history_file|task|rule)["']? *:"""
     rb"|\A(?:\xff\xfe|\xfe\xff)",
     re.MULTILINE,
+)
+# A test may also be indented, in a list, or typed with capitals. Other YAML has a `task` or a `rule` in such
+# places too, so there it takes `assertions` with one of its kinds.
+_ASSERTIONS_KEY = re.compile(rb"""(?i)\bassertions?["']?\s*:""")
+_KIND_KEY = re.compile(
+    rb"""(?i)\b(?:%s)["']?\s*:""" % "|".join(Assertions.model_fields).replace("_", "[_ -]?").encode()
 )
 
 
@@ -29,7 +38,7 @@ def load_tests(
     tags: Sequence[str] = (),
     keyword: str | None = None,
 ) -> list[Test]:
-    """The tests in those files and folders, or the project's. `tags` and `keyword` narrow them."""
+    """Returns the tests in those files and folders, or the project's. `tags` and `keyword` narrow them."""
     paths = paths or find_project(Path.cwd()).test_paths
     loader = TestLoader(overrides or Overrides())
     projects: dict[Path, Project] = {}
@@ -59,24 +68,44 @@ def find_tests(paths: Sequence[Path]) -> list[Path]:
                 f"no tests found: {shown(path)} does not exist; check the path, or run `failfirst new`"
             )
         for test in _walk(path) if path.is_dir() else [path]:
-            found.setdefault(test.resolve(), test)
+            found.setdefault(Path(os.path.realpath(test)), test)
     return list(found.values())
 
 
 def looks_like_test(path: Path) -> bool:
-    """Folders of tests also hold other YAML, such as an environment's own files."""
-    if path.suffix not in (".yaml", ".yml") or path.name == PROJECT_FILE:
+    """Returns whether the file is meant as a test. An environment's own YAML may lie beside it."""
+    if path.suffix.lower() not in _SUFFIXES or path.name == PROJECT_FILE:
         return False
     try:
         with path.open("rb") as file:
-            return bool(_TEST_KEY.search(file.read(2**21).replace(b"\r", b"\n")))
+            text = file.read(_LOOKED_AT).replace(b"\r", b"\n")
     except OSError:
         return True  # loading it says what is wrong
+    return bool(_TEST_KEY.search(text) or (_ASSERTIONS_KEY.search(text) and _KIND_KEY.search(text)))
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
+def is_searched(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name != "node_modules"
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    """Yields the tests under a folder. Links are followed, but not back into or above what is searched."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{shown(Path(error.filename))}: {error.strerror}, so its tests cannot be found")
+
+    real_top = Path(os.path.realpath(top))
+    seen = {real_top, *real_top.parents}
+
+    def is_new(folder: Path) -> bool:
+        real = Path(os.path.realpath(folder))
+        if real in seen or (folder.is_symlink() and real.is_relative_to(real_top) and is_searched(real.name)):
+            return False
+        seen.add(real)
+        return True
+
+    for parent, folders, names in os.walk(top, onerror=refuse, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if is_searched(name) and is_new(Path(parent, name))]
         yield from filter(looks_like_test, (Path(parent, name) for name in sorted(names) if name[0] != "."))
 
 

@@ -9,7 +9,7 @@ from failfirst.suite.environment import RUNNER_NAMES, Environment, Runner
 from failfirst.suite.project import Settings
 from failfirst.suite.strict import Many, Strict, Words, key_error
 
-Rate = Annotated[float, Field(gt=0, lt=1)]
+Rate = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
 _HISTORY_KEYS = ("history_file", "history", "message", "input", "last", "max_calls", "tool_results")
 _ENVIRONMENT_KEYS = ("task", "runner", "solution", "wrong", "noop")
 
@@ -109,7 +109,7 @@ class TestFile(Input, Settings):
             )
         if self.scenario and self.name and self.scenario != self.name:
             raise key_error("name", "`name` and `scenario` are the same key; keep one")
-        if self.pass_rate[0] >= self.pass_rate[1]:
+        if self.pass_rate[1] - self.pass_rate[0] < 1e-6:
             raise key_error("pass_rate", "`pass_rate` is [low, high], and low must be below high")
         if self.proposed and "rule" in given:
             raise key_error("proposed", "`proposed` stands in place of `rule`; keep one")

@@ -14,7 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from failfirst.errors import InputError
-from failfirst.files import MIB, read_text, shown
+from failfirst.files import MIB, check_name, read_text, shown
 
 MAX_CHARACTERS = 2 * MIB
 MAX_DEPTH = 64
@@ -50,6 +50,7 @@ class _Composer(Composer):
 class YamlFile(Generic[M]):
     def __init__(self, path: Path, model: type[M]) -> None:
         self.path = path
+        check_name(path)
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.Composer = _Composer
         self._as_text: set[Node] = set()
@@ -58,7 +59,7 @@ class YamlFile(Generic[M]):
         self.value = self._validate(model)
 
     def place(self, *location: str | int) -> str:
-        """`file:line` of a key, or of as much of its path as exists."""
+        """Returns `file:line` of a key, or of as much of its path as exists."""
         return f"{shown(self.path)}:{self._find(location)[1]}"
 
     def _compose(self, text: str) -> Node | None:
@@ -149,7 +150,10 @@ class YamlFile(Generic[M]):
         return merged | own
 
     def _refuse_respelled(self, node: MappingNode, values: dict[str, Any]) -> None:
-        """An argument may be text or a number. As the wrong one, `1.10` would match no call, in silence."""
+        """Refuses an argument such as `1.10`, which could be meant as text or as a number.
+
+        Read in the wrong way it would match no call, and nobody would notice.
+        """
         for key, item in node.value:
             number = values.get(key.value)
             if type(number) in (int, float) and str(number) != item.value:
@@ -159,7 +163,7 @@ class YamlFile(Generic[M]):
         return InputError(f"{shown(self.path)}:{node.start_mark.line + 1}: {cause}")
 
     def _find(self, location: Location) -> tuple[Node | None, int, list[str]]:
-        """The node, its line and its keys. Parts that name no key, such as a union's member, are skipped."""
+        """Returns the node, its line and its keys. Parts that name no key are skipped."""
         node, line, keys = self._root, 1, []
         for part in location:
             if isinstance(node, MappingNode):

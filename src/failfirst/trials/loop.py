@@ -3,6 +3,7 @@
 A history test answers calls from what it was given, and the built-in runner answers them from a shell.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,6 +15,13 @@ from failfirst.conversation.replies import Reply
 from failfirst.errors import TrialError
 from failfirst.models.call import Call
 from failfirst.models.request import Step
+
+# How models spell a call, where it opens a line.
+_CALL_AS_TEXT = re.compile(
+    r"^\s*(?:<tool_call>|<function=|<function_calls>|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>)",
+    re.MULTILINE,
+)
+_FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.DOTALL | re.MULTILINE)
 
 Ending = Literal["turn ended", "stopped", "unanswered", "out of calls"]
 
@@ -57,6 +65,8 @@ def flaw(reply: Reply, follows_results: bool = False) -> str | None:
         return "the reply was ended for an unknown reason (the server's finish reason is absent or unusual)"
     if reply.stop != "complete":
         return f"the reply was {reply.stop}"
+    if not reply.calls and _CALL_AS_TEXT.search(_FENCED.sub("", reply.text)):
+        return "the model wrote a tool call that its server left as text; check the server's chat template"
     for call in reply.calls:
         if UNPARSED in call.input:
             return f"the arguments of a call to {call.name} are not a JSON object"
