@@ -194,7 +194,7 @@ def test_a_later_window_keeps_the_opening_and_the_nested_files_that_were_loaded(
     assert in_order(sent(stored), "captain", RULE, "Commit it.", "Monday")
 
 
-def test_after_a_compaction_the_rules_come_before_the_summary_and_nested_files_are_gone():
+def test_after_a_compaction_the_rules_are_still_sent_and_nested_files_are_gone():
     summary = user("summary", "So far.", meta=True, compaction=True)
     messages = [user("first", "Look."), claude_copy(MINE, OLD), *READ, summary, ASK]
     replay = plan(
@@ -234,3 +234,13 @@ def test_a_file_of_another_name_stands_for_a_missing_claude_md_or_goes_in_the_te
         CLAUDE, {"base.md": "Review."}, test="rule: pushing to me\nrules: rules.txt\nsystem: base.md"
     )
     assert replay.request("with_rule").system == f"Review.\n\n{RULES}".strip()
+
+
+def test_context_from_before_a_compaction_is_not_sent_with_the_messages_that_it_kept():
+    stale = user("stale", "<system-reminder>Today is Monday.</system-reminder>", meta=True)
+    summary = user("summary", "So far.", meta=True, compaction=True, kept=2)
+    messages = [*exchange("ls", "Bash"), summary, ASK, claude_copy(MINE, OLD, id="again")]
+    text = sent(
+        plan(CLAUDE, {"CLAUDE.md": RULES}, messages, opening=[stale, claude_copy(MINE, OLD)], older=5)
+    )
+    assert in_order(text, "So far.", "captain", RULE, "Commit it.") and "Monday" not in text

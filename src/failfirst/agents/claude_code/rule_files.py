@@ -21,7 +21,8 @@ from failfirst.agents.loading.loader import (
 )
 from failfirst.agents.loading.scoping import body_of, json_setting, listed_under, matches
 from failfirst.agents.loading.workspace import Workspace, real_path
-from failfirst.conversation.messages import ToolUse
+from failfirst.conversation.messages import Message, ToolUse
+from failfirst.conversation.window import opens_turn
 
 _OWN = ("CLAUDE.md", ".claude/CLAUDE.md")
 _LOCAL = "CLAUDE.local.md"
@@ -54,7 +55,7 @@ _SKILL = re.compile(r"Base directory for this skill: ([^\n]+)\n\n")
 class Loader(RuleLoader):
     names = ("CLAUDE.md", _LOCAL, "AGENTS.md")
     main_name = "CLAUDE.md"
-    opens_in = "first message"
+    opens_in = "messages"
     hides = "it drops HTML comments and front matter"
 
     def personal_paths(self) -> list[Path]:
@@ -153,6 +154,26 @@ class Loader(RuleLoader):
             return "" if tail == _CLOSE else head.partition("# claudeMd")[0] + tail.lstrip("\n")
         shown = (f"Contents of {f.name} ({f.label or _LABELS[f.scope]}):\n\n{f.text.strip()}" for f in files)
         return (_OPEN + _INTRODUCTION if head == _OPEN else head) + "\n\n".join(shown) + tail
+
+    def in_sent_order(self, context: Sequence[Message], window: Sequence[Message]) -> list[Message]:
+        """The context follows the first prompt, but the rules and the reminders after them precede it."""
+        lead = 1 if window and opens_turn(window[0]) else 0
+        ordered: list[Message] = []
+        front, is_hoisting = 0, False  # `front` is where the user's present turn starts
+        for message in (*window[:lead], *context, *window[lead:]):
+            is_reminder = message.meta and not message.sent_as and message.text.startswith(_OPEN)
+            kinds = {copy.kind for copy in self.copies(message.text)} if is_reminder else set()
+            is_hoisting = is_hoisting or "opening" in kinds
+            if message.role == "assistant" or message.results or message.compaction:
+                ordered.append(message)
+                front, is_hoisting = len(ordered), False
+            elif is_hoisting and is_reminder and "later" not in kinds:
+                ordered.insert(front, message)
+                front += 1
+            else:
+                ordered.append(message)
+                is_hoisting = is_hoisting and message.meta
+        return ordered
 
     def _in_folder(self, workspace: Workspace, folder: Path, touched: Path | None) -> list[LoadedFile]:
         own = self.load_all(workspace, [folder / name for name in _OWN])

@@ -31,7 +31,7 @@ _SKILL = re.compile(r"(<skill>\n<name>[^\n]*</name>\n<path>([^\n]*)</path>\n)(.*
 
 class Loader(RuleLoader):
     names: tuple[str, ...] = _NAMES
-    opens_in = "own message"
+    opens_in = "messages"
     _budget = _BUDGET
 
     def learn(self, workspace: Workspace, recorded: Sequence[LoadedFile]) -> list[str]:

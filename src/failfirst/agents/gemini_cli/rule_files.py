@@ -38,7 +38,7 @@ _SESSION_END = "</session_context>"
 class Loader(RuleLoader):
     names: tuple[str, ...] = ("GEMINI.md",)
     main_name = "GEMINI.md"
-    opens_in = "own message"
+    opens_in = "messages"
     appends_to_result = True
 
     def learn(self, workspace: Workspace, recorded: Sequence[LoadedFile]) -> list[str]:

@@ -44,7 +44,7 @@ class RuleLoader:
 
     names: tuple[str, ...] = ()  # of the files that it looks for in a folder
     main_name = "AGENTS.md"  # the file in which a new rule would go
-    opens_in: Literal["system", "first message", "own message"] = "system"
+    opens_in: Literal["system", "messages"] = "system"
     appends_to_result = False  # a nested file becomes part of the result of the call that loaded it
     hides = ""  # where in a loaded file a rule can stand unseen
 
@@ -118,6 +118,10 @@ class RuleLoader:
     def into_system(self, system: str, wrapped: str) -> str:
         """Returns a system prompt that had no rules, with these in their place."""
         return "\n\n".join(filter(None, [system.rstrip(), wrapped]))
+
+    def in_sent_order(self, context: Sequence[Message], window: Sequence[Message]) -> list[Message]:
+        """Returns a window and the agent's context from before it, in the order in which it sends them."""
+        return [*context, *window]
 
     def into_messages(self, messages: list[Message], rules: Message) -> list[Message]:
         """Returns a history that had no rules, with this message in its place."""

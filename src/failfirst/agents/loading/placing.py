@@ -12,7 +12,6 @@ from failfirst.agents.loading.recorded import RecordedChat, Where, copies_in, co
 from failfirst.agents.loading.workspace import Workspace, real_path
 from failfirst.agents.placement import RULES_SLOT
 from failfirst.conversation.messages import Block, Message, Text, ToolResult
-from failfirst.conversation.window import opens_turn
 
 
 @dataclass
@@ -44,7 +43,7 @@ class _Placing:
         self._placed = Placed()
         self._shown: set[Path | str] = set()
         self._is_opened = False  # the opening files are in the request
-        self._recorded_opening: Copy | None = None
+        self._unrecorded: list[Message] = []  # the files that calls before the window loaded
         self._recorded_later: set[Path] = set()
         self._calls: dict[str, str] = {}  # by id, the paths of calls that await their results
         self._touched: set[Path] = set()
@@ -66,11 +65,9 @@ class _Placing:
         placed.opening = self._show(self._opening_files())
         placed.system = self._system(system)
         loaded_earlier = [file for message in earlier for _, files in self._loads(message) for file in files]
-        # Claude Code writes its context behind the first prompt, and the other agents write it in front.
-        lead = 1 if loader.opens_in == "first message" and window and opens_turn(window[0]) else 0
-        messages = self._history([*window[:lead], *context])
-        messages += self._message_of(loaded_earlier, "earlier") + self._history(window[lead:])
-        if not self._is_opened and (text := self._wrapped_opening(self._recorded_opening)):
+        self._unrecorded = self._message_of(loaded_earlier, "earlier")
+        messages = self._history(loader.in_sent_order([*context, *self._unrecorded], window))
+        if not self._is_opened and (text := self._wrapped_opening(None)):
             messages = loader.into_messages(messages, Message("rules", "user", [Text(text)], meta=True))
         placed.messages = messages
         return placed
@@ -135,7 +132,7 @@ class _Placing:
                 history += self._message_of(waiting, history[-1].id)
                 waiting = []
             content = list(message.content)
-            if message.role == "user":
+            if message.role == "user" and message not in self._unrecorded:
                 content = [self._block(block, "context" if message.meta else "prompt") for block in content]
             for position, files in self._loads(message):
                 if self._loader.appends_to_result:
@@ -194,11 +191,8 @@ class _Placing:
             return loader.wrap(workspace, "skill", self._skill(copy.files[0]), copy)
         if copy.kind == "later":
             return self._wrapped_later(self._show(f for file in copy.files for f in self._today(file)), copy)
-        if self._is_opened or self._recorded_opening:
+        if self._is_opened:
             return loader.wrap(workspace, "opening", [], copy)
-        self._recorded_opening = copy
-        if loader.opens_in == "first message":  # the chat stores it after the prompt, but it is sent before
-            return ""
         self._is_opened = True
         return self._wrapped_opening(copy)
 

@@ -40,6 +40,8 @@ class RecordedChat:
     def before(self, window: Sequence[Message]) -> tuple[list[Message], list[Message]]:
         """Returns what the model still saw from before a window, and the agent's context in that."""
         sent = {message.id for message in window}
+        if _starts_at_compaction(window):
+            return [], []
         earlier, context = list(self.fixture.opening), list(self.fixture.opening)
         opener = window[0].id if len(window) > 1 and opens_turn(window[0]) else None
         has_replied = self.fixture.older > 0
@@ -96,6 +98,11 @@ def copies_of(loader: RuleLoader, messages: Sequence[Message]) -> Iterator[Copy]
                 yield from copies_in(loader, block.text, "context" if message.meta else "prompt")
             elif isinstance(block, ToolResult):
                 yield from copies_in(loader, block.text, "result")
+
+
+def _starts_at_compaction(window: Sequence[Message]) -> bool:
+    """Returns whether the window starts with the messages that a compaction kept, or with their opener."""
+    return any(message.kept and position - message.kept <= 1 for position, message in enumerate(window))
 
 
 def _all_messages(fixture: Conversation) -> list[Message]:
