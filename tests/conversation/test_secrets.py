@@ -131,6 +131,11 @@ PASSWORD_FORMS = [
     "The password is §.",
     "machine db login app password §",
     "requirepass §",
+    "Password for admin: §",
+    "Admin password (staging): §",
+    "SET PASSWORD FOR 'app'@'%' = '§';",
+    "- value: §\n  name: DB_PASSWORD",
+    "get(url, auth=('app', '§'))",
     "sshpass -p '§' ssh db",
     "docker login -u app -p § registry.example.com",
     "redis-cli -h db -a § ping",
@@ -191,6 +196,19 @@ def test_a_form_is_also_found_inside_a_json_string():
     ],
 )
 def test_a_password_goes_whole_whatever_its_punctuation(form, password):
+    assert masked(form.format(password)) == form.format("#")
+
+
+@pytest.mark.parametrize(
+    ("form", "password"),
+    [
+        ("A=1\nDB_PASSWORD={}\nB=2", "ab;cd:ef,gh=1&&2."),
+        ("<password>{}</password>", "correct horse battery"),
+        ("CREATE USER app IDENTIFIED BY {};", "Winter2031"),
+        ("password: {}", "Password1"),
+    ],
+)
+def test_the_form_says_where_a_password_ends(form, password):
     assert masked(form.format(password)) == form.format("#")
 
 

@@ -26,30 +26,32 @@ _CONTEXTS = (
     ("URL password", "@tcp(", r":([^\s:\"'`]{4,100})@tcp\("),
     ("URL signature", "sig=", r"sig=(?<=[?&;]sig=)([\w%+/=-]{30,}+)"),
     ("URL signature", "signature=", r"Signature=([\w%+/=~-]{26,}+)"),
-    ("Slack webhook", "hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w+/]{20,}+)"),
-    ("Discord webhook", "/api/webhooks/", r"/api/webhooks/\d{15,22}/([\w-]{60,}+)"),
-    ("Teams webhook", ".office.com/", r"\.office\.com/webhook(?:b2)?/([\w@/-]{60,}+)"),
-    ("Zapier webhook", "hooks.zapier", r"hooks\.zapier\.com/hooks/catch/([\w/]{10,}+)"),
+    ("Slack webhook", "hook", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w+/]{20,}+)"),
+    ("Discord webhook", "hook", r"/api/webhooks/\d{15,22}/([\w-]{60,}+)"),
+    ("Teams webhook", "hook", r"\.office\.com/webhook(?:b2)?/([\w@/-]{60,}+)"),
+    ("Zapier webhook", "hook", r"hooks\.zapier\.com/hooks/catch/([\w/]{10,}+)"),
     ("cookie", "session", r"ession(?:id)?=(?![\d-]{0,11}[0-9a-f]{8}-)(?=\S{0,30}\d)([\w%.+/-]{24,}+=*+)"),
     (
         "password",
         "curl ",
         r"curl (?:[^\n]|\\\n){0,300}?(?:-u|--user)[ =]?['\"]?[\w.@-]{0,100}+:([^\s'\"]{4,200}+)",
     ),
-    ("password", "mysql", rf"mysql[^\n]{{0,200}}? -p{_ARGUMENT}"),
-    ("password", "mariadb", rf"mariadb{_OPTIONS} -p{_ARGUMENT}"),
-    ("password", "sshpass", rf"sshpass -p ?{_ARGUMENT}"),
+    ("password", " -p", rf"mysql[^\n]{{0,200}}? -p{_ARGUMENT}"),
+    ("password", " -p", rf"mariadb{_OPTIONS} -p{_ARGUMENT}"),
+    ("password", " -p", rf"sshpass -p ?{_ARGUMENT}"),
     ("password", "redis-cli", rf"redis-cli{_OPTIONS} -a {_ARGUMENT}"),
-    ("password", "mongo", rf"mongo(?:sh|dump|restore|export|import)? {_OPTIONS}-p {_ARGUMENT}"),
-    ("password", "sqlcmd", rf"sqlcmd{_OPTIONS} -P ?{_ARGUMENT}"),
-    ("password", " login ", rf" login (?=-|[\w.-]{{1,60}} -)(?:{_OPTIONS} )?-p {_ARGUMENT}"),
+    ("password", " -p", rf"mongo(?:sh|dump|restore|export|import)? {_OPTIONS}-p {_ARGUMENT}"),
+    ("password", " -p", rf"sqlcmd{_OPTIONS} -P ?{_ARGUMENT}"),
+    ("password", " -p", rf" login (?=-|[\w.-]{{1,60}} -)(?:{_OPTIONS} )?-p {_ARGUMENT}"),
     ("password", " pass:", r" pass:(?:(?<=-pass pass:)|(?<=in pass:)|(?<=out pass:))([^\s'\"]{4,200}+)"),
+    ("password", "auth=(", r"auth=\([^,()\n]{1,100}+, ?[\"']([^\"'\n]{6,200}+)[\"']\)"),
     ("password", "machine ", rf"machine \S++\s++login \S++\s++password {_ARGUMENT}"),
     ("password", "-asplaintext", rf"SecureString (?:-String )?{_ARGUMENT} -AsPlainText"),
     (
         "password",
         "identified ",
-        rf" (?i:by)(?:(?<=(?i:identified by))|(?<=(?i:_password by))) (?={QUOTE}){_ARGUMENT}",
+        rf" (?i:by)(?:(?<=(?i:identified by))|(?<=(?i:_password by))) (?={QUOTE}|[A-Za-z]++\d\w*+;)"
+        rf"(?:(\w{{4,200}}+);|{_ARGUMENT})",
     ),
     (
         "password",
@@ -57,6 +59,7 @@ _CONTEXTS = (
         r"(?i:(?:with|encrypted|login|(?:user|role) \S{1,60}) password) '([^'\n]{4,200}+)'",
     ),
 )
+_HINTS = {hint for _, hint, _ in _CONTEXTS}
 # Prose uses these words too, as in "Bearer authentication".
 _HEADER_HINTS = ("bearer ", "authorization")
 
@@ -72,8 +75,9 @@ _PUTTY_KEY = (
 
 def find_in_contexts(text: str, lower: str) -> Iterator[Found]:
     """Yields the secrets that their surroundings mark. `lower` is the text in lower case."""
+    present = {hint for hint in _HINTS if hint in lower}
     for kind, hint, pattern in _CONTEXTS:
-        if hint not in lower:
+        if hint not in present:
             continue
         for match in compiled(pattern).finditer(text):
             start, end = match.span(match.lastindex or 0)

@@ -35,13 +35,15 @@ _LINKS = {
     ),
     # password = ..., "password": ..., **Password:** ..., also with the value on the next line
     "sign": (
-        rf"{_ANY_QUOTE}\]?(?:\*\*)?{_SPACE}(?:[:?]=|\|\|=|=>|<-|=(?!=)|:(?!:))(?:\*\*(?= ))?"
+        rf"{_ANY_QUOTE}\]?(?:\*\*)?{_SPACE}(?:[:?]=|\|\|=|=>|<-|=(?!=)|:(?!:)|\uff1a)(?:\*\*(?= ))?"
         rf"(?:{_SPACE}[|>][+-]?{LINE_BREAK}|{LINE_BREAK}(?={QUOTE}[^\s:]{{4,200}}{QUOTE}(?![ :])))?"
     ),
     # | Password | ... |
     "cell": rf"[`*]{{0,3}}{_SPACE}\|(?= )",
     # get("PASSWORD", "..."), setPassword("..."), env.PASSWORD || "...", password == "..."
     "call": rf"(?:{QUOTE},|\(|(?:{QUOTE}[)\]])? (?:\|\||\?\?|or|[=!]==?)){_SPACE}(?:default=)?(?={QUOTE})",
+    # Password for admin: ..., password (staging): ..., SET PASSWORD FOR 'app'@'%' = ...
+    "remark": r" (?:(?:for|FOR) [^\s:=]{1,60}+(?: [\w.-]{1,30}+)?|\([\w .-]{1,30}+\)) ?[:=]",
     # --password ..., the password is ...
     "space": r"(?: (?:is now|is|was|to|should be):?)?[ \t]",
 }
@@ -74,7 +76,9 @@ def find_labelled(text: str, lower: str) -> Iterator[Found]:
         meaning = meaning_of(name)
         if not meaning or not (link := compiled(_LINK).match(text, position)):
             continue
-        if _closes_a_string(text, link.end(), lead) or not (value := _read_value(text, link.end())):
+        if _closes_a_string(text, link.end(), lead):
+            continue
+        if not (value := _read_whole(text, lead, name, link) or _read_value(text, link.end())):
             continue
         start, end, quoted = value
         setting = _setting(text, lead, name, link, end, quoted)
@@ -102,6 +106,17 @@ def _closes_a_string(text: str, position: int, lead: str) -> bool:
     """Returns whether the quote at this position ends a string, as in `"password=" + password`."""
     quote = compiled(_QUOTE_BEFORE_CODE).match(text, position)
     return quote is not None and quote[1] in lead.rpartition("\n")[2]
+
+
+def _read_whole(text: str, lead: str, name: str, link: re.Match[str]) -> tuple[int, int, bool] | None:
+    """Returns what `_read_value` does for a value that fills an element, or a line of an .env file."""
+    if link.lastgroup == "element":
+        whole = compiled(r"[^<>\n\f]{1,200}+(?=</)").match(text, link.end())
+    elif link[0] == "=" and name.isupper() and compiled(_LINE_START).search(lead):
+        whole = compiled(r"""[^\s"'`]{1,500}+(?<![,;)])(?=[\r\n\f]|$)""").match(text, link.end())
+    else:
+        return None
+    return whole and (*whole.span(), False)
 
 
 def _read_value(text: str, position: int) -> tuple[int, int, bool] | None:
@@ -139,6 +154,8 @@ def _setting(text: str, lead: str, name: str, link: re.Match[str], end: int, quo
             return Setting.QUOTED if quoted else None
         case "cell":
             return Setting.NEARBY if compiled(r"[`*]{0,2} *\|").match(text, end) else None
+        case "remark":
+            return Setting.NEARBY
         case "call":
             return Setting.NEARBY if quoted else None
         case "space":

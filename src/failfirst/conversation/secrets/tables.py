@@ -16,6 +16,7 @@ _INSERT_CELL = r"\s*+(?:(?:'((?:[^']|'')*+)')|(?:\([^()]*+\)|[^,])*+)\s*+(?:,|$)
 _RULE = r"---[ :]?[|+][ :|+-]{0,1000}+"
 _TABLE_CELL = r"[ `*]*+([^|]*?)[ `*]{0,100}+(?:\||$)"
 _LONGEST_ROW = 1000
+_VALUE_THEN_NAME = rf"- value: [\"']?([^\s\"']++)[\"']?{LINE_BREAK}name: (\S{{1,100}})"
 _MANIFEST_ENTRY = rf"{LINE_BREAK}(?!kind:|type:|apiVersion:)[\w.-]{{1,100}}: \S{{1,9000}}+"
 _MANIFEST_DATA = rf"(?:stringD|\bd)ata:((?:{_MANIFEST_ENTRY}){{1,100}})"
 _MANIFEST_VALUE = r": [\"']?([^\s\"']++)"
@@ -29,6 +30,15 @@ def find_in_tables(text: str, lower: str) -> Iterator[Found]:
         yield from _find_in_text_tables(text)
     if "kind: secret" in lower:
         yield from _find_in_manifests(text)
+    if "- value: " in text:
+        yield from _find_before_names(text)
+
+
+def _find_before_names(text: str) -> Iterator[Found]:
+    """Yields the secrets in name and value pairs that have the value first."""
+    for pair in compiled(_VALUE_THEN_NAME).finditer(text):
+        if (meaning := meaning_of(pair[2])) and is_secret(pair[1], meaning, Setting.LITERAL):
+            yield Found(*pair.span(1), kind_of(meaning))
 
 
 def _find_in_inserts(text: str) -> Iterator[Found]:

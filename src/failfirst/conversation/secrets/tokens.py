@@ -19,7 +19,6 @@ _SHORTEST = 15
 _SHORTEST_MARKED = 35
 _TOKEN_CHARACTERS = (string.ascii_letters + string.digits + "_-.~+/=:|%$!").encode()
 _MASK = bytes(ord("x") if byte in _TOKEN_CHARACTERS else ord(" ") for byte in range(256))
-_STRETCH = re.compile(b"x" * _SHORTEST + b"x*")  # in the masked text; a literal start is searched for fastest
 # Group 1 is the start of a word. A URL's escape, such as %3D, separates words too.
 _WORD = re.compile(r"(?:%[0-9A-Fa-f]{2}|(?<=\\)u00[0-9a-f]{2})?+(?=([A-Za-z0-9].))[A-Za-z0-9]++")
 _WORD_START = r"(?:(?<![A-Za-z0-9%])|(?<=%[0-9A-F]{2}))"
@@ -30,8 +29,7 @@ def find_tokens(text: str, ascii_text: bytes) -> Iterator[Found]:
     """Yields the tokens in the text. `ascii_text` has one byte for each of its characters."""
     formats = _formats_by_start()
     searched = 0
-    for stretch in _STRETCH.finditer(ascii_text.translate(_MASK)):
-        start, end = stretch.span()
+    for start, end in _stretches(ascii_text):
         for word in _WORD.finditer(text, start, end - _SHORTEST + 2):
             if word[1] not in formats or (position := word.start(1)) < searched:
                 continue
@@ -45,6 +43,15 @@ def find_tokens(text: str, ascii_text: bytes) -> Iterator[Found]:
                     break
         if end - start >= _SHORTEST_MARKED and _any_mark().search(text, start, end):
             yield from _find_marked(text, start, end)
+
+
+def _stretches(ascii_text: bytes) -> Iterator[tuple[int, int]]:
+    """Yields the start and end of each stretch that could hold a token."""
+    masked = ascii_text.translate(_MASK) + b" "
+    end = 0
+    while (start := masked.find(b"x" * _SHORTEST, end)) >= 0:
+        end = masked.index(b" ", start)
+        yield start, end
 
 
 def _find_marked(text: str, start: int, end: int) -> Iterator[Found]:

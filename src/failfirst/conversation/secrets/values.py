@@ -35,7 +35,7 @@ _CODE = (
     r"|(?!\d)[\w.:!?&*\]]++(?:[(\[{<](?:[\w.,=:*&|<>(\[{}\])+-]*+$|[\"'$`/])|\(.*\)$)"  # get_password()
     r"|_*[a-z]++\d{0,3}(?:_++[a-z]*+\d{0,3})++$|_\w++$"  # user_password_2
     r"|[A-Za-z][a-z]*+(?:[A-Z]{1,5}[a-z]++)*+(?:\d{1,3}(?:[A-Z][a-z]++)++|[A-Z]{2,4})?\??$"  # Uint8Array
-    r"|(?:u?int|float|[iuf]|bytes|sha|utf-?|base|(?i:pass(?:word)?|pwd?|token|secret|key))\d{1,2}$)"
+    r"|(?:u?int|float|[iuf]|bytes|sha|utf-?|base|pass(?:word)?|pwd?|token|secret|key)\d{1,2}$)"
 )
 _NUMBERED_WORD = r"(?:[a-z]++[-_.:])++v?\d{1,2}"  # as in a test: refresh-token-1
 _PROSE = (
