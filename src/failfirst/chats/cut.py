@@ -4,9 +4,12 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from failfirst.agents import AGENTS
+from failfirst.agents.injected import context_of
 from failfirst.conversation.messages import VERSION, Block, Conversation, Image, Message, ToolResult, ToolUse
-from failfirst.conversation.tools import infer_tools
+from failfirst.conversation.tools import distinct_tools, infer_tools
 from failfirst.conversation.window import crosses_compaction, lengths, opens_turn, pair_calls
 from failfirst.errors import InputError
 from failfirst.files import MIB
@@ -79,24 +82,58 @@ def cut(history: History, asked: range) -> Conversation:
     calls = (
         [everything.shapes.message()] if isinstance(everything, LogMessages) else history.work or everything
     )
-    inferred = {tool.name: tool for tool in (*infer_tools(calls), *history.some_tools)}
+    agent = history.agent or (history.kind if history.kind in AGENTS else None)
     setup = Setup(history.model, history.settings, history.folder)
     if history.setup_after:
         setup = history.setup_after(asked.stop)
+    tools = setup.tools or history.tools
     return Conversation(
         messages,
-        system=history.system,
-        tools=history.tools,
-        inferred_tools=[] if history.tools else list(inferred.values()),
+        system=setup.system or history.system,
+        tools=tools,
+        inferred_tools=[] if tools else distinct_tools([*infer_tools(calls), *history.some_tools]),
         model=setup.model,
         opener=opener,
         older=history.older + low,
         warnings=[*warnings, *_faults(messages)],
         version=VERSION,
-        agent=history.agent or (history.kind if history.kind in AGENTS else None),
+        agent=agent,
         folder=setup.folder,
         settings=setup.settings,
+        opening=_opening(everything, low, agent) if agent and not history.older else [],
     )
+
+
+def _opening(messages: Sequence[Message], stop: int, agent: str) -> list[Message]:
+    """Returns what the agent's program wrote before position `stop` that the model still had there.
+
+    That is the context ahead of the first reply since the last compaction, and rules that were loaded later.
+    """
+    if isinstance(messages, LogMessages):
+        compactions = _positions_of(messages.compactions, messages, stop)
+        rule_copies = _positions_of(messages.rule_copies, messages, stop)
+    else:
+        compactions = [position for position in range(stop) if messages[position].compaction]
+        rule_copies = list(range(stop))
+    first_reply = max(compactions, default=0)
+    opening = []
+    while first_reply < stop and (message := messages[first_reply]).role == "user":
+        opening.append(_wrappers_in(message, agent) if message.compaction else context_of(message, agent))
+        first_reply += 1
+    for position in rule_copies:
+        if position >= first_reply:
+            message = messages[position]
+            is_marked = isinstance(messages, LogMessages)
+            opening.append(context_of(message, agent) if is_marked else _wrappers_in(message, agent))
+    return [message for message in opening if message and message.content]
+
+
+def _positions_of(keys: set[int], messages: LogMessages, stop: int) -> list[int]:
+    return [position for position, key in enumerate(messages.keys[:stop]) if key in keys] if keys else []
+
+
+def _wrappers_in(message: Message, agent: str) -> Message | None:
+    return context_of(replace(message, compaction=False, meta=False), agent)
 
 
 def _window(everything: Sequence[Message], asked: range) -> list[Message]:
@@ -135,6 +172,6 @@ def _faults(messages: list[Message]) -> Iterator[str]:
 
 
 def _image_size(block: Block) -> int:
-    if isinstance(block, ToolResult) and isinstance(block.content, list):
-        return max(map(_image_size, block.content), default=0)
+    if isinstance(block, ToolResult):
+        return max(map(_image_size, block.parts), default=0)
     return len(str(block.source.get("data"))) if isinstance(block, Image) else 0

@@ -4,9 +4,11 @@ A fixture of version 1 finds its chat by a digest of its messages, and its sampl
 Both stay valid only if every message that joins such a fixture has first gone through these functions.
 """
 
+import json
+
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Block, Conversation, Message, Tool, ToolUse
+from failfirst.conversation.messages import Block, Conversation, Message, Tool, ToolUse, Document, Text, Thinking, ToolReference, map_blocks
 
 
 def as_first_version(conversation: Conversation) -> Conversation:
@@ -27,7 +29,7 @@ def as_first_version(conversation: Conversation) -> Conversation:
 
 def first_version_message(message: Message) -> Message:
     """Returns the message as release 0.1 read it. Call it before redaction."""
-    content = [_block(block) for block in message.content]
+    content = map_blocks(message, _block).content
     return Message(message.id, message.role, content, message.compaction, message.meta, message.kept)
 
 
@@ -36,6 +38,11 @@ def first_version_tools(tools: list[Tool]) -> list[Tool]:
 
 
 def _block(block: Block) -> Block:
-    if isinstance(block, ToolUse):
-        return ToolUse(block.id, block.name, block.input)
+    match block:
+        case ToolUse():
+            return ToolUse(block.id, block.name, block.input)
+        case Thinking():
+            return Thinking(block.thinking, block.signature)
+        case Document() | ToolReference():
+            return Text(json.dumps(block.recorded, ensure_ascii=False))
     return block

@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from failfirst.conversation.first_version import as_first_version
-from failfirst.conversation.messages import VERSION, Conversation
+from failfirst.conversation.messages import VERSION, Conversation, Tool
+from failfirst.conversation.images import with_images_apart, with_images_back
 from failfirst.conversation.plain import parse_conversation
 from failfirst.conversation.tools import parse_tools
 from failfirst.errors import InputError
@@ -20,6 +21,9 @@ _ADDED_IN_VERSION_2 = ("agent", "folder", "settings", "opening")
 
 def encode_fixture(conversation: Conversation) -> bytes:
     """Returns the file's content, in the format of the conversation's own version."""
+    images: dict[str, Any] = {}
+    if conversation.version > 1:
+        conversation, images = with_images_apart(conversation)
     fields = msgspec.structs.asdict(conversation)
     del fields["warnings"], fields["version"]
     added = {name: fields.pop(name) for name in _ADDED_IN_VERSION_2}
@@ -28,6 +32,8 @@ def encode_fixture(conversation: Conversation) -> bytes:
         document |= added
     messages = fields.pop("messages")
     document |= {**fields, "messages": messages}
+    if images:
+        document["images"] = images
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
 
@@ -39,8 +45,17 @@ def load_fixture(path: Path) -> Conversation:
             return as_first_version(parse_conversation(raw))
         if (version := _FORMATS.get(str(raw["format"]))) is None:
             raise ValueError(f"format {raw['format']!r} is not {FORMAT}; a newer failfirst may read it")
-        tools = parse_tools(raw.pop("tools", None) or [])
-        fixture = replace(msgspec.convert(raw, Conversation), tools=tools, version=version)
-        return as_first_version(fixture) if version == 1 else fixture
+        entries = raw.pop("tools", None) or []
+        fixture = replace(msgspec.convert(raw, Conversation), tools=parse_tools(entries), version=version)
+        if version == 1:
+            return as_first_version(fixture)
+        if isinstance(entries, list):
+            fixture = replace(fixture, tools=list(map(_whole_tool, entries, fixture.tools)))
+        return with_images_back(fixture, msgspec.convert(raw.get("images", {}), dict[str, dict[str, Any]]))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{shown(path)}: {error}") from None
+
+
+def _whole_tool(entry: dict[str, Any], parsed: Tool) -> Tool:
+    """Returns the tool with the fields that only a fixture has. Users may paste in a vendor's shape too."""
+    return msgspec.convert({**entry, **msgspec.to_builtins(parsed)}, Tool) if "input_schema" in entry else parsed

@@ -1,12 +1,14 @@
 """The one form that every history takes inside failfirst. Blocks are Anthropic's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 UNPARSED = "_unparsed_arguments"
+PDF_URL = "data:application/pdf;base64,"
 VERSION = 2  # of the conversations that are cut from a chat today
 
 
@@ -16,15 +18,67 @@ class _Block(Struct, frozen=True, omit_defaults=True, tag_field="type"):
 
 class Text(_Block, frozen=True, tag="text"):
     text: str
+    # The normal form joins messages into turns. For an API that tells them apart, it notes here:
+    label: str = ""  # the `phase` or `sent_as` of the block's message
+    opens_message: bool = False
 
 
-class Image(_Block, frozen=True, tag="image"):
+class Image(_Block, frozen=True, tag="image", weakref=True):
     source: dict[str, Any]  # {"type": "base64", "media_type", "data"} or {"type": "url", "url"}
+
+
+class Document(_Block, frozen=True, tag="document"):
+    """A PDF."""
+
+    recorded: dict[str, Any]  # the block in its vendor's shape: Anthropic's, or either of OpenAI's
+
+    def __post_init__(self) -> None:
+        if not pdf_data(self.recorded):
+            raise ValueError("a document must hold a PDF in base64")
+
+    @property
+    def data(self) -> str:
+        return pdf_data(self.recorded)
+
+    @property
+    def name(self) -> str:
+        file = self.recorded.get("file", self.recorded)
+        return str(file.get("filename") or file.get("title") or "")
+
+    @property
+    def label(self) -> str:
+        return f"[document: {self.name or 'a PDF'}]"
+
+
+def pdf_data(block: dict[str, Any]) -> str:
+    """Returns the base64 of the PDF in a vendor's block, or "" if it holds none."""
+    match block:
+        case {"source": {"type": "base64", "media_type": "application/pdf", "data": str(data)}}:
+            return data
+        case {"file_data": str(url)} | {"file": {"file_data": str(url)}} if url.startswith(PDF_URL):
+            return url.removeprefix(PDF_URL)
+    return ""
+
+
+class ToolReference(_Block, frozen=True, tag="tool_reference"):
+    """In the result of a tool search: a deferred tool that the model may call from here on."""
+
+    recorded: dict[str, Any]  # Anthropic's block
+
+    @property
+    def name(self) -> str:
+        return str(self.recorded.get("tool_name"))
+
+    @property
+    def label(self) -> str:
+        return f"[tool: {self.name}]"
 
 
 class Thinking(_Block, frozen=True, tag="thinking"):
     thinking: str
     signature: str = ""
+    checksum: int | None = None  # of the text that Anthropic signed; it shows whether the text was changed
+    encrypted: bool = False  # Anthropic's `redacted_thinking`, whose data stands in `signature`
 
 
 class ToolUse(_Block, frozen=True, tag="tool_use"):
@@ -35,17 +89,25 @@ class ToolUse(_Block, frozen=True, tag="tool_use"):
     free_form: bool = False  # the tool takes plain text, which stands in `input` under "input"
 
 
+Part = Text | Image | Document | ToolReference
+
+
 class ToolResult(_Block, frozen=True, tag="tool_result"):
     tool_use_id: str
-    content: str | list[Text | Image]
+    content: str | Sequence[Part]
     is_error: bool = False
 
     @property
     def text(self) -> str:
         return self.content if isinstance(self.content, str) else text_of(self.content)
 
+    @property
+    def parts(self) -> Sequence[Part]:
+        """The blocks of the content. There are none if it is a string."""
+        return [] if isinstance(self.content, str) else self.content
 
-Block = Text | Image | Thinking | ToolUse | ToolResult
+
+Block = Part | Thinking | ToolUse | ToolResult
 Role = Literal["user", "assistant"]
 
 
@@ -125,6 +187,28 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
 
 def text_of(blocks: Sequence[Block]) -> str:
     return "\n".join(block.text for block in blocks if isinstance(block, Text))
+
+
+def all_blocks(messages: Iterable[Message]) -> Iterator[Block]:
+    """Yields every block, and after each result the blocks inside it."""
+    for message in messages:
+        for block in message.content:
+            yield block
+            if isinstance(block, ToolResult):
+                yield from block.parts
+
+
+def map_blocks(message: Message, change: Callable[[Any], Any]) -> Message:
+    """Returns the message with `change` applied to each block that is no result, and to those in results."""
+    content: list[Block] = []
+    for block in message.content:
+        if not isinstance(block, ToolResult):
+            content.append(change(block))
+        elif block.parts:
+            content.append(replace(block, content=[change(part) for part in block.parts]))
+        else:
+            content.append(block)
+    return replace(message, content=content)
 
 
 def reply_spans(messages: Sequence[Message]) -> Iterator[range]:

@@ -1,6 +1,6 @@
 """The normal form: any history, repaired into one that every model API accepts.
 
-Turns alternate, and a user speaks first and last. An assistant turn is text, then calls. The next turn
+Turns alternate, and a user speaks first and last. An assistant turn ends with its calls. The next turn
 opens with one result for each call, in the calls' order. Text and arguments are never rewritten.
 """
 
@@ -9,7 +9,9 @@ import string
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from failfirst.conversation.messages import Block, Image, Message, Role, Text, Thinking, ToolResult, ToolUse
+from msgspec.structs import replace
+
+from failfirst.conversation.messages import Block, Document, Image, Message, Part, ToolReference, Role, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.window import Place, pair_calls
 
 FIRST_TURN = "(The conversation begins here.)"
@@ -21,29 +23,45 @@ _ID_ALPHABET = string.ascii_letters + string.digits
 _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
-def normalise(messages: Sequence[Message]) -> tuple[list[Message], list[str]]:
-    """The history in normal form, and one sentence for each kind of repair."""
-    form = _Form(messages)
+def normalise(
+    messages: Sequence[Message], *, keep_reasoning: bool = False, mark_messages: bool = False
+) -> tuple[list[Message], list[str]]:
+    """Returns the history in normal form, and one sentence for each kind of repair.
+
+    With `mark_messages`, the first text of each message says so, for an API that takes them one by one.
+    """
+    form = _Form(messages, keep_reasoning, mark_messages)
     for position, message in enumerate(messages):
         for index, block in enumerate(message.content):
             form.take(message, (position, index), block)
     form.close()
-    repairs = [
+    return form.turns, sentences(form.repairs)
+
+
+def sentences(repairs: Counter[str]) -> list[str]:
+    """Returns each sentence with its count in place of {n}, and a plural's ending in place of {s}."""
+    return [
         sentence.format(n=f"{number:,}", s="" if number == 1 else "s")
-        for sentence, number in form.repairs.items()
+        for sentence, number in repairs.items()
+        if number
     ]
-    return form.turns, repairs
 
 
 def call_id(place: str, taken: Container[str]) -> str:
-    """Nine letters and digits, the one shape that every API and chat template takes."""
+    """Returns an id of nine letters and digits, which every API and chat template takes."""
     digest = hashlib.sha256(place.encode()).digest()
     id = "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in digest[:9])
     return call_id(place + "+", taken) if id in taken else id
 
 
+def reference_text(reference: ToolReference) -> Text:
+    return Text(f"The tool {reference.name} is now available.")
+
+
 class _Form:
-    def __init__(self, messages: Sequence[Message]) -> None:
+    def __init__(self, messages: Sequence[Message], keep_reasoning: bool, mark_messages: bool) -> None:
+        self._keep_reasoning, self._mark_messages = keep_reasoning, mark_messages
+        self._marked: int | None = None  # the position of the last message whose first text was marked
         self.turns: list[Message] = []
         self.repairs: Counter[str] = Counter()
         self._messages = messages
@@ -55,6 +73,8 @@ class _Form:
 
     def take(self, message: Message, place: Place, block: Block) -> None:
         match block:
+            case Thinking() if self._keep_reasoning and message.role == "assistant":
+                self._say("assistant", message.id, block)
             case Thinking():
                 self.repairs["dropped {n} reasoning block{s}"] += 1
             case ToolUse():
@@ -66,11 +86,15 @@ class _Form:
             case ToolResult():
                 self.repairs["kept {n} tool result{s} without a call as text"] += 1
                 self._say("user", message.id, Text(f"Result of an earlier tool call:\n{block.text}"))
-                for part in [] if isinstance(block.content, str) else block.content:
-                    if isinstance(part, Image):
+                for part in block.parts:
+                    if not isinstance(part, Text):
                         self._say("user", message.id, self._sendable(part, "user"))
             case Text() if not block.text.strip():
                 self.repairs["dropped {n} blank text block{s}"] += 1
+            case Text():
+                opens = self._mark_messages and self._marked != place[0]
+                self._marked = place[0]
+                self._say(message.role, message.id, Text(block.text, message.sent_as or message.phase, opens))
             case _:
                 self._say(message.role, message.id, self._sendable(block, message.role))
 
@@ -85,7 +109,7 @@ class _Form:
             self.turns.append(Message("last", "user", [Text(LAST_TURN)]))
 
     def _turn(self, role: Role, id: str) -> list[Block]:
-        """The blocks of the turn in which `role` speaks now."""
+        """Returns the blocks of the current turn. It opens a new turn if the last one is not `role`'s."""
         if not self.turns or self.turns[-1].role != role:
             self.turns.append(Message(id, role, self._owed))
             self._owed = []
@@ -105,7 +129,7 @@ class _Form:
         id = call_id(f"{message.id}/{place[1]}", self._ids)
         self._ids.add(id)
         self.repairs["renamed {n} call id{s}"] += 1
-        self._turn("assistant", message.id).append(ToolUse(id, call.name, call.input))
+        self._turn("assistant", message.id).append(replace(call, id=id))
         if answer := self._pairs.get(place):
             result = self._messages[answer[0]].content[answer[1]]
             assert isinstance(result, ToolResult)
@@ -115,15 +139,22 @@ class _Form:
             self.repairs["added a stub result to {n} unanswered call{s}"] += 1
             self._owed.append(ToolResult(id, NO_RESULT))
 
-    def _result_content(self, result: ToolResult) -> str | list[Text | Image]:
+    def _result_content(self, result: ToolResult) -> str | list[Part]:
         if isinstance(result.content, str):
             return result.content
-        parts = [part for part in result.content if isinstance(part, Image) or part.text.strip()]
+        parts = [part for part in result.content if not isinstance(part, Text) or part.text.strip()]
+        if parts and all(isinstance(part, ToolReference) for part in parts):
+            return parts  # the API takes references only where nothing else is beside them
         return [self._sendable(part, "user") for part in parts] or ""
 
-    def _sendable(self, block: Text | Image, role: Role) -> Text | Image:
+    def _sendable(self, block: Part, role: Role) -> Part:
         if isinstance(block, Text):
             return block
+        if isinstance(block, ToolReference):
+            self.repairs["sent {n} tool reference{s} as text"] += 1
+            return reference_text(block)
+        if isinstance(block, Document):
+            return block if role == "user" else Text(block.label)
         source = block.source
         inline = source.get("type") == "base64" and source.get("media_type") in _IMAGE_TYPES
         linked = source.get("type") == "url"

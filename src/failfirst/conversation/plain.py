@@ -11,6 +11,10 @@ from failfirst.conversation.messages import (
     Block,
     Conversation,
     Image,
+    Document,
+    Part,
+    ToolReference,
+    pdf_data,
     Message,
     Text,
     Thinking,
@@ -18,17 +22,20 @@ from failfirst.conversation.messages import (
     ToolUse,
     text_of,
 )
-from failfirst.conversation.tools import parse_tools
+from failfirst.conversation.reasoning import checksum
+from failfirst.conversation.settings import request_settings
+from failfirst.conversation.tools import namespace_of, parse_tools
 from failfirst.files import parse_json
 
 SYSTEM_ROLES = ("system", "developer")
+PHASES = ("commentary", "final_answer")
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
 _CALL_ITEMS = ("function_call", "custom_tool_call")
 _RESULT_ITEMS = ("function_call_output", "custom_tool_call_output")
 
 
 def parse_conversation(raw: Any, id_prefix: str = "") -> Conversation:
-    """A bare list, or a request body. Messages without ids of their own are numbered from 1."""
+    """Reads a bare list, or a request body. Messages without ids of their own are numbered from 1."""
     body = raw if isinstance(raw, dict) else {"messages": raw}
     entries = body.get("messages", body.get("input"))
     if isinstance(entries, str):
@@ -52,11 +59,12 @@ def parse_conversation(raw: Any, id_prefix: str = "") -> Conversation:
         system="\n\n".join(filter(None, system)) or None,
         tools=parse_tools(body.get("tools") or []),
         model=model if isinstance(model, str) else None,
+        settings=request_settings(body),
     )
 
 
 def parse_message(raw: Any, id: str) -> Message:
-    """One Chat Completions message, Responses item or Anthropic message."""
+    """Reads one Chat Completions message, Responses item or Anthropic message."""
     try:
         message = _message(raw, id)
         # Structs do not check their fields when built by hand.
@@ -71,7 +79,9 @@ def _message(raw: dict[str, Any], id: str) -> Message:
     kind = raw.get("type")
     if kind in _CALL_ITEMS:
         arguments = {"input": raw["input"]} if "input" in raw else parse_arguments(raw.get("arguments"))
-        return Message(id, "assistant", [ToolUse(raw["call_id"], raw["name"], arguments)])
+        free_form = kind == "custom_tool_call" and isinstance(raw.get("input"), str)
+        call = ToolUse(raw["call_id"], raw["name"], arguments, namespace_of(raw.get("namespace")), free_form)
+        return Message(id, "assistant", [call])
     if kind in _RESULT_ITEMS:
         return Message(id, "user", [ToolResult(raw["call_id"], _result_content(raw.get("output")))])
     if kind == "reasoning":
@@ -83,22 +93,24 @@ def _message(raw: dict[str, Any], id: str) -> Message:
             return Message(id, "user", parse_blocks(content))
         call_id = raw.get("tool_call_id") or (raw.get("tool_call_ids") or [""])[0]
         return Message(id, "user", [ToolResult(str(call_id), _result_content(content))])
-    if role == "user" or role in SYSTEM_ROLES:
-        return Message(id, "user", parse_blocks(content), meta=role != "user")
+    if role == "user":
+        return Message(id, "user", parse_blocks(content))
+    if role in SYSTEM_ROLES:
+        return Message(id, "user", parse_blocks(content), meta=True, sent_as=role)
     if role != "assistant":
         raise ValueError(f"unknown role {role!r}; use user, assistant, tool or system")
     blocks = parse_blocks(content or raw.get("refusal"))
     if reasoning := raw.get("reasoning_content"):
         blocks.insert(0, Thinking(reasoning))
-    for call in raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else []):
-        body = call.get("function", call)
+    for entry in raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else []):
+        body = entry.get("function", entry)
         arguments = parse_arguments(body.get("arguments", body.get("input")))
-        blocks.append(ToolUse(str(call.get("id") or ""), body["name"], arguments))
-    return Message(id, "assistant", blocks)
+        blocks.append(ToolUse(str(entry.get("id") or ""), body["name"], arguments))
+    return Message(id, "assistant", blocks, phase=raw["phase"] if raw.get("phase") in PHASES else "")
 
 
 def parse_arguments(raw: Any) -> dict[str, Any]:
-    """A call's arguments as an object. Anything else is kept as text under UNPARSED."""
+    """Returns a call's arguments as an object. Anything else is kept as text under UNPARSED."""
     if raw is None or raw == "":
         return {}
     try:
@@ -125,7 +137,11 @@ def _block(part: Any) -> Block:
         case "image_url" | "input_image" if url := part.get("image_url"):
             return _image(url if isinstance(url, str) else url["url"])
         case "thinking" | "redacted_thinking":
-            return Thinking(part.get("thinking") or "", part.get("signature") or part.get("data") or "")
+            return _thinking(part)
+        case "document" | "input_file" | "file" if pdf_data(part):
+            return Document(part)
+        case "tool_reference" if isinstance(part.get("tool_name"), str):
+            return ToolReference(part)
         case "tool_use":
             return ToolUse(str(part["id"]), part["name"], parse_arguments(part.get("input")))
         case "tool_result":
@@ -133,6 +149,13 @@ def _block(part: Any) -> Block:
             return ToolResult(str(part["tool_use_id"]), content, bool(part.get("is_error")))
     # No other vendor knows such a block, so it travels as its own JSON.
     return Text(_as_text(part))
+
+
+def _thinking(part: dict[str, Any]) -> Thinking:
+    text, signature = part.get("thinking") or "", part.get("signature") or part.get("data") or ""
+    if not signature or not isinstance(text, str):
+        return Thinking(text, signature)
+    return Thinking(text, signature, checksum(text), encrypted=part["type"] == "redacted_thinking")
 
 
 def _kind(part: Any) -> object:
@@ -145,10 +168,10 @@ def _image(url: str) -> Image:
     return Image({"type": "url", "url": url})
 
 
-def _result_content(content: Any) -> str | list[Text | Image]:
+def _result_content(content: Any) -> str | list[Part]:
     if isinstance(content, list) and content and all(_kind(part) for part in content):
         blocks = zip(parse_blocks(content), content, strict=True)
-        return [b if isinstance(b, Text | Image) else Text(_as_text(part)) for b, part in blocks]
+        return [b if isinstance(b, Part) else Text(_as_text(part)) for b, part in blocks]
     return "" if content is None else _as_text(content)
 
 

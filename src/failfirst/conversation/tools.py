@@ -1,19 +1,22 @@
 """Tool definitions: read from the vendors' shapes, or inferred from recorded calls."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable
 from typing import Any
 
+from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import UNPARSED, Message, Tool
+from failfirst.conversation.messages import UNPARSED, Message, Tool, ToolUse
 
 _SCHEMA_KEYS = ("input_schema", "parameters", "inputSchema", "parametersJsonSchema")
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+_ANY_TEXT = {"type": "text"}
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
 def parse_tools(raw: Any) -> list[Tool]:
-    """A list in OpenAI, Anthropic or MCP shape, bare or under `tools`. Raises ValueError."""
+    """Reads a list in OpenAI, Anthropic or MCP shape, bare or under `tools`. Raises ValueError."""
     match raw:
         case {"result": {"tools": tools}} | {"tools": tools}:
             raw = tools
@@ -22,21 +25,41 @@ def parse_tools(raw: Any) -> list[Tool]:
     return [_parse_tool(entry, number) for number, entry in enumerate(raw, 1)]
 
 
-def offered_tools(entries: list[Any], called: Container[str] = ()) -> list[Tool]:
-    """Those of an agent's own request, out of their groups. Of two with one name, the later counts.
+def offered_tools(entries: list[Any], called: Container[str] | None = ()) -> list[Tool]:
+    """Returns the tools in an agent's own request. Of two with one name and namespace, the later counts.
 
-    A tool that the vendor runs has no name. A deferred one is hidden until the model has asked for it.
+    A tool that the vendor runs has no name, and is left out. So is a deferred one that is not in `called`,
+    since the model has not seen it. None stands for all names.
     """
     tools: list[Tool] = []
     for entry in entries:
         if group := entry.get("tools") or entry.get("functionDeclarations"):
-            tools += offered_tools(group, called)
+            tools += [_in_group(tool, entry) for tool in offered_tools(group, called)]
         elif "name" in entry.get("function", entry):
             tool = _parse_tool(entry, len(tools) + 1)
-            if not (entry.get("defer_loading") or entry.get("deferLoading")) or tool.name in called:
-                free = entry.get("type") == "custom" and "input_schema" not in entry
-                tools.append(replace(tool, input_schema=_FREE_TEXT) if free else tool)
-    return list({tool.name: tool for tool in tools}.values())
+            if entry.get("type") == "custom" and "input_schema" not in entry:
+                tool = replace(tool, input_schema=_FREE_TEXT, free_form=entry.get("format") or _ANY_TEXT)
+            if entry.get("defer_loading") or entry.get("deferLoading"):
+                tool = replace(tool, deferred=True)
+            if not tool.deferred or called is None or tool.name in called:
+                tools.append(convert(to_builtins(tool), Tool))  # which checks the fields' types
+    return distinct_tools(tools)
+
+
+def _in_group(tool: Tool, group: dict[str, Any]) -> Tool:
+    if group.get("type") != "namespace" or not (namespace := namespace_of(group.get("name"))):
+        return tool
+    return replace(tool, namespace=namespace, namespace_description=str(group.get("description") or ""))
+
+
+def namespace_of(name: object) -> str:
+    """Returns a namespace's name. OpenAI's `functions` holds the tools that have none."""
+    return name if isinstance(name, str) and name != "functions" else ""
+
+
+def distinct_tools(tools: Iterable[Tool]) -> list[Tool]:
+    """Returns the last tool of each name and namespace, in the place of the first."""
+    return list({(tool.name, tool.namespace): tool for tool in tools}.values())
 
 
 def _parse_tool(entry: Any, number: int) -> Tool:
@@ -50,28 +73,28 @@ def _parse_tool(entry: Any, number: int) -> Tool:
 
 
 def infer_tools(messages: Iterable[Message]) -> list[Tool]:
-    """A schema for each tool that was called, by name. An argument that was always given is required."""
-    seen: dict[str, dict[str, set[str]]] = {}
-    always: dict[str, set[str]] = {}
+    """Returns a tool for each that was called, in the order of their names."""
+    calls: dict[tuple[str, str], list[ToolUse]] = defaultdict(list)
     for message in messages:
         for call in message.calls:
-            arguments = seen.setdefault(call.name, {})
-            if UNPARSED in call.input:
-                continue
-            always[call.name] = always.get(call.name, set(call.input)).intersection(call.input)
-            for key, value in call.input.items():
-                arguments.setdefault(key, set()).add(_JSON_TYPES.get(type(value), "null"))
-    return [
-        Tool(
-            name,
-            {
-                "type": "object",
-                "properties": {key: _property(types) for key, types in seen[name].items()},
-                "required": sorted(always.get(name, ())),
-            },
-        )
-        for name in sorted(seen)
-    ]
+            calls[call.name, call.namespace].append(call)
+    return [_inferred(calls[key]) for key in sorted(calls)]
+
+
+def _inferred(calls: list[ToolUse]) -> Tool:
+    """Returns the tool that takes these calls. An argument that was always given is required."""
+    inputs = [call.input for call in calls if UNPARSED not in call.input]
+    types: dict[str, set[str]] = defaultdict(set)
+    for arguments in inputs:
+        for key, value in arguments.items():
+            types[key].add(_JSON_TYPES.get(type(value), "null"))
+    schema = {
+        "type": "object",
+        "properties": {key: _property(seen) for key, seen in types.items()},
+        "required": sorted(key for key in types if all(key in arguments for arguments in inputs)),
+    }
+    free_form = _ANY_TEXT if all(call.free_form for call in calls) else None
+    return Tool(calls[0].name, schema, namespace=calls[0].namespace, free_form=free_form)
 
 
 def _property(types: set[str]) -> dict[str, Any]:

@@ -6,13 +6,13 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Conversation, Image, Message, Text, ToolResult, ToolUse
+from failfirst.conversation.messages import Conversation, Document, Image, Message, Text, ToolResult, ToolUse
 
 Place = tuple[int, int]  # positions of a message and of a block in it
 
 
 def pair_calls(messages: Sequence[Message]) -> dict[Place, Place]:
-    """Each answered call's place, with its result's.
+    """Returns the place of each answered call, with the place of its result.
 
     Stores reuse ids, so a result answers the nearest earlier reply that waits for its id, and within
     that reply the first such call.
@@ -21,7 +21,8 @@ def pair_calls(messages: Sequence[Message]) -> dict[Place, Place]:
     pairs: dict[Place, Place] = {}
     user_messages = 0  # equal for all calls of one reply
     for position, message in enumerate(messages):
-        user_messages += message.role == "user"
+        if message.role == "user":
+            user_messages += 1
         for index, block in enumerate(message.content):
             if isinstance(block, ToolUse):
                 waiting[block.id].append((user_messages, (position, index)))
@@ -33,7 +34,7 @@ def pair_calls(messages: Sequence[Message]) -> dict[Place, Place]:
 
 
 def lengths(messages: Sequence[Message]) -> list[int]:
-    """Every length that a window of these messages may have, shortest first."""
+    """Returns every length that a window of these messages may have, shortest first."""
     change = [0] * (len(messages) + 1)
     for (call, _), (result, _) in pair_calls(messages).items():
         change[call + 1] += 1
@@ -43,14 +44,14 @@ def lengths(messages: Sequence[Message]) -> list[int]:
 
 
 def opens_turn(message: Message) -> bool:
-    """Whether a person speaks here. A compaction's summary stands in for the person."""
+    """Returns whether a person speaks in the message. A compaction's summary counts as such a message."""
     if message.role != "user" or message.results or (message.meta and not message.compaction):
         return False
-    return any(isinstance(b, Image) or (isinstance(b, Text) and b.text.strip()) for b in message.content)
+    return any(isinstance(b, Image | Document) or (isinstance(b, Text) and b.text.strip()) for b in message.content)
 
 
 def last(conversation: Conversation, length: int) -> Conversation:
-    """The window of the last `length` messages, or the next longer one that is allowed."""
+    """Returns the window of the last `length` messages, or the next longer one that is allowed."""
     messages = conversation.messages
     cut = len(messages) - next((n for n in lengths(messages) if n >= length), len(messages))
     if cut == 0:
@@ -66,7 +67,7 @@ def crosses_compaction(messages: Sequence[Message]) -> bool:
 
 
 def since_compaction(messages: Sequence[Message], stop: int | None = None) -> int:
-    """How many of the last messages, or of those before `stop`, the model still had in its context."""
+    """Returns how many of the last messages, or of those before `stop`, the model still had in context."""
     stop = len(messages) if stop is None else stop
     for position in reversed(range(stop)):
         if (message := messages[position]).compaction:

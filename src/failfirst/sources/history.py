@@ -42,6 +42,8 @@ class Setup(NamedTuple):
     model: str | None
     settings: dict[str, Any]
     folder: str | None
+    system: str | None = None  # this and `tools`, where the store has them for that very request
+    tools: list[Tool] | None = None
 
 
 @dataclass
@@ -85,15 +87,15 @@ class Summary(Struct):
 
 
 class CallShapes:
-    """One call of each shape, which is all that inferring schemas needs of a long chat."""
+    """Keeps one call of each shape, which is enough to infer the schemas of a long chat's tools."""
 
     def __init__(self) -> None:
         self._calls: dict[tuple[object, ...], ToolUse] = {}
 
-    def add(self, name: str, arguments: dict[str, Any]) -> None:
-        shape = (name, *arguments, *map(type, arguments.values()))
+    def add(self, name: str, arguments: dict[str, Any], namespace: str = "", free_form: bool = False) -> None:
+        shape = (name, namespace, free_form, *arguments, *map(type, arguments.values()))
         if shape not in self._calls:
-            self._calls[shape] = ToolUse("", name, arguments)
+            self._calls[shape] = ToolUse("", name, arguments, namespace, free_form)
 
     def message(self) -> Message:
         return Message("", "assistant", list(self._calls.values()))
@@ -115,7 +117,7 @@ def checked(message: Message) -> Message:
 
 
 def with_unique_ids(messages: Iterable[Message]) -> list[Message]:
-    """A repeated id becomes `ID~2`, so that each can be a bound."""
+    """Returns the messages with each repeated id turned into `ID~2`, so that any can be a bound."""
     seen: Counter[str] = Counter()
     unique = []
     for message in messages:
@@ -132,20 +134,20 @@ def first_prompt(messages: Iterable[Message]) -> str:
 
 
 def is_typed(block: Block) -> bool:
-    """Agents send their own context in one message with the user's words."""
+    """Returns whether a person wrote the block. Agents put their context in the user's own message."""
     return not (isinstance(block, Text) and _CONTEXT.match(block.text))
 
 
 def prompt_start(prompt: str) -> str:
-    """As it is listed and cached: short, and without secrets."""
-    from failfirst.conversation.redaction import Secrets  # a listing from the cache does without
+    """Returns the start of a prompt, without secrets, as `chats` lists and caches it."""
+    from failfirst.conversation.redaction import Secrets  # slow, and a cached listing needs none
 
     start = Conversation([], system=_COMMAND_TAGS.sub("", prompt[: _PROMPT_CHARACTERS * 5]).strip())
     return (Secrets().redact(start).system or "")[:_PROMPT_CHARACTERS]
 
 
 def seconds(value: object) -> float | None:
-    """A time as stores write it: ISO text, or seconds or milliseconds since 1970."""
+    """Returns seconds since 1970 for a time in ISO text, in seconds or in milliseconds."""
     try:
         if isinstance(value, str):
             value = float(value) if value.isdigit() else datetime.fromisoformat(value)

@@ -12,6 +12,7 @@ from typing import IO, Any, TypeVar, overload
 
 import msgspec
 
+from failfirst.conversation.images import ImagePool
 from failfirst.conversation.messages import Message
 from failfirst.errors import InputError
 from failfirst.files import MIB, parse_json, shown
@@ -40,7 +41,7 @@ class Log:
         self.warnings.append(f"{self.name}:{number}: {text}")
 
     def skim(self, shape: type[T]) -> Iterator[tuple[int, T]]:
-        """Each line that can be read as `shape`. The fields that a Struct lacks cost next to nothing."""
+        """Yields each line that can be read as `shape`. Fields that the Struct lacks are skipped quickly."""
         decode, offsets = msgspec.json.Decoder(shape).decode, self._offsets
         del offsets[:]
         self._file.seek(0)
@@ -108,7 +109,10 @@ class LogMessages(Sequence[Message]):
         self.ids = array("q")  # the hash of each id
         self.may_open = bytearray()  # 1 where a turn may open
         self.shapes = CallShapes()
+        self.compactions: set[int] = set()  # the keys of the messages that follow one
+        self.rule_copies: set[int] = set()  # the keys of the messages in which the agent loads rules
         self._kept: dict[int, int] = {}
+        self._images = ImagePool()
 
     def append(self, key: int, id_hash: int, may_open: bool) -> None:
         self.keys.append(key)
@@ -116,7 +120,7 @@ class LogMessages(Sequence[Message]):
         self.may_open.append(may_open)
 
     def kept_from(self, key: int) -> None:
-        """The last message is a compaction, after which the model still had those from this key on."""
+        """Notes that the compaction which was appended last kept the messages from this key on."""
         older = (n for n in reversed(range(len(self) - 1)) if self.keys[n] < key)
         self._kept[self.keys[-1]] = len(self) - 2 - next(older, -1)
 
@@ -136,19 +140,19 @@ class LogMessages(Sequence[Message]):
         return self._message(self.keys[index])
 
     def _message(self, key: int) -> Message:
-        message = self._read(key)
+        message = self._images.share(self._read(key))
         return msgspec.structs.replace(message, kept=self._kept[key]) if key in self._kept else message
 
 
 def message_at(log: Log, number: int, parse: Callable[[Any], Message]) -> Message:
-    """A line that proves unreadable has been counted already, so it stays as an empty message."""
+    """Returns the message on a line. An unreadable one is returned empty, so that positions hold."""
     with tolerant(log.warnings, f"{log.name}:{number}"):
         return checked(parse(log.record(number)))
     return Message(f"line-{number}", "user", [], meta=True)
 
 
 def first_records(path: Path, lines: int) -> Iterator[dict[str, Any]]:
-    """The objects among a file's first lines."""
+    """Yields the objects among a file's first lines."""
     with _open(path, limit=MIB) as file:
         for _ in range(lines):
             try:

@@ -25,7 +25,7 @@ class Tree:
         return self._nodes.get(hash(id))
 
     def add(self, number: int, id: str, parent: str | None) -> int | None:
-        """The new node, or None for a repeated line."""
+        """Adds a line, and returns its node, or None if it repeats an id."""
         node, key = len(self.lines), hash(id)
         if parent is None or parent == self._newest:  # as nearly always, which spares the look-up
             position = _ROOT if parent is None else node - 1
@@ -44,7 +44,7 @@ class Tree:
         return node
 
     def branch(self, leaf: int) -> "array[int]":
-        """From the root to the leaf. A broken link is bridged to the line before."""
+        """Returns the nodes from the root to the leaf. A broken link is joined to the line before."""
         path, seen = array("i"), bytearray(len(self.lines))
         node = leaf
         while node != _ROOT:
@@ -66,7 +66,7 @@ class Tree:
         return path
 
     def warn_of_others(self, nodes: Iterable[int], id_field: str) -> None:
-        """Names the messages that the branch passed by."""
+        """Warns that these nodes are on other branches."""
         if others := array("i", nodes):
             last = self.log.record(self.lines[others[-1]])[id_field]
             self.log.warn(

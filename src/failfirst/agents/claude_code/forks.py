@@ -19,4 +19,10 @@ def inherit(fork: History, log: Log, number: int, read: Callable[[Path, str], Hi
         return
     fork.messages, fork.inherited = with_unique_ids([*parent.messages, *fork.messages]), len(parent.messages)
     fork.system, fork.tools = fork.system or parent.system, fork.tools or parent.tools
+    own, before = fork.setup_after, parent.setup_after
+    if own and before:
+        inherited = fork.inherited
+        fork.setup_after = lambda count: own(count - inherited) if count > inherited else before(count)
+    else:
+        fork.setup_after = before
     fork.warnings += parent.warnings

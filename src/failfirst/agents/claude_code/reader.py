@@ -1,9 +1,11 @@
 """Claude Code: a tree of lines, one block of a reply to a line."""
 
-import re
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,16 @@ from msgspec import Struct
 from failfirst.agents.claude_code import KIND
 from failfirst.agents.claude_code.attachments import attachment_blocks
 from failfirst.agents.claude_code.forks import inherit
-from failfirst.conversation.messages import Message, Text, Tool, text_of
+from failfirst.agents.claude_code.lines import line_message
+from failfirst.agents.claude_code.setup import Requests, inferred_settings, snapshot, working_folder
+from failfirst.conversation.messages import text_of
 from failfirst.conversation.plain import parse_blocks
-from failfirst.conversation.tools import parse_tools
+from failfirst.conversation.tools import distinct_tools, offered_tools
 from failfirst.sources.history import (
     MALFORMED,
     CallShapes,
     History,
+    Setup,
     Span,
     Thread,
     seconds,
@@ -31,11 +36,9 @@ from failfirst.sources.tree import Tree
 _LINK, _BOUNDARY, _SNAPSHOT, _CONTEXT, _PROMPT, _REPLY, _RESULT = range(7)
 _UNSET = array("i", [-1] * 256)
 _CLEARED = "from here on the model no longer saw some older results; they are kept"
-# A command that asks the model starts with <command-message>, and counts as typed.
-_NOT_TYPED = re.compile(
-    r"\s*(<(command-name|local-command-|bash-std|task-notification|system-reminder|ide_|teammate-message)"
-    r"|\[Request interrupted)"
-)
+_RULE_COPIES = ("instructions", "nested_memory", "skill_listing")
+_NEXT_LINES = 1_000  # in which the answer to a message is looked for
+_RECENT_PROMPTS = 20  # in which the setting for thinking is looked for
 
 
 class _Block(Struct, gc=False):
@@ -98,6 +101,9 @@ class _Lines:
         self.shapes: dict[int, CallShapes] = defaultdict(CallShapes)
         self.delegations: dict[str, dict[str, Any]] = {}
         self.fork: int | None = None  # the line that points to the history before this file's
+        self.requests = Requests(log)
+        self.thinkers: set[str | None] = set()  # the models that wrote a thinking block
+        self.rule_copies: set[int] = set()  # lines
         self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
         self._waiting: dict[str, int] = {}
         threads, replies, sidechain = self.tree.threads, self.replies, 0
@@ -109,6 +115,8 @@ class _Lines:
                     log.warn(number, _CLEARED)
                 elif line.type == "fork-context-ref":
                     self.fork = number
+                elif line.type in self.requests.lines:
+                    self.requests.lines[line.type].append(number)
                 continue
             parent = line.parent_uuid
             if parent is None and line.subtype == "compact_boundary":
@@ -156,6 +164,8 @@ class _Lines:
                     self.shapes[thread].add(block.name, block.input)
                     if block.name in ("Task", "Agent"):
                         self.delegations[block.id] = block.input
+            elif block.type == "thinking":
+                self.thinkers.add(body.model)
         return _REPLY
 
     def _join(self, node: int, reply: int) -> None:
@@ -164,8 +174,10 @@ class _Lines:
 
     def _other(self, line: _Line, number: int) -> int:
         if line.attachment:
-            if line.attachment.get("type") == "prompt_snapshot":
+            if line.attachment.get("type") in ("prompt_snapshot", "deferred_tools_record"):
                 return _SNAPSHOT
+            if line.attachment.get("type") in _RULE_COPIES:
+                self.rule_copies.add(number)
             try:
                 blocks = attachment_blocks(line.attachment, line.rendered)
             except MALFORMED:
@@ -189,15 +201,21 @@ class _Lines:
             return History(KIND, log.path.stem, [], log.warnings)
         branch = tree.branch(leaf)
         last = log.record(tree.lines[leaf])
-        history = History(KIND, log.path.stem, self._messages(branch), log.warnings)
+        messages = self._messages(branch)
+        history = History(KIND, log.path.stem, messages, log.warnings)
         history.folder = text_or_none(log.record(tree.lines[branch[0]]).get("cwd"))
+        history.setup_after = partial(self._setup_after, messages, history.folder)
         history.time = seconds(last.get("timestamp"))
         if (reply := next((n for n in reversed(branch) if self.kinds[n] == _REPLY), None)) is not None:
             history.model = text_or_none(log.record(tree.lines[reply])["message"].get("model"))
         for number in (tree.lines[node] for node in branch if self.kinds[node] == _SNAPSHOT):
             with tolerant(log.warnings, f"{log.name}:{number}"):
-                system, tools = _snapshot(log.record(number)["attachment"])
+                data = log.record(number)["attachment"]
+                system, tools = snapshot(data)
                 history.system, history.tools = system or history.system, tools or history.tools
+                history.some_tools += offered_tools(data.get("entries") or [], called=None)
+        if history.tools:
+            history.tools = distinct_tools([*history.tools, *history.some_tools])
         if thread:
             history.parent = str(last.get("sessionId") or log.path.stem)
             history.id = str(last.get("agentId") or log.record(tree.lines[thread - 1])["uuid"])
@@ -206,13 +224,47 @@ class _Lines:
             history.threads = partial(self._threads, history.id)
         return history
 
+    def _setup_after(self, messages: LogMessages, folder: str | None, count: int) -> Setup:
+        """Returns the setup for the reply that follows `count` messages, or else for the last one before."""
+        log, tree, kinds = self.log, self.tree, self.kinds
+
+        def lines_of(kind: int) -> Iterator[int]:
+            keys = (messages.keys[position] for position in reversed(range(count)))
+            return (number for number in keys if kinds[bisect_left(tree.lines, number)] == kind)
+
+        last = messages.keys[count - 1]
+        folder = working_folder(folder, text_or_none(log.record(last).get("cwd")))
+        number = self._next_reply(bisect_left(tree.lines, last)) or next(lines_of(_REPLY), None)
+        if number is None:
+            return Setup(None, {}, folder)
+        reply = log.record(number)
+        setup = Setup(text_or_none(reply["message"].get("model")), {}, folder)
+        with tolerant(log.warnings, f"{log.name}:{number}"):
+            prompts = map(log.record, islice(lines_of(_PROMPT), _RECENT_PROMPTS))
+            setup = setup._replace(settings=inferred_settings(reply, prompts, setup.model in self.thinkers))
+            setup = self.requests.setup(reply, number, setup)
+        return setup
+
+    def _next_reply(self, node: int) -> int | None:
+        """Returns the line of the reply that answers this node, if the chat has one."""
+        if self.kinds[node] == _REPLY:
+            return None
+        below = {node}
+        for later in range(node + 1, min(len(self.kinds), node + _NEXT_LINES)):
+            if self.tree.parents[later] in below:
+                if self.kinds[later] == _REPLY:
+                    return self.tree.lines[later]
+                below.add(later)
+        return None
+
     def _messages(self, branch: "array[int]") -> LogMessages:
-        """The branch with the lines that a walk skips: a parallel call's result hangs from its own line."""
+        """Returns the branch's messages, with the results of parallel calls, which lie on side branches."""
         log, tree, kinds, replies, members = self.log, self.tree, self.kinds, self.replies, self.members
         after_compaction: set[int] = set()
-        messages = LogMessages(lambda n: message_at(log, n, partial(_message, n in after_compaction)))
+        messages = LogMessages(lambda n: message_at(log, n, partial(line_message, n in after_compaction)))
         thread = tree.threads[branch[-1]]
         messages.shapes = self.shapes[thread]
+        messages.compactions, messages.rule_copies = after_compaction, self.rule_copies
         taken, boundary = bytearray(len(kinds)), None
         for node in branch:
             if kinds[node] < _CONTEXT or taken[node]:
@@ -237,7 +289,7 @@ class _Lines:
         return messages
 
     def _threads(self, session: str) -> list[Thread]:
-        """Inline, in the chat's own folder, or beside it: each version has its layout."""
+        """Returns the subagents' threads. Versions keep them inline, in the chat's folder, or beside it."""
         log, found = self.log, []
         for thread in filter(None, self.leaves):
             first = log.record(self.tree.lines[thread - 1])
@@ -274,29 +326,3 @@ def _first_kept(boundary: dict[str, Any]) -> str | None:
         case {"preservedMessages": {"uuids": [str(id), *_]}} | {"preservedSegment": {"headUuid": str(id)}}:
             return id
     return None
-
-
-def _message(compaction: bool, line: dict[str, Any]) -> Message:
-    if line["type"] == "attachment":
-        typed = line["attachment"].get("commandMode") == "prompt"
-        return Message(
-            line["uuid"],
-            "user",
-            attachment_blocks(line["attachment"], line.get("rendered")) or [],
-            compaction,
-            not typed,
-        )
-    if line["type"] == "system":
-        return Message(line["uuid"], "user", parse_blocks(line["content"]), compaction, meta=True)
-    blocks = parse_blocks(line["message"].get("content"))
-    summary = bool(line.get("isCompactSummary"))
-    wrapped = bool(blocks) and all(isinstance(b, Text) and _NOT_TYPED.match(b.text) for b in blocks)
-    meta = line["type"] == "user" and (summary or wrapped or bool(line.get("isMeta")))
-    return Message(line["uuid"], line["type"], blocks, compaction or summary, meta)
-
-
-def _snapshot(data: dict[str, Any]) -> tuple[str, list[Tool]]:
-    parts = [block.text for block in parse_blocks(data.get("systemPrompt")) if isinstance(block, Text)]
-    # A marker between the cached part and the rest, which is not sent.
-    system = "\n\n".join(part for part in parts if part != "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__")
-    return system, parse_tools([{**tool, **tool.get("schema", {})} for tool in data.get("tools") or []])

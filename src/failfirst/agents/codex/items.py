@@ -27,13 +27,18 @@ Warn = Callable[[str], None]
 
 
 def call_of(kind: str, action: Any, arguments: Any) -> tuple[str, dict[str, Any]]:
-    """A built-in tool's call has no name but its type."""
+    """Returns the name and arguments of a built-in tool's call. Its type serves as its name."""
     return kind.removesuffix("_call"), parse_arguments(action or arguments)
 
 
 def holds_context(message: Message) -> bool:
-    """Codex counts no such message as a turn."""
+    """Returns whether Codex itself wrote some of the message, which it then does not count as a turn."""
     return any(isinstance(block, Text) and _CONTEXT.match(block.text) for block in message.content)
+
+
+def holds_rules(message: Message) -> bool:
+    starts = ("# AGENTS.md instructions", "<user_instructions>")
+    return any(isinstance(b, Text) and b.text.lstrip().startswith(starts) for b in message.content)
 
 
 def mail_message(mail: dict[str, Any], id: str, warn: Warn) -> Message:
@@ -66,7 +71,7 @@ def item_message(item: dict[str, Any], id: str, warn: Warn) -> Message:
 
 
 def compaction_message(record: dict[str, Any], id: str, warn: Warn) -> Message:
-    """All that the model had after a compaction: instructions, the user's messages and a summary."""
+    """Returns what the model had after a compaction: instructions, the user's messages and a summary."""
     blocks: list[Block] = []
     for item in record.get("replacement_history") or []:
         if item.get("type") == "message" and item.get("role") != "assistant":

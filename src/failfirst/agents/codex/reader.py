@@ -19,14 +19,15 @@ from failfirst.agents.codex.items import (
     call_of,
     compaction_message,
     holds_context,
+    holds_rules,
     item_message,
     mail_message,
 )
 from failfirst.conversation.messages import Message, Text, Tool
 from failfirst.conversation.plain import parse_arguments
-from failfirst.conversation.tools import offered_tools
+from failfirst.conversation.tools import distinct_tools, namespace_of, offered_tools
 from failfirst.files import shown
-from failfirst.sources.history import History, Span, Thread, seconds, text_or_none, tolerant
+from failfirst.sources.history import History, Setup, Span, Thread, seconds, text_or_none, tolerant
 from failfirst.sources.log import Log, LogMessages, first_records, message_at
 
 _MAX_PAGES = 200
@@ -35,6 +36,7 @@ _BOOKKEEPING = (
     *("ghost_snapshot", "token_usage_record"),
 )
 _RECORDS = {"compacted": compaction_message, MAIL: mail_message}  # messages that are no response items
+_REPLY_ITEMS = (*CALLS, *NAMELESS_CALLS, "reasoning")
 _PAGE_BITS = 32  # a message's key is its page above its line
 
 
@@ -48,6 +50,10 @@ class _Item(Struct, gc=False):
     model: Any = None
     turn_id: Any = None
     num_turns: Any = None
+    namespace: Any = None
+    effort: Any = None
+    cwd: Any = None
+    info: Any = None
 
 
 class _Line(_Item, gc=False):
@@ -75,6 +81,7 @@ def read(path: Path, span: Span) -> History:
     for page, stop in _pages(path, history.warnings):
         rollout.add(Log(page, history.warnings), stop)
     history.id, history.folder, history.parent = own_id, text_or_none(meta.get("cwd")), _parent(meta)
+    history.setup_after = rollout.setup_after
     if rollout.delegates:
         history.threads = partial(_threads, path, own_id)
     return history
@@ -92,7 +99,17 @@ class _Rollout:
         )  # a subagent with its parent's history
         self._prompts: list[int] = []
         self._offered: list[Tool] = []
+        self._found: list[Tool] = []  # by a tool search
         self._own_start: int | None = None
+        self._setups: list[tuple[int, Setup]] = []  # each with the number of messages before it
+        self._has_ended = False  # a message after the end was seen
+        self._uncounted: list[int] = []  # the keys of the latest reply, until its tokens are reported
+        self._context_tokens: dict[int, int] = {}
+
+    def setup_after(self, count: int) -> Setup:
+        earlier = (setup for position, setup in reversed(self._setups) if position <= count)
+        first = self._setups[0][1] if self._setups else Setup(None, {}, self.history.folder)
+        return next(earlier, first)
 
     def add(self, log: Log, stop: int | None) -> None:
         page = len(self.logs) << _PAGE_BITS
@@ -105,15 +122,22 @@ class _Rollout:
                 break
             item, timestamp = line.payload or line, line.timestamp or timestamp
             if item.type in CALLS and isinstance(item.name, str):
-                arguments = (
-                    {"input": ""} if item.type == "custom_tool_call" else parse_arguments(item.arguments)
-                )
-                self.messages.shapes.add(item.name, arguments)
+                free_form = item.type == "custom_tool_call"
+                arguments = {"input": ""} if free_form else parse_arguments(item.arguments)
+                self.messages.shapes.add(item.name, arguments, namespace_of(item.namespace), free_form)
                 self.delegates = self.delegates or item.name == "spawn_agent" or item.name == "exec"
             elif item.type in NAMELESS_CALLS:
                 self.messages.shapes.add(*call_of(item.type, item.action, item.arguments))
             if self._end is not None and id > self._end:
+                # Older versions write a turn's settings after its prompt.
+                self._has_ended = self._has_ended or line.type == "response_item"
+                if line.type == "turn_context" and not self._has_ended:
+                    self._take_setup(item)
                 continue
+            if item.type == "tool_search_output":
+                with tolerant(log.warnings, f"{log.name}:{number}"):
+                    record = log.record(number)
+                    self._found += offered_tools(record.get("payload", record).get("tools") or [], called=None)
             if str(line.type) in _RECORDS or (
                 item.type in ITEMS and line.type in ("response_item", item.type)
             ):
@@ -125,7 +149,7 @@ class _Rollout:
             elif line.type == "event_msg":
                 self._event(log, number, item)
             elif line.type == "turn_context":
-                self.history.model = text_or_none(item.model) or self.history.model
+                self._take_setup(item)
             elif (
                 line.type not in _BOOKKEEPING
                 and item.type not in _BOOKKEEPING
@@ -133,10 +157,21 @@ class _Rollout:
             ):
                 log.unknown[str(item.type or line.type)] += 1
         self.history.time = seconds(timestamp)
-        self.history.tools = list({tool.name: tool for tool in self._offered}.values())
+        if self._offered:
+            self.history.tools = distinct_tools([*self._offered, *self._found])
+        self.history.some_tools = distinct_tools([*self.history.some_tools, *self._found])
+
+    def _take_setup(self, context: _Item) -> None:
+        self.history.model = text_or_none(context.model) or self.history.model
+        settings = {"effort": context.effort} if text_or_none(context.effort) else {}
+        folder = text_or_none(context.cwd) or text_or_none(self._meta.get("cwd"))
+        self._setups.append((len(self.messages), Setup(self.history.model, settings, folder)))
 
     def _repeats(self, log: Log, number: int, line: _Line, seen: dict[int, int]) -> bool:
-        """A fork stamps all that it copies with one time, so there equal lines can be separate messages."""
+        """Returns whether the line is a second copy of an earlier one, and warns if so.
+
+        A fork gives one time to all that it copies, so equal lines in a fork can be separate messages.
+        """
         item = line.payload or line
         key = hash((str(line.timestamp), str(item.type), str(item.call_id)))
         earlier, seen[key] = seen.get(key), number
@@ -155,8 +190,17 @@ class _Rollout:
         if self._offered and item.role == "developer" and not self._message(key).content:
             return
         mail = record == MAIL or item.type == "agent_message"
-        if mail or (item.role == "user" and not holds_context(self._message(key))):
+        said = self._message(key) if item.role == "user" else None
+        if mail or (said and not holds_context(said)):
             self._prompts.append(len(self.messages))
+        if said and holds_rules(said):
+            self.messages.rule_copies.add(key)
+        if record == "compacted":
+            self.messages.compactions.add(key)
+        if item.role == "assistant" or item.type in _REPLY_ITEMS:
+            self._uncounted.append(key)
+        elif said:
+            self._uncounted.clear()
         self.messages.append(key, hash(str(id)), mail or item.role == "user" or record == "compacted")
 
     def _event(self, log: Log, number: int, event: _Item) -> None:
@@ -165,6 +209,12 @@ class _Rollout:
                 log.warn(number, f"{len(self.messages) - undone[0]} message(s) were rolled back and left out")
                 self.messages.truncate(undone[0])
                 del self._prompts[bisect_left(self._prompts, undone[0]) :]
+                self._setups = [each for each in self._setups if each[0] <= undone[0]]
+        elif event.type == "token_count":
+            match event.info:
+                case {"last_token_usage": {"input_tokens": int(tokens)}}:
+                    self._context_tokens.update(dict.fromkeys(self._uncounted, tokens))
+                    self._uncounted.clear()
         elif event.type == "entered_review_mode":
             self.delegates = True
         # Ids are UUIDv7, which sort by time: a turn that is younger than the thread is its own.
@@ -183,19 +233,17 @@ class _Rollout:
             id = str(number if line.get("ordinal") is None else line["ordinal"])
             convert = _RECORDS.get(line.get("type", ""), item_message)
             message = convert(line.get("payload", line), id, partial(log.warn, number))
-            # Where the tools stand among the items, so does the system prompt.
-            prompt = Text(self.history.system or "")
-            return (
-                replace(message, content=[b for b in message.content if b != prompt])
-                if message.meta
-                else message
-            )
+            if message.meta:  # newer versions repeat the system prompt among the items
+                prompt = Text(self.history.system or "")
+                message = replace(message, content=[block for block in message.content if block != prompt])
+            tokens = self._context_tokens.get(key, 0)
+            return replace(message, time=seconds(line.get("timestamp")), context_tokens=tokens)
 
         return message_at(log, number, parse)
 
 
 def _meta(path: Path) -> dict[str, Any]:
-    """A fork repeats its parent's too; the first is its own."""
+    """Returns the file's first `session_meta`. A fork repeats its parent's after its own."""
     first = next(first_records(path, 5), {})
     meta = first.get("payload") if first.get("type") == "session_meta" else first
     return meta if isinstance(meta, dict) else {}
@@ -217,7 +265,7 @@ def _neighbours(path: Path) -> Iterator[Path]:
 
 
 def _pages(path: Path, warnings: list[str]) -> list[tuple[Path, int | None]]:
-    """The thread's files, oldest first, each with the ordinal at which the next takes over."""
+    """Returns the thread's files, oldest first, each with the ordinal at which the next takes over."""
     pages: list[tuple[Path, int | None]] = [(path, None)]
     while base := _meta(pages[0][0]).get("history_base"):
         # It names the end of a file's name, which is not the thread's id once a thread was reverted.

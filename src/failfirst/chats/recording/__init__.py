@@ -1,5 +1,6 @@
 """A recording: the requests that an agent sent to its model, with the replies. It may hold many chats."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -18,10 +19,11 @@ from failfirst.sources.history import History, Span, Thread
 from failfirst.sources.log import first_records
 
 KIND = "recording"
+_FOLDER = re.compile(r"(?:<cwd>|[Ww]orking directory: )((?:/|[A-Z]:)[^<\n]*)")
 
 
 def recognises(record: dict[str, Any]) -> bool:
-    """By its first line or, where that is torn, by its second."""
+    """Returns whether this is a recording's first line, or its second, in case the first is torn."""
     named = str(record.get("format")).startswith(FORMAT.partition("/")[0] + "/")
     return named or list(record) == ["part", "after", "value"]
 
@@ -31,12 +33,12 @@ def is_recording(path: Path) -> bool:
 
 
 def stores(folder: Path) -> Iterator[Path]:
-    """Without those of trials, which would bury the user's own chats after each run."""
+    """Returns the project's recordings. Those of trials are left out, since each run adds many."""
     return (path for path in (folder / FOLDER).glob("*.jsonl") if not path.name.startswith("trial-"))
 
 
 def read(path: Path, span: Span, chat: str = "") -> History:
-    """With no `chat`, the one that went on last."""
+    """Reads one chat of the recording. By default it is the one that went on last."""
     recording = Recording(path)
     chats = chats_of(recording)
     if not chats:
@@ -58,7 +60,7 @@ def read_all(path: Path) -> Iterator[History]:
 
 
 def _history(recording: Recording, chat: Chat, parent: History | None, span: Span) -> History:
-    """Each context is its last request. One that `span` ends in is the request that was made there."""
+    """Returns the chat, reading each context from its last request, or from the one where `span` ends."""
     messages: list[Message] = []
     history = History(KIND, chat.id, messages, recording.warnings, numbered=True, time=chat.last.time)
     end = int(span.end) if span.end and span.end.isdecimal() and len(span.end) < 100 else None
@@ -107,3 +109,12 @@ def _request(recording: Recording, exchange: Exchange) -> Conversation:
 def _describe(history: History, request: Conversation) -> None:
     if request.tools or not history.tools:  # a request for a summary has a prompt of its own, and no tools
         history.system, history.tools, history.model = request.system, request.tools, request.model
+        history.agent, history.settings = request.agent, request.settings
+        history.folder = _folder(request) or history.folder
+
+
+def _folder(request: Conversation) -> str | None:
+    """Returns the working folder that the agent last named to its model."""
+    texts = [request.system or "", *(message.text for message in request.messages if message.meta)]
+    found = [match for text in texts for match in _FOLDER.findall(text)] if request.agent else []
+    return found[-1].strip() if found else None

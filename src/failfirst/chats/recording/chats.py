@@ -20,7 +20,7 @@ class Chat:
 
 
 def chats_of(recording: Recording) -> list[Chat]:
-    """The one that went on last comes last. A context whose agent names no session is a chat of its own."""
+    """Returns the chats, the latest one last. A context with no session id is a chat of its own."""
     sessions: dict[str | int, list[Context]] = {}
     for context in _contexts(recording):
         sessions.setdefault(context[0].caller.session or context[0].number, []).append(context)

@@ -106,7 +106,7 @@ class Recording:
         self._log.warn(exchange.line, text)
 
     def body(self, exchange: Exchange) -> dict[str, Any]:
-        """The request as it was sent."""
+        """Returns the request as it was sent."""
         lists = {name: self._chain(last) for name, last in exchange.lists.items()}
         starts = [
             self._parts[parts[0]][0] if parts else exchange.lists[name] for name, parts in lists.items()
@@ -142,7 +142,7 @@ class Recording:
         return exchange
 
     def _parent(self, caller: Caller, prefix: _Prefix | None) -> Exchange | None:
-        """The latest request whose history and reply begin this one, or that this one repeats."""
+        """Returns the latest request whose history and reply begin this one, or that this one repeats."""
         replied = False  # the model spoke next, though the agent may have changed what it said
         while prefix and prefix.length:
             asked = self._asked.get((caller, prefix.gist))
@@ -168,14 +168,15 @@ def _longer(before: _Prefix, protocol: str, entry: Any) -> _Prefix:
     if is_signal(entry):
         return before
     if instructs(entry):  # agents rewrite these as they go
-        return before._replace(length=before.length + bool(before.length))
+        # Leading ones are the system prompt, and only later ones count as messages.
+        return before._replace(length=before.length + 1) if before.length else before
     message = entry_message(protocol, entry, lambda _: None)
     gist = _gist(before.gist, message)
     return _Prefix(gist, before.length + 1, before.has_tools, message.role == "assistant", before)
 
 
 def _gist(gist: int, message: Message) -> int:
-    """Agents drop reasoning, clear old results and tidy arguments, so none of those counts."""
+    """Returns the hash extended by a message's texts and call ids. Agents change all else as they go."""
     for block in message.content:
         if isinstance(block, ToolUse | ToolResult):
             gist = hash((gist, block.id if isinstance(block, ToolUse) else block.tool_use_id))

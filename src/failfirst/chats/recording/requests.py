@@ -1,5 +1,6 @@
 """What a recorded request and its reply say, in each protocol."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,13 +8,22 @@ from msgspec.structs import replace
 
 from failfirst.agents.codex.items import ITEMS, item_message
 from failfirst.agents.gemini_cli.reader import parse_parts
-from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool
+from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool, ToolReference, all_blocks
+from failfirst.conversation.settings import request_settings
 from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
 from failfirst.conversation.tools import offered_tools
 from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
 
 HISTORY_FIELDS = ("messages", "input", "contents")
 _NOT_SHOWN = "x-anthropic-billing-header:"  # the API takes this block out of the system prompt
+# How each agent's system prompt names it. Some others open with Claude Code's first line, so it comes last.
+_SELF_DESCRIPTIONS = {
+    "pi": "operating inside pi",
+    "opencode": "You are OpenCode|You are opencode",
+    "gemini-cli": "You are Gemini CLI",
+    "codex": "You are Codex|running in the Codex CLI",
+    "claude-code": f"{_NOT_SHOWN} cc_version|You are Claude Code",
+}
 Warn = Callable[[str], None]
 
 
@@ -23,12 +33,12 @@ def history_of(body: dict[str, Any]) -> list[Any]:
 
 
 def lists_tools(entry: Any) -> bool:
-    """Codex may put its tools among the messages."""
+    """Returns whether the entry is a list of tools, which Codex puts among the messages."""
     return isinstance(entry, dict) and entry.get("type") == "additional_tools"
 
 
 def is_signal(entry: Any) -> bool:
-    """For the server, not the model: a change of effort, or a request to compact."""
+    """Returns whether the entry is meant for the server: a change of effort, or a request to compact."""
     match entry:
         case {"role": "system", "content": []} | {"type": "compaction_trigger"}:
             return True
@@ -56,12 +66,20 @@ def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Con
             messages.append(entry_message(protocol, entry, warn))
     system = [block.text for block in blocks if isinstance(block, Text)]
     called = {call.name for message in messages for call in message.calls}
+    called |= {block.name for block in all_blocks(messages) if isinstance(block, ToolReference)}
     return Conversation(
         messages,
         system="\n\n".join(text for text in system if not text.startswith(_NOT_SHOWN)) or None,
         tools=_tools(listings, called, warn),
         model=text_or_none(body.get("model")),
+        agent=_agent(system),
+        settings=request_settings(body),
     )
+
+
+def _agent(system: list[str]) -> str | None:
+    starts = "\n".join(text[:500] for text in system[:4])
+    return next((kind for kind, words in _SELF_DESCRIPTIONS.items() if re.search(words, starts)), None)
 
 
 def _prompt(body: dict[str, Any], warn: Warn) -> list[Block]:
@@ -87,7 +105,7 @@ def reply_messages(protocol: str, entries: list[Any], warn: Warn = lambda _: Non
 
 
 def entry_message(protocol: str, entry: Any, warn: Warn) -> Message:
-    """Always one message, so that an entry's position is its id."""
+    """Returns one message for the entry, even an unreadable one, so that its position is its id."""
     try:
         if protocol == "gemini":
             blocks = parse_parts(entry.get("parts"))
