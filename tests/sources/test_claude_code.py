@@ -83,7 +83,7 @@ def test_attachments_reach_the_fixture_as_the_model_saw_them():
         "<system-reminder>\nContents of /p/CLAUDE.md (project instructions, checked into the codebase):"
         "\n\nRule\n</system-reminder>"
     )
-    assert "Contents of /p/a/CLAUDE.md (" in chat.messages[1].text
+    assert "Contents of /p/a/CLAUDE.md:" in chat.messages[1].text
     assert chat.messages[2].text == rendered["rendered"][0]["content"]
     assert [m.id for m in chat.messages if m.meta] == ["i", "n", "r", "c"]
     assert (chat.system, chat.model, chat.inferred_tools) == ("One\n\nTwo", "claude-test", [])

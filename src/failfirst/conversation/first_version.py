@@ -8,7 +8,18 @@ import json
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Block, Conversation, Message, Tool, ToolUse, Document, Text, Thinking, ToolReference, map_blocks
+from failfirst.conversation.messages import (
+    Block,
+    Conversation,
+    Document,
+    Message,
+    Text,
+    Thinking,
+    Tool,
+    ToolReference,
+    ToolUse,
+    map_blocks,
+)
 
 
 def as_first_version(conversation: Conversation) -> Conversation:

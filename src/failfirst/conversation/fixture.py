@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from failfirst.conversation.first_version import as_first_version
-from failfirst.conversation.messages import VERSION, Conversation, Tool
 from failfirst.conversation.images import with_images_apart, with_images_back
+from failfirst.conversation.messages import VERSION, Conversation, Tool
 from failfirst.conversation.plain import parse_conversation
 from failfirst.conversation.tools import parse_tools
 from failfirst.errors import InputError
@@ -58,4 +58,6 @@ def load_fixture(path: Path) -> Conversation:
 
 def _whole_tool(entry: dict[str, Any], parsed: Tool) -> Tool:
     """Returns the tool with the fields that only a fixture has. Users may paste in a vendor's shape too."""
-    return msgspec.convert({**entry, **msgspec.to_builtins(parsed)}, Tool) if "input_schema" in entry else parsed
+    return (
+        msgspec.convert({**entry, **msgspec.to_builtins(parsed)}, Tool) if "input_schema" in entry else parsed
+    )

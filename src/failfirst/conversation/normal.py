@@ -11,7 +11,18 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Block, Document, Image, Message, Part, ToolReference, Role, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.messages import (
+    Block,
+    Document,
+    Message,
+    Part,
+    Role,
+    Text,
+    Thinking,
+    ToolReference,
+    ToolResult,
+    ToolUse,
+)
 from failfirst.conversation.window import Place, pair_calls
 
 FIRST_TURN = "(The conversation begins here.)"

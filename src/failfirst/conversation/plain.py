@@ -6,20 +6,21 @@ from typing import Any
 
 import msgspec
 
+from failfirst.conversation.foreign import refuse_foreign
 from failfirst.conversation.messages import (
     UNPARSED,
     Block,
     Conversation,
-    Image,
     Document,
-    Part,
-    ToolReference,
-    pdf_data,
+    Image,
     Message,
+    Part,
     Text,
     Thinking,
+    ToolReference,
     ToolResult,
     ToolUse,
+    pdf_data,
     text_of,
 )
 from failfirst.conversation.reasoning import checksum
@@ -42,6 +43,7 @@ def parse_conversation(raw: Any, id_prefix: str = "") -> Conversation:
         entries = [{"role": "user", "content": entries}]
     if not isinstance(entries, list):
         raise ValueError("expected a list of messages, or an object with a `messages` list")
+    refuse_foreign(entries)
     system = [text_of(parse_blocks(body.get("system") or body.get("instructions")))]
     messages: list[Message] = []
     for number, entry in enumerate(entries, 1):

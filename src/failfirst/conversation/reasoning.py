@@ -29,7 +29,7 @@ def checksum(thinking: str) -> int:
 
 
 def turn_in_progress(messages: Sequence[Message]) -> int:
-    """Returns where the replies start that the model is to continue: those since the user last spoke alone."""
+    """Returns the position of the first reply in the tool loop that the messages end in."""
     start = len(messages)
     for reply in reversed(list(reply_spans(messages))):
         if not any(message.results for message in messages[reply.stop : start]):

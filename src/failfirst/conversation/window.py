@@ -47,7 +47,9 @@ def opens_turn(message: Message) -> bool:
     """Returns whether a person speaks in the message. A compaction's summary counts as such a message."""
     if message.role != "user" or message.results or (message.meta and not message.compaction):
         return False
-    return any(isinstance(b, Image | Document) or (isinstance(b, Text) and b.text.strip()) for b in message.content)
+    return any(
+        isinstance(b, Image | Document) or (isinstance(b, Text) and b.text.strip()) for b in message.content
+    )
 
 
 def last(conversation: Conversation, length: int) -> Conversation:

@@ -4,19 +4,37 @@ import re
 
 from failfirst.models.providers import PROVIDERS
 
+# Clouds and gateways put a region or a vendor before the name.
 _FAMILIES = (
-    # Clouds and gateways put a region or a vendor before the name, and a version or a context size after it.
-    ("anthropic", re.compile(r"(?:.*[./])?(claude-[\w.-]+?)(?:-v\d+(?::\d+)?|@\w+|\[\w+\])?")),
-    ("openai", re.compile(r"(?:.*/)?((?:gpt-(?!oss)|o\d|codex-)[\w.-]*)")),
+    ("anthropic", re.compile(r"(?:.*[./])?(claude-[\w.-]+)")),
+    ("openai", re.compile(r"(?:.*/|(?:\w+\.)?openai\.)?((?:gpt-(?!oss)|o\d|codex-)[\w.-]*)")),
     ("gemini", re.compile(r"(?:.*/)?(gemini-[\w.-]+)")),
 )
+_CONTEXT_SIZE = re.compile(r"\[\w+\]$")  # Claude Code's, as in [1m]
+_CLOUD_VERSION = re.compile(r"(?:-v\d+(?::\w+)*)?(?:@(?:(\d{8})|\w+))?$")  # Bedrock's, and Vertex's
 
 
 def provider_model(recorded: str) -> str | None:
-    """None where the name does not tell who serves it."""
+    """Returns `provider/name`, or None where the name does not tell who serves the model."""
+    recorded = _CONTEXT_SIZE.sub("", recorded)
     if recorded.partition("/")[0] in PROVIDERS.keys() - {"chat", *dict(_FAMILIES)} and "/" in recorded:
         return recorded
+    if own_name := vendor_model(recorded):
+        return own_name
+    return f"ollama/{recorded}" if re.fullmatch(r"[\w-][\w.-]*:[\w.-]+", recorded) else None
+
+
+def vendor_model(name: str) -> str | None:
+    """Returns `provider/name` at the model's own vendor, however a cloud or a gateway spells it."""
+    name = _CONTEXT_SIZE.sub("", name)
+    name = _CLOUD_VERSION.sub(lambda found: f"-{found[1]}" if found[1] else "", name, count=1)
     for provider, family in _FAMILIES:
-        if found := family.fullmatch(recorded):
+        if found := family.fullmatch(name):
             return f"{provider}/{found[1].replace('.', '-') if provider == 'anthropic' else found[1]}"
-    return f"ollama/{recorded}" if re.fullmatch(r"[\w.-]+:[\w.-]+", recorded) else None
+    return None
+
+
+def is_same_model(recorded: str, name: str) -> bool:
+    """Returns whether two names mean one model, with or without its date."""
+    first, second = (re.sub(r"-\d{8}$", "", vendor_model(each) or each) for each in (recorded, name))
+    return first == second

@@ -40,7 +40,8 @@ def check(request, gemini):
         if gemini:
             _gemini(body)
         names = [tool.name for tool in request.tools]
-        need(len(set(names)) == len(names), "tools: Tool names must be unique")
+        distinct = {(tool.namespace, tool.name) for tool in request.tools}
+        need(len(distinct) == len(names), "tools: Tool names must be unique")
         for name in names + [call.name for message in request.messages for call in message.calls]:
             need(NAME.fullmatch(name), f"tool name {name!r} does not match the pattern")
     except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -57,6 +58,13 @@ def _anthropic(body):
         )
         combined = {"oneOf", "allOf", "anyOf"}.intersection(tool.get("input_schema", ()))
         need(not combined, "input_schema does not support oneOf, allOf, or anyOf at the top level")
+        need(
+            "cache_control" not in tool or not tool.get("defer_loading"),
+            "a deferred tool takes no cache mark",
+        )
+    tools = {tool.get("name"): tool for tool in body.get("tools", [])}
+    need(not tools or not all(t.get("defer_loading") for t in tools.values()), "All tools have defer_loading")
+    _anthropic_thinking(body)
     turns = []
     for message in body["messages"]:
         need(message["role"] in ("user", "assistant", "system"), f"Unexpected role {message['role']}")
@@ -80,11 +88,27 @@ def _anthropic(body):
         ids += waiting
         for block in blocks:
             _anthropic_block(role, block)
+            parts = block.get("content") if isinstance(block.get("content"), list) else []
+            found = [part["tool_name"] for part in parts if part["type"] == "tool_reference"]
+            need(len(found) in (0, len(parts)), "Tool definitions cannot be mixed with other content")
+            need(set(found) <= set(tools), "Tool reference not found in available tools")
     need(len(set(ids)) == len(ids), "`tool_use` ids must be unique")
+
+
+def _anthropic_thinking(body):
+    thinking = body.get("thinking", {})
+    if thinking.get("type") == "enabled":
+        need(thinking["budget_tokens"] >= 1024, "budget_tokens: Input should be at least 1024")
+        need(thinking["budget_tokens"] < body["max_tokens"], "`max_tokens` must be greater than the budget")
+    refused = {"enabled": r"claude-\w+-(5|4-[78])(?!\d)", "adaptive": r"claude-\w+-4-[015](?!\d)"}
+    if models := refused.get(thinking.get("type")):
+        need(not re.match(models, body["model"]), f"thinking.type.{thinking['type']} is not supported")
 
 
 def _anthropic_block(role, block):
     match block["type"]:
+        case "document":
+            need(role == "user", "document blocks are not permitted within assistant turns")
         case "text":
             need(block["text"].strip(), "text content blocks must contain non-whitespace text")
         case "image":
@@ -116,17 +140,24 @@ def _responses(body):
     need(body.get("max_output_tokens", 16) >= 16, "max_output_tokens: integer below minimum value")
     need(body["input"], "input is required")
     items = [] if isinstance(body["input"], str) else body["input"]
-    waiting = set()
+    for entry in body.get("tools") or []:
+        need(
+            entry["type"] != "namespace" or "description" in entry, "Missing required parameter: description"
+        )
+        for tool in entry.get("tools", [entry]):
+            combined = {"oneOf", "allOf", "anyOf"}.intersection(tool.get("parameters") or ())
+            need(not combined, "schema must not have 'oneOf'/'anyOf'/'allOf' at the top level")
+    waiting = {}
     for position, item in enumerate(items, 1):
         kind = item.get("type", "message")
         if kind in ("function_call", "custom_tool_call"):
             need(0 < len(item["call_id"]) <= 64, "Invalid 'call_id': string too long")
             need(isinstance(item.get("arguments", item.get("input")), str), "arguments: expected a string")
-            waiting.add(item["call_id"])
+            waiting[item["call_id"]] = f"{kind}_output"
         elif kind in ("function_call_output", "custom_tool_call_output"):
-            need(item["call_id"] in waiting, "No tool call found for function call output")
+            need(waiting.get(item["call_id"]) == kind, "No tool call found for function call output")
             need(isinstance(item["output"], str | list), "Missing required parameter: 'output'")
-            waiting.remove(item["call_id"])
+            del waiting[item["call_id"]]
         elif kind == "reasoning":
             need(
                 item.get("encrypted_content"), "Item not found. Items are not persisted when `store` is false"

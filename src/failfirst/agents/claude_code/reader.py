@@ -37,6 +37,7 @@ _LINK, _BOUNDARY, _SNAPSHOT, _CONTEXT, _PROMPT, _REPLY, _RESULT = range(7)
 _UNSET = array("i", [-1] * 256)
 _CLEARED = "from here on the model no longer saw some older results; they are kept"
 _RULE_COPIES = ("instructions", "nested_memory", "skill_listing")
+_SKILL_START = b'"Base directory for this skill: '
 _NEXT_LINES = 1_000  # in which the answer to a message is looked for
 _RECENT_PROMPTS = 20  # in which the setting for thinking is looked for
 
@@ -147,6 +148,8 @@ class _Lines:
                     return _RESULT
             if not line.is_meta:
                 self._open.pop(thread, None)
+            elif _SKILL_START in self.log.line(self.tree.lines[node]):
+                self.rule_copies.add(self.tree.lines[node])
             return _PROMPT
         if body.model == "<synthetic>":  # an error that Claude Code wrote itself
             return _LINK

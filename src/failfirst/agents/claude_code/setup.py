@@ -29,7 +29,9 @@ class Requests:
         request = self._find("api-request", number, "id", reply.get("requestRef"))
         if not request:
             return setup
-        shape = self._find("api-request-shape", number, "shapeHash", request.get("shapeHash")).get("shape", {})
+        shape = self._find("api-request-shape", number, "shapeHash", request.get("shapeHash")).get(
+            "shape", {}
+        )
         tools = offered_tools(shape.get("tools") or [], called=None)
         return setup._replace(
             settings=request_settings(request["params"]),
@@ -44,7 +46,9 @@ class Requests:
         return next((record for record in records if record.get(field) == value), {})
 
 
-def inferred_settings(reply: dict[str, Any], prompts: Iterable[dict[str, Any]], thinks: bool) -> dict[str, Any]:
+def inferred_settings(
+    reply: dict[str, Any], prompts: Iterable[dict[str, Any]], thinks: bool
+) -> dict[str, Any]:
     """Returns the settings as older versions let them be told.
 
     `prompts` are the lines of the prompts before the reply, newest first. `thinks` says whether the chat

@@ -37,7 +37,7 @@ def holds_context(message: Message) -> bool:
 
 
 def holds_rules(message: Message) -> bool:
-    starts = ("# AGENTS.md instructions", "<user_instructions>")
+    starts = ("# AGENTS.md instructions", "<user_instructions>", "<skill>")
     return any(isinstance(b, Text) and b.text.lstrip().startswith(starts) for b in message.content)
 
 

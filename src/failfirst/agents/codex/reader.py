@@ -137,7 +137,9 @@ class _Rollout:
             if item.type == "tool_search_output":
                 with tolerant(log.warnings, f"{log.name}:{number}"):
                     record = log.record(number)
-                    self._found += offered_tools(record.get("payload", record).get("tools") or [], called=None)
+                    self._found += offered_tools(
+                        record.get("payload", record).get("tools") or [], called=None
+                    )
             if str(line.type) in _RECORDS or (
                 item.type in ITEMS and line.type in ("response_item", item.type)
             ):

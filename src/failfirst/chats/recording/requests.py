@@ -8,9 +8,17 @@ from msgspec.structs import replace
 
 from failfirst.agents.codex.items import ITEMS, item_message
 from failfirst.agents.gemini_cli.reader import parse_parts
-from failfirst.conversation.messages import Block, Conversation, Message, Text, Tool, ToolReference, all_blocks
-from failfirst.conversation.settings import request_settings
+from failfirst.conversation.messages import (
+    Block,
+    Conversation,
+    Message,
+    Text,
+    Tool,
+    ToolReference,
+    all_blocks,
+)
 from failfirst.conversation.plain import SYSTEM_ROLES, parse_blocks, parse_message
+from failfirst.conversation.settings import request_settings
 from failfirst.conversation.tools import offered_tools
 from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
 

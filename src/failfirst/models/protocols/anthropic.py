@@ -4,10 +4,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.messages import (
+    Block,
+    Document,
+    Image,
+    Message,
+    Text,
+    Thinking,
+    Tool,
+    ToolReference,
+    ToolResult,
+    ToolUse,
+)
 from failfirst.conversation.plain import parse_arguments
 from failfirst.conversation.replies import Reply, Stop, Usage
-from failfirst.models.protocols.wire import Json, described, images, parts, schema, settings, turns
+from failfirst.models.protocols.schemas import mended
+from failfirst.models.protocols.wire import Json, attachments, described, parts, schema, settings, turns
 from failfirst.models.request import Endpoint, Request
 
 NAME = "anthropic"
@@ -34,14 +46,25 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
     tools = [_tool(tool) for tool in request.tools]
     if tools:
         body["tools"] = tools
-    messages: list[Json] = [
-        {"role": turn.role, "content": _content(turn, native)} for turn, native in turns(request)
-    ]
+    sent = [_messages(turn, native) for turn, native in turns(request)]
+    loaded = [tool for tool in tools if "defer_loading" not in tool]  # a deferred tool takes no mark
     # Both arms share the tools, the trials of an arm share the history, and a trial reuses its steps.
-    for prefix in (tools, messages[len(request.messages) - 1]["content"], messages[-1]["content"]):
+    for prefix in (loaded, sent[len(request.messages) - 1][-1]["content"], sent[-1][-1]["content"]):
         if prefix:
             prefix[-1]["cache_control"] = {"type": "ephemeral"}
-    return body | {"messages": messages}
+    return body | {"messages": [message for messages in sent for message in messages]}
+
+
+def _messages(turn: Message, native: Any) -> list[Json]:
+    """Returns the turn as one message, or as two if Claude Code gave some of its text the system role."""
+    system: list[Block] = [b for b in turn.content if isinstance(b, Text) and b.label == "system"]
+    if not system or len(system) == len(turn.content):
+        return [{"role": turn.role, "content": _content(turn, native)}]
+    rest = replace(turn, content=[block for block in turn.content if block not in system])
+    return [
+        {"role": turn.role, "content": _content(rest, native)},
+        {"role": "system", "content": [_block(block) for block in system]},
+    ]
 
 
 def _settings(endpoint: Endpoint, request: Request) -> Json:
@@ -58,7 +81,12 @@ def _settings(endpoint: Endpoint, request: Request) -> Json:
 
 
 def _tool(tool: Tool) -> Json:
-    return described(tool) | {"input_schema": schema(tool)} | ({"strict": True} if tool.strict else {})
+    entry = described(tool) | {"input_schema": mended(schema(tool))}
+    if tool.strict:
+        entry["strict"] = True
+    if tool.deferred:
+        entry["defer_loading"] = True
+    return entry
 
 
 def _content(turn: Message, native: Any) -> list[Json]:
@@ -69,8 +97,8 @@ def _content(turn: Message, native: Any) -> list[Json]:
 
 
 def _with_plain_errors(turn: Message) -> list[Block]:
-    """An error may hold only text, so its images follow the turn's results."""
-    moved = [image for result in turn.results if result.is_error for image in images(result)]
+    """Returns the turn's blocks. An error may hold only text, so its attachments follow the results."""
+    moved = [part for result in turn.results if result.is_error for part in attachments(result)]
     if not moved:
         return turn.content
     results = [replace(r, content=r.text) if r.is_error else r for r in turn.results]
@@ -85,7 +113,16 @@ def _block(block: Block) -> Json:
             return {"type": "image", "source": block.source}
         case ToolUse():
             return {"type": "tool_use", "id": block.id, "name": block.name, "input": block.input}
-    assert isinstance(block, ToolResult), "the normal form holds no reasoning"
+        case Document():
+            source = {"type": "base64", "media_type": "application/pdf", "data": block.data}
+            return {"type": "document", "source": source} | ({"title": block.name} if block.name else {})
+        case ToolReference():
+            return {"type": "tool_reference", "tool_name": block.name}
+        case Thinking() if block.encrypted:
+            return {"type": "redacted_thinking", "data": block.signature}
+        case Thinking():
+            return {"type": "thinking", "thinking": block.thinking, "signature": block.signature}
+    assert isinstance(block, ToolResult)
     result: Json = {"type": "tool_result", "tool_use_id": block.tool_use_id}
     if not isinstance(block.content, str):
         result["content"] = [_block(part) for part in block.content]

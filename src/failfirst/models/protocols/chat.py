@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from failfirst.conversation.messages import Image, Message, Text, Tool, ToolUse, text_of
+from failfirst.conversation.messages import Document, Image, Message, Part, Text, Tool, ToolUse, text_of
 from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.conversation.replies import Reply, Stop, Usage
 from failfirst.models.protocols import wire
@@ -41,7 +41,7 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
 
 
 def for_gemini(body: Json) -> None:
-    """Gemini wants its own signature on each step of the turn in progress. Google names this stand-in."""
+    """Gives each step of the turn in progress Google's placeholder for the signature that Gemini demands."""
     for message in reversed(body["messages"]):
         for call in message.get("tool_calls", [])[:1]:
             call.setdefault(
@@ -52,8 +52,11 @@ def for_gemini(body: Json) -> None:
 
 
 def for_openrouter(body: Json) -> None:
-    """OpenRouter would cut the middle out of a history that does not fit."""
+    """Forbids cutting the middle out of a long history, and asks for the cache, which Claude needs."""
     body["plugins"] = [*body.get("plugins", []), {"id": "context-compression", "enabled": False}]
+    is_claude = str(body.get("model")).lstrip("~").startswith("anthropic/")
+    if is_claude and b'"cache_control":' not in msgspec.json.encode(body):  # an agent may set its own marks
+        body["cache_control"] = {"type": "ephemeral"}  # OpenRouter puts it on the last block
 
 
 def function(tool: Tool) -> Json:
@@ -70,8 +73,8 @@ def _messages(turn: Message, native: Any) -> Iterator[Json]:
         return
     for result in turn.results:
         yield {"role": "tool", "tool_call_id": result.tool_use_id, "content": result.text}
-    # A tool message holds only text, so its images follow as the user's.
-    if parts := [*(image for result in turn.results for image in wire.images(result)), *wire.parts(turn)]:
+    # A tool message holds only text, so its attachments follow as the user's.
+    if parts := [*(part for result in turn.results for part in wire.attachments(result)), *wire.parts(turn)]:
         yield {"role": "user", "content": _content(parts)}
 
 
@@ -88,15 +91,19 @@ def _call(call: ToolUse) -> Json:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
 
-def _content(parts: Sequence[Text | Image]) -> str | list[Json]:
+def _content(parts: Sequence[Part]) -> str | list[Json]:
     if all(isinstance(part, Text) for part in parts):
         return wire.said(parts)
-    return [
-        {"type": "text", "text": part.text}
-        if isinstance(part, Text)
-        else {"type": "image_url", "image_url": {"url": wire.image_url(part)}}
-        for part in parts
-    ]
+    return [_part(part) for part in parts]
+
+
+def _part(part: Part) -> Json:
+    match part:
+        case Image():
+            return {"type": "image_url", "image_url": {"url": wire.image_url(part)}}
+        case Document():
+            return {"type": "file", "file": wire.file(part)}
+    return {"type": "text", "text": wire.said([part])}
 
 
 def decode(answer: Json) -> Reply:

@@ -36,7 +36,7 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
 
 
 def _window(request: Request) -> int:
-    """A power of two that ignores the system prompt: Ollama reloads the model whenever this changes."""
+    """Returns a context size that both arms share, since Ollama reloads the model whenever it changes."""
     needed = estimate_tokens(replace(request, system="")) * 3 // 2 + _ROOM
     return 1 << needed.bit_length()
 

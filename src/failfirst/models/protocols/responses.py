@@ -1,20 +1,23 @@
 """OpenAI's Responses API."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import msgspec
 
-from failfirst.conversation.messages import Image, Message, Text, ToolUse
+from failfirst.conversation.messages import Document, Image, Part, Text, Tool, ToolUse
 from failfirst.conversation.plain import parse_arguments
 from failfirst.conversation.replies import Reply, Stop, Usage
+from failfirst.conversation.tools import namespace_of
 from failfirst.models.protocols import wire
+from failfirst.models.protocols.schemas import mended
 from failfirst.models.protocols.wire import Json
 from failfirst.models.request import Endpoint, Request
 
 NAME = "responses"
 PATH = "/responses"
 headers = wire.bearer
+
+_CALLS = ("function_call", "custom_tool_call")
 
 
 def encode(endpoint: Endpoint, request: Request) -> Json:
@@ -27,46 +30,99 @@ def encode(endpoint: Endpoint, request: Request) -> Json:
     if request.system.strip():
         body["instructions"] = request.system
     if request.tools:
-        # Without `strict: false` the API rewrites the schema, and optional arguments become required.
-        body["tools"] = [
-            {
-                "type": "function",
-                **wire.described(tool),
-                "parameters": wire.schema(tool),
-                "strict": tool.strict,
-            }
-            for tool in request.tools
-        ]
-    return body | {"input": [item for turn, native in wire.turns(request) for item in _items(turn, native)]}
+        body["tools"] = _tools(request.tools)
+    return body | {"input": list(_items(request))}
 
 
-def _items(turn: Message, native: Any) -> Iterator[Json]:
-    if native:
-        calls = iter(turn.calls)
-        yield from (item | _call(next(calls)) if item["type"] == "function_call" else item for item in native)
-        return
-    for result in turn.results:
-        output = result.content if isinstance(result.content, str) else _content(result.content)
-        yield {"type": "function_call_output", "call_id": result.tool_use_id, "output": output}
-    if parts := wire.parts(turn):
-        yield {"role": turn.role, "content": _content(parts)}
-    yield from map(_call, turn.calls)
+def _tools(tools: list[Tool]) -> list[Json]:
+    entries: list[Json] = []
+    groups: dict[str, list[Json]] = {}
+    for tool in tools:
+        if tool.namespace and tool.namespace not in groups:
+            groups[tool.namespace] = []
+            group = {"type": "namespace", "name": tool.namespace, "description": tool.namespace_description}
+            entries.append({**group, "tools": groups[tool.namespace]})
+        groups.get(tool.namespace, entries).append(_tool(tool))
+    return entries
+
+
+def _tool(tool: Tool) -> Json:
+    if tool.free_form:
+        return {"type": "custom", **wire.described(tool), "format": tool.free_form}
+    # Without `strict: false` the API rewrites the schema, and optional arguments become required.
+    parameters = mended(wire.schema(tool))
+    return {"type": "function", **wire.described(tool), "parameters": parameters, "strict": tool.strict}
+
+
+def _items(request: Request) -> Iterator[Json]:
+    kinds: dict[str, str] = {}  # of the last reply's calls, by id
+    for turn, native in wire.turns(request):
+        for result in turn.results:
+            output = result.content if isinstance(result.content, str) else _content(result.content)
+            kind = kinds.get(result.tool_use_id, "function_call")
+            yield {"type": f"{kind}_output", "call_id": result.tool_use_id, "output": output}
+        calls = [_call(call) for call in turn.calls]
+        kinds = {call["call_id"]: call["type"] for call in calls}
+        if native:
+            remaining = iter(calls)
+            yield from (item | next(remaining) if item["type"] in _CALLS else item for item in native)
+        else:
+            yield from (_message(turn.role, parts) for parts in _by_message(wire.parts(turn)))
+            yield from calls
+
+
+def _by_message(parts: list[Part]) -> list[list[Part]]:
+    """Returns the parts of a turn, split where the normal form marks the start of a message."""
+    messages: list[list[Part]] = []
+    for part in parts:
+        if not messages or (part.opens_message if isinstance(part, Text) else _label(messages[-1])):
+            messages.append([])
+        messages[-1].append(part)
+    return messages
+
+
+def _label(parts: list[Part]) -> str:
+    return parts[0].label if isinstance(parts[0], Text) else ""
+
+
+def _message(role: str, parts: list[Part]) -> Json:
+    label = _label(parts)
+    if role == "assistant":
+        return {"role": role, "content": _content(parts)} | ({"phase": label} if label else {})
+    is_marked = isinstance(parts[0], Text) and parts[0].opens_message
+    content = [_part(part) for part in parts] if is_marked and len(parts) > 1 else _content(parts)
+    return {"role": label or role, "content": content}
 
 
 def _call(call: ToolUse) -> Json:
-    arguments = msgspec.json.encode(call.input).decode()
-    return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+    item = {"type": "function_call", "call_id": call.id, "name": call.name}
+    if call.namespace:
+        item["namespace"] = call.namespace
+    if call.free_form:
+        return item | {"type": "custom_tool_call", "input": str(call.input.get("input", ""))}
+    return item | {"arguments": msgspec.json.encode(call.input).decode()}
 
 
-def _content(parts: Sequence[Text | Image]) -> str | list[Json]:
+def _content(parts: Sequence[Part]) -> str | list[Json]:
     if all(isinstance(part, Text) for part in parts):
         return wire.said(parts)
-    return [
-        {"type": "input_text", "text": part.text}
-        if isinstance(part, Text)
-        else {"type": "input_image", "image_url": wire.image_url(part), "detail": "auto"}
-        for part in parts
-    ]
+    return [_part(part) for part in parts]
+
+
+def _part(part: Part) -> Json:
+    match part:
+        case Image():
+            return {"type": "input_image", "image_url": wire.image_url(part), "detail": "auto"}
+        case Document():
+            return {"type": "input_file", **wire.file(part)}
+    return {"type": "input_text", "text": wire.said([part])}
+
+
+def _read_call(item: Json) -> ToolUse:
+    free_form = item["type"] == "custom_tool_call"
+    arguments = {"input": item["input"]} if free_form else parse_arguments(item.get("arguments"))
+    namespace = namespace_of(item.get("namespace"))
+    return ToolUse(item.get("call_id") or "", item["name"], arguments, namespace, free_form)
 
 
 def decode(answer: Json) -> Reply:
@@ -76,11 +132,7 @@ def decode(answer: Json) -> Reply:
     cache = usage.get("input_tokens_details") or {}
     return Reply(
         "\n".join(part["refusal" if part["type"] == "refusal" else "text"] for part in parts),
-        [
-            ToolUse(item.get("call_id") or "", item["name"], parse_arguments(item.get("arguments")))
-            for item in output
-            if item["type"] == "function_call"
-        ],
+        [_read_call(item) for item in output if item["type"] in _CALLS],
         "refused" if any(part["type"] == "refusal" for part in parts) else _stop(answer),
         Usage(
             usage.get("input_tokens") or 0,

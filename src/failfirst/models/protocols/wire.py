@@ -3,7 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult
+from failfirst.conversation.messages import (
+    PDF_URL,
+    Block,
+    Document,
+    Image,
+    Message,
+    Part,
+    Text,
+    Tool,
+    ToolReference,
+    ToolResult,
+)
+from failfirst.conversation.normal import reference_text
 from failfirst.conversation.replies import Reply
 from failfirst.models.request import Endpoint, Request
 
@@ -29,7 +41,7 @@ def bearer(key: str | None) -> dict[str, str]:
 
 
 def settings(endpoint: Endpoint, request: Request, output_limit: str) -> Json:
-    """The user's params, with the output limit under this protocol's name for it."""
+    """Returns the user's params, with the output limit under this protocol's name for it."""
     unsent = () if request.tools else ("tool_choice", "parallel_tool_calls")
     return {
         output_limit if name in OUTPUT_LIMITS else name: value
@@ -39,7 +51,7 @@ def settings(endpoint: Endpoint, request: Request, output_limit: str) -> Json:
 
 
 def turns(request: Request) -> Iterator[tuple[Message, Any]]:
-    """The history and then this trial's steps, each turn with the `native` of its reply, if any."""
+    """Yields the history and then this trial's steps, each turn with the `native` of its reply, if any."""
     for message in request.messages:
         yield message, None
     for step in request.steps:
@@ -75,12 +87,22 @@ def described(tool: Tool) -> Json:
 
 
 def said(blocks: Sequence[Block]) -> str:
-    """The text of a turn, for protocols that take one string."""
-    return "\n\n".join(block.text for block in blocks if isinstance(block, Text))
+    """Returns the text of a turn, for protocols that take one string."""
+    texts = (reference_text(block) if isinstance(block, ToolReference) else block for block in blocks)
+    return "\n\n".join(block.text for block in texts if isinstance(block, Text))
 
 
-def parts(message: Message) -> list[Text | Image]:
-    return [block for block in message.content if isinstance(block, Text | Image)]
+def parts(message: Message) -> list[Part]:
+    return [block for block in message.content if isinstance(block, Part)]
+
+
+def file(document: Document) -> Json:
+    """Returns the document as both of OpenAI's protocols take it. They demand a name."""
+    return {"filename": document.name or "document.pdf", "file_data": PDF_URL + document.data}
+
+
+def attachments(result: ToolResult) -> list[Part]:
+    return [part for part in result.parts if isinstance(part, Image | Document)]
 
 
 def images(result: ToolResult) -> list[Image]:

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from failfirst.conversation.first_version import first_version_message
 from failfirst.conversation.fixture import load_fixture
 from failfirst.conversation.messages import Conversation, Message, Text, Tool
 from failfirst.conversation.plain import parse_message
-from failfirst.conversation.tools import infer_tools, parse_tools
+from failfirst.conversation.tools import distinct_tools, infer_tools, parse_tools
 from failfirst.errors import InputError
 from failfirst.files import read_json, shown
 from failfirst.suite.test import Test
@@ -14,6 +15,8 @@ FixtureCache = dict[Path, Conversation]  # tests often share a fixture
 
 
 def read_fixture(test: Test, fixtures: FixtureCache) -> Conversation:
+    if test.fixture:
+        return test.fixture
     if not (name := test.file.turns.history_file):
         return Conversation([])
     path = test.locate(name, "input", "history_file")
@@ -26,7 +29,8 @@ def inline_messages(test: Test) -> list[Message]:
     turns, messages = test.file.turns, []
     for number, turn in enumerate(turns.history):
         try:
-            messages.append(parse_message(turn.model_dump(exclude_none=True), f"history.{number + 1}"))
+            message = parse_message(turn.model_dump(exclude_none=True), f"history.{number + 1}")
+            messages.append(first_version_message(message))
         except ValueError as error:
             raise InputError(f"{test.yaml.place('input', 'history', number)}: {error}") from None
     return messages + ([Message("message", "user", [Text(turns.message)])] if turns.message else [])
@@ -41,9 +45,9 @@ def tools_to_offer(test: Test, fixture: Conversation, inline: list[Message]) -> 
             raise InputError(f"{shown(test.tools_path)}: {error}") from None
     if fixture.tools:
         return fixture.tools, []
-    by_name = {t.name: t for t in (*infer_tools([*fixture.messages, *inline]), *fixture.inferred_tools)}
+    tools = distinct_tools([*infer_tools([*fixture.messages, *inline]), *fixture.inferred_tools])
     warning = (
         "the tools are inferred from the chat's calls, so they have no descriptions; "
         "set `tools` in failfirst.yaml, or capture the real ones with `failfirst record`"
     )
-    return [by_name[name] for name in sorted(by_name)], [warning] if by_name else []
+    return sorted(tools, key=lambda tool: tool.name), [warning] if tools else []

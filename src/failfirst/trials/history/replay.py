@@ -1,47 +1,162 @@
 """The first request of each arm of a history test, and the model that it goes to."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
-from failfirst.conversation.messages import Conversation, Message, Tool
+from failfirst.checks.leaks import find_leaks
+from failfirst.conversation.messages import Conversation, Message, Thinking, Tool, all_blocks
 from failfirst.conversation.normal import normalise
+from failfirst.conversation.reasoning import turn_in_progress, with_sendable_reasoning, without_reasoning
 from failfirst.files import shown
+from failfirst.models.dialects import Dialect
+from failfirst.models.protocols.schemas import is_combined
 from failfirst.models.providers import endpoint_of
+from failfirst.models.recorded import is_same_model, provider_model
+from failfirst.models.recorded_settings import differences, thinks, thinks_on_budget, with_recorded_settings
 from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm
 from failfirst.suite.test import Test
 from failfirst.trials.history.prompts import Prompts
 
+_WEIGHTY = ("thinking", "effort")  # a change in one of these settings is a warning
+_CODEX_UNSENT = (
+    "Codex's own `verbosity`, `parallel_tool_calls` and hosted tools are missing unless recorded, "
+    "and its prompt and tools go in `instructions` and `tools`"
+)
+
 
 class Replay:
+    """A fixture of version 1 is sent as release 0.1 sent it. A later one is sent as its agent sent it."""
+
     def __init__(self, test: Test, fixture: Conversation, messages: list[Message], tools: list[Tool]) -> None:
-        self._test, self._tools = test, tools
+        self._test, self._fixture, self._messages, self._tools = test, fixture, messages, tools
+        self._is_first_version = fixture.version == 1
         self.prompts = Prompts(test, fixture, messages)
         self._normal_forms: dict[int, tuple[list[Message], list[str]]] = {}
 
     @cached_property
     def endpoint(self) -> Endpoint:
-        return endpoint_of(self._test.model, shown(self._test.path))
+        if self._is_first_version:
+            return self._named_endpoint
+        if thinks_on_budget(self._recorded_endpoint) and not self._can_think:
+            settings = {name: value for name, value in self._fixture.settings.items() if name != "thinking"}
+            return with_recorded_settings(self._named_endpoint, settings, self._is_same_model)
+        return self._recorded_endpoint
 
     def request(self, arm: Arm) -> Request:
-        return Request(self.prompts.system(arm), self._normal_form(arm)[0], self._tools)
+        tools = self._dialect.tools if self._dialect else self._tools
+        return Request(self.prompts.system(arm), self._normal_form(arm)[0], tools)
 
     @property
     def repairs(self) -> list[str]:
         """The ways in which the request differs from the recorded chat."""
-        return self.prompts.repairs + self._normal_form(self._test.arms[-1])[1]
+        return [*self.prompts.repairs, *self._normal_form(self._test.arms[-1])[1], *self._other_repairs()]
 
     @property
     def warnings(self) -> list[str]:
         warnings = list(self.prompts.warnings)
         prompts = [self.prompts.system(arm) for arm in self._test.arms]
-        if any(prompts) and not all(prompts) and self.endpoint.provider == "ollama":
+        if any(prompts) and not all(prompts) and self._has_model and self.endpoint.provider == "ollama":
             warnings.append(
                 "the control has no system prompt, so Ollama gives it the model's own; set `system`"
             )
-        return warnings
+        return [*warnings, *self._model_warnings()] if self._dialect else warnings
+
+    def _model_warnings(self) -> Iterator[str]:
+        if self._fixture.model and not self._is_same_model:
+            yield f"the chat was held with {self._fixture.model}, but {self.endpoint} is asked"
+        changed = differences(self.endpoint, self._fixture.settings)
+        if thinks_on_budget(self._recorded_endpoint) and not self._can_think:
+            changed["thinking"] = (
+                "thinking is off: on a budget it goes on in mid-turn only if the turn opens with a signed "
+                "thinking block, and none can be sent here; start the window at the turn's prompt"
+            )
+        yield from (changed[name] for name in _WEIGHTY if name in changed)
+
+    def _other_repairs(self) -> Iterator[str]:
+        if not self._dialect:
+            combined = [tool.name for tool in self._tools if is_combined(tool.input_schema)]
+            if combined and self._has_model and self.endpoint.provider in ("anthropic", "openai"):
+                yield f"merged the alternatives at the top of the schema of {', '.join(combined)}"
+            return
+        if dropped := len(_reasoning(self._messages)) - len(self._kept_reasoning):
+            yield f"dropped {dropped:,} reasoning block{'' if dropped == 1 else 's'}"
+        elif any(message.role == "assistant" and not message.content for message in self._messages):
+            yield "the fixture leaves out earlier reasoning"
+        changed = differences(self.endpoint, self._fixture.settings)
+        yield from (sentence for name, sentence in changed.items() if name not in _WEIGHTY)
+        if self._fixture.agent == "codex":
+            yield _CODEX_UNSENT
+        if self._fixture.agent and self._fixture.system is None and self._test.system is None:
+            yield "the agent's own system prompt is missing, since the chat does not record it"
+
+    @cached_property
+    def _recorded_model(self) -> str | None:
+        return None if self._is_first_version else provider_model(self._fixture.model or "")
+
+    @property
+    def _has_model(self) -> bool:
+        return bool(self._test.model.model or self._recorded_model)
+
+    @cached_property
+    def _named_endpoint(self) -> Endpoint:
+        settings = self._test.model
+        if not settings.model:
+            settings = settings.model_copy(update={"model": self._recorded_model})
+        return endpoint_of(settings, shown(self._test.path))
+
+    @cached_property
+    def _is_same_model(self) -> bool:
+        return is_same_model(self._fixture.model or "", self._named_endpoint.name)
+
+    @cached_property
+    def _recorded_endpoint(self) -> Endpoint:
+        return with_recorded_settings(self._named_endpoint, self._fixture.settings, self._is_same_model)
+
+    @cached_property
+    def _sendable(self) -> list[Message]:
+        """The messages with the reasoning that both arms get. Reasoning that quotes the rule is not sent."""
+        if self._is_same_model and thinks(self._recorded_endpoint):
+            messages = with_sendable_reasoning(self._messages, self._fixture.model)
+            passages = [("reasoning", "reasoning", block.thinking) for block in _reasoning(messages)]
+            if not passages or all(leak.id != "reasoning" for leak in find_leaks(self._test, passages)):
+                return messages
+        return without_reasoning(self._messages)
+
+    @cached_property
+    def _can_think(self) -> bool:
+        """Whether thinking on a budget can go on, which needs a turn in progress to open with a block."""
+        turn = self._sendable[turn_in_progress(self._sendable) :]
+        return not turn or isinstance(next(all_blocks(turn), None), Thinking)
+
+    @cached_property
+    def _kept_reasoning(self) -> list[Thinking]:
+        return (
+            _reasoning(self._sendable)
+            if self._can_think or not thinks_on_budget(self._recorded_endpoint)
+            else []
+        )
+
+    @cached_property
+    def _dialect(self) -> Dialect | None:
+        """How the history is fitted to the model. Commands that call no model may have none."""
+        if self._is_first_version or not self._has_model:
+            return None
+        return Dialect(self.endpoint, self._is_same_model, self._tools, self._messages)
 
     def _normal_form(self, arm: Arm) -> tuple[list[Message], list[str]]:
         messages = self.prompts.messages(arm)
         if id(messages) not in self._normal_forms:  # arms with the same history share the work
-            self._normal_forms[id(messages)] = normalise(messages)
+            self._normal_forms[id(messages)] = self._normalised(messages)
         return self._normal_forms[id(messages)]
+
+    def _normalised(self, messages: list[Message]) -> tuple[list[Message], list[str]]:
+        if not self._dialect:
+            return normalise(messages)
+        kept = {message.id for message in self._sendable if self._kept_reasoning and _reasoning([message])}
+        pairs = zip(messages, without_reasoning(messages), strict=True)
+        return self._dialect.normal_form([whole if whole.id in kept else bare for whole, bare in pairs])
+
+
+def _reasoning(messages: list[Message]) -> list[Thinking]:
+    return [block for block in all_blocks(messages) if isinstance(block, Thinking)]

@@ -1,0 +1,149 @@
+"""Turns the settings that a fixture recorded into params for the model that is asked."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from failfirst.conversation.reasoning import FIRST_ADAPTIVE, claude_version
+from failfirst.models.protocols.wire import OUTPUT_LIMITS, Json
+from failfirst.models.request import Endpoint
+
+_COMMON_EFFORTS = ("low", "medium", "high")  # every model that takes an effort takes these
+_EFFORTS = (*_COMMON_EFFORTS, "none", "minimal", "xhigh", "max")
+_FIRST_THINKING = (3, 7)
+_FIRST_THINKING_UNASKED = (5, 0)
+_LEAST_BUDGET, _USUAL_BUDGET = 1_024, 31_999
+_INTERLEAVED = "interleaved-thinking-2025-05-14"  # without it, a budget is spent only before the first call
+_OPENAI_REASONER = re.compile(r"(?:openai/)?(?:gpt-(?:[5-9]|\d\d)(?!.*chat)|o[3-9]|codex-)")
+# The params that set each setting, where the first is the one that failfirst uses.
+_PARAMS = {
+    "effort": ("reasoning_effort", "reasoning.effort", "output_config.effort"),
+    "thinking": ("thinking", "reasoning.enabled", "reasoning.max_tokens", "think"),
+    "verbosity": ("text.verbosity", "verbosity"),
+    "reasoning_context": ("reasoning.context",),
+    "max_tokens": OUTPUT_LIMITS,
+}
+
+
+def with_recorded_settings(endpoint: Endpoint, recorded: Json, same_model: bool) -> Endpoint:
+    """Returns the endpoint with each recorded setting that its model takes and its params leave open."""
+    choose = _CHOOSERS.get(endpoint.provider)
+    params = dict(endpoint.params)
+    for name, value in (choose(endpoint, recorded, same_model) if choose else {}).items():
+        if _sent(endpoint, name) is None:
+            outer, _, inner = _PARAMS.get(name, (name,))[0].partition(".")
+            params[outer] = {**params.get(outer, {}), inner: value} if inner else value
+    endpoint = replace(endpoint, params=params)
+    if thinks_on_budget(endpoint) and "anthropic-beta" not in map(str.lower, endpoint.headers):
+        return replace(endpoint, headers=endpoint.headers | {"anthropic-beta": _INTERLEAVED})
+    return endpoint
+
+
+def differences(endpoint: Endpoint, recorded: Json) -> dict[str, str]:
+    """Returns a sentence for each recorded setting that is not sent as it was."""
+    sentences = {}
+    for name, value in recorded.items():
+        sent = _sent(endpoint, name)
+        if _shown(sent) == _shown(value) or (sent is None and _is_default(endpoint, name, value)):
+            continue
+        now = "is not sent" if sent is None else f"is {_shown(sent)}"
+        sentences[name] = f"`{name}` {now}; in the chat it was {_shown(value)}"
+    return sentences
+
+
+def thinks_on_budget(endpoint: Endpoint) -> bool:
+    return endpoint.provider == "anthropic" and _mode(endpoint.params.get("thinking")) == "enabled"
+
+
+def thinks(endpoint: Endpoint) -> bool:
+    """Returns whether the endpoint is a Claude model at Anthropic that may think."""
+    if endpoint.provider != "anthropic":
+        return False
+    if mode := _mode(endpoint.params.get("thinking")):
+        return mode != "disabled"
+    return (claude_version(endpoint.name) or (0, 0)) >= _FIRST_THINKING_UNASKED
+
+
+def _is_default(endpoint: Endpoint, name: str, value: Any) -> bool:
+    return name == "thinking" and _mode(value) == "disabled" and not thinks(endpoint)
+
+
+def _sent(endpoint: Endpoint, name: str) -> Any:
+    for place in _PARAMS.get(name, (name,)):
+        outer, _, inner = place.partition(".")
+        value = endpoint.params.get(outer)
+        if inner:
+            value = value.get(inner) if isinstance(value, dict) else None
+        if value is not None:
+            return value
+    return None
+
+
+def _mode(thinking: Any) -> str | None:
+    return thinking.get("type") if isinstance(thinking, dict) else None
+
+
+def _shown(value: Any) -> str:
+    if _mode(value) == "enabled":
+        return f"on with a budget of {value.get('budget_tokens')} tokens"
+    return _mode(value) or str(value).lower()
+
+
+def _effort(recorded: Json, same_model: bool) -> Json:
+    effort = "max" if recorded.get("effort") == "ultra" else recorded.get("effort")  # Codex's own word
+    return {"effort": effort} if effort in (_EFFORTS if same_model else _COMMON_EFFORTS) else {}
+
+
+def _named(recorded: Json, *names: str) -> Json:
+    return {name: recorded[name] for name in names if name in recorded}
+
+
+def _for_anthropic(endpoint: Endpoint, recorded: Json, same_model: bool) -> Json:
+    version = claude_version(endpoint.name) or (0, 0)
+    chosen = _named(recorded, "temperature", "top_p") if same_model else {}
+    if same_model or version >= FIRST_ADAPTIVE:
+        chosen |= _effort(recorded, same_model)
+    thinking, params = recorded.get("thinking"), endpoint.params
+    if _mode(thinking) is None:
+        return chosen
+    forces_a_call = _mode(params.get("tool_choice")) in ("any", "tool")
+    if params.get("temperature", 1) != 1 or "top_k" in params or forces_a_call:
+        return chosen  # the API refuses these beside thinking
+    if not same_model:
+        if _mode(thinking) == "disabled" or version < _FIRST_THINKING:
+            return chosen
+        thinking = {"type": "adaptive" if version >= FIRST_ADAPTIVE else "enabled"}
+    assert isinstance(thinking, dict)
+    if _mode(thinking) != "enabled":
+        return chosen | {"thinking": _named(thinking, "type", "display")}
+    budget = thinking.get("budget_tokens")
+    budget = budget if isinstance(budget, int) else _USUAL_BUDGET
+    if isinstance(limit := _sent(endpoint, "max_tokens"), int):
+        budget = min(budget, limit - 1)
+    if budget < _LEAST_BUDGET:
+        return chosen
+    if budget >= _USUAL_BUDGET and _sent(endpoint, "thinking") is None:
+        chosen["max_tokens"] = budget + 1  # as Claude Code asks; some models refuse more
+    return chosen | {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _for_openai(endpoint: Endpoint, recorded: Json, same_model: bool) -> Json:
+    if same_model:
+        names = ("verbosity", "reasoning_context", "parallel_tool_calls", "temperature", "top_p")
+        return _effort(recorded, same_model) | _named(recorded, *names)
+    return _effort(recorded, same_model) if _OPENAI_REASONER.match(endpoint.name) else {}
+
+
+def _for_openrouter(endpoint: Endpoint, recorded: Json, same_model: bool) -> Json:
+    """Returns only the effort, which OpenRouter translates for each model that reasons."""
+    reasons = _OPENAI_REASONER.match(endpoint.name) or _mode(recorded.get("thinking")) == "adaptive"
+    return _effort(recorded, same_model) if same_model and reasons else {}
+
+
+_CHOOSERS: dict[str, Callable[[Endpoint, Json, bool], Json]] = {
+    "anthropic": _for_anthropic,
+    "openai": _for_openai,
+    "openrouter": _for_openrouter,
+}
