@@ -35,13 +35,14 @@ _IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
 
 def normalise(
-    messages: Sequence[Message], *, keep_reasoning: bool = False, mark_messages: bool = False
+    messages: Sequence[Message], *, fitted: bool = False, mark_messages: bool = False
 ) -> tuple[list[Message], list[str]]:
     """Returns the history in normal form, and one sentence for each kind of repair.
 
+    `fitted` says that the endpoint takes the reasoning and tool references that are left, so they stay.
     With `mark_messages`, the first text of each message says so, for an API that takes them one by one.
     """
-    form = _Form(messages, keep_reasoning, mark_messages)
+    form = _Form(messages, fitted, mark_messages)
     for position, message in enumerate(messages):
         for index, block in enumerate(message.content):
             form.take(message, (position, index), block)
@@ -70,8 +71,8 @@ def reference_text(reference: ToolReference) -> Text:
 
 
 class _Form:
-    def __init__(self, messages: Sequence[Message], keep_reasoning: bool, mark_messages: bool) -> None:
-        self._keep_reasoning, self._mark_messages = keep_reasoning, mark_messages
+    def __init__(self, messages: Sequence[Message], fitted: bool, mark_messages: bool) -> None:
+        self._fitted, self._mark_messages = fitted, mark_messages
         self._marked: int | None = None  # the position of the last message whose first text was marked
         self.turns: list[Message] = []
         self.repairs: Counter[str] = Counter()
@@ -84,7 +85,7 @@ class _Form:
 
     def take(self, message: Message, place: Place, block: Block) -> None:
         match block:
-            case Thinking() if self._keep_reasoning and message.role == "assistant":
+            case Thinking() if self._fitted and message.role == "assistant":
                 self._say("assistant", message.id, block)
             case Thinking():
                 self.repairs["dropped {n} reasoning block{s}"] += 1
@@ -144,6 +145,8 @@ class _Form:
         if answer := self._pairs.get(place):
             result = self._messages[answer[0]].content[answer[1]]
             assert isinstance(result, ToolResult)
+            if result.content == NO_RESULT:
+                self.repairs["replayed {n} tool call{s} whose result was never recorded"] += 1
             self._owed.append(ToolResult(id, self._result_content(result), result.is_error))
             self._due.add(answer)
         else:
@@ -154,7 +157,7 @@ class _Form:
         if isinstance(result.content, str):
             return result.content
         parts = [part for part in result.content if not isinstance(part, Text) or part.text.strip()]
-        if parts and all(isinstance(part, ToolReference) for part in parts):
+        if self._fitted and parts and all(isinstance(part, ToolReference) for part in parts):
             return parts  # the API takes references only where nothing else is beside them
         return [self._sendable(part, "user") for part in parts] or ""
 

@@ -32,13 +32,16 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Dialect:
-    """`same_model` says that the endpoint's model is the one that the history was recorded with."""
+    """`from_claude_code` says that Claude Code sent this history to the endpoint's model.
+
+    Only some Claude models take deferred tools and system messages in mid-chat, and that shows that it does.
+    """
 
     def __init__(
-        self, endpoint: Endpoint, same_model: bool, tools: list[Tool], messages: Sequence[Message]
+        self, endpoint: Endpoint, from_claude_code: bool, tools: list[Tool], messages: Sequence[Message]
     ) -> None:
         self._is_responses = endpoint.provider == "openai"
-        self._is_recorded_claude = endpoint.provider == "anthropic" and same_model
+        self._is_recorded_claude = endpoint.provider == "anthropic" and from_claude_code
         self._takes_documents = endpoint.provider in ("anthropic", "openai", "openrouter")
         self._takes_free_form = self._is_responses and not _BEFORE_FREE_FORM.match(endpoint.name)
         self._takes_namespaces = self._is_responses and not _BEFORE_NAMESPACES.match(endpoint.name)
@@ -61,7 +64,7 @@ class Dialect:
         """Returns the history in normal form, and one sentence for each kind of change to it or the tools."""
         self._changes = self._tool_changes.copy()
         fitted = [map_blocks(self._message(message), self._block) for message in messages]
-        turns, repairs = normalise(fitted, keep_reasoning=True, mark_messages=self._is_responses)
+        turns, repairs = normalise(fitted, fitted=True, mark_messages=self._is_responses)
         return turns, sentences(self._changes) + repairs
 
     def _keeps(self, namespace: str) -> bool:

@@ -48,7 +48,8 @@ def differences(endpoint: Endpoint, recorded: Json) -> dict[str, str]:
         sent = _sent(endpoint, name)
         if _shown(sent) == _shown(value) or (sent is None and _is_default(endpoint, name, value)):
             continue
-        now = "is not sent" if sent is None else f"is {_shown(sent)}"
+        unset = "is the default" if name == "max_tokens" else "is not sent"
+        now = unset if sent is None else f"is {_shown(sent)}"
         sentences[name] = f"`{name}` {now}; in the chat it was {_shown(value)}"
     return sentences
 

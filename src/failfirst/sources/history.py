@@ -16,7 +16,10 @@ from failfirst.conversation.messages import Block, Conversation, Message, Text, 
 # What reading a record of an unexpected shape raises.
 MALFORMED = (ValueError, LookupError, AttributeError, TypeError, RecursionError)
 _PROMPT_CHARACTERS = 200
-_COMMAND_TAGS = re.compile("<command-message>[^<]*</command-message>|</?command-(name|args)>")
+_COMMAND_TAGS = re.compile(
+    "<command-message>[^<]*</command-message>|</?command-(name|args)>"
+    "|<timestamp>[^<]*</timestamp>|</?user_query>"
+)
 _CONTEXT = re.compile(r"\s*(<(system-reminder|(session|loaded|environment)_context)>|# AGENTS\.md instr)")
 
 

@@ -142,7 +142,8 @@ class Replay:
         """How the history is fitted to the model. Commands that call no model may have none."""
         if self._is_first_version or not self._has_model:
             return None
-        return Dialect(self.endpoint, self._is_same_model, self._tools, self._messages)
+        from_claude_code = self._fixture.agent == "claude-code" and self._is_same_model
+        return Dialect(self.endpoint, from_claude_code, self._tools, self._messages)
 
     def _normal_form(self, arm: Arm) -> tuple[list[Message], list[str]]:
         messages = self.prompts.messages(arm)
