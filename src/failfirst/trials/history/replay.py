@@ -20,8 +20,8 @@ from failfirst.trials.history.prompts import Prompts
 
 _WEIGHTY = ("thinking", "effort")  # a change in one of these settings is a warning
 _CODEX_UNSENT = (
-    "Codex's own `verbosity`, `parallel_tool_calls` and hosted tools are missing unless recorded, "
-    "and its prompt and tools go in `instructions` and `tools`"
+    "Codex's default `effort`, `verbosity`, `parallel_tool_calls` and hosted tools are missing unless "
+    "recorded, and its prompt and tools go in `instructions` and `tools`"
 )
 
 
@@ -87,6 +87,8 @@ class Replay:
         yield from (sentence for name, sentence in changed.items() if name not in _WEIGHTY)
         if self._fixture.agent == "codex":
             yield _CODEX_UNSENT
+            if any(message.compaction for message in self._messages):
+                yield "sent all that a compaction kept as one user message, developer messages too"
         if self._fixture.agent and self._fixture.system is None and self._test.system is None:
             yield "the agent's own system prompt is missing, since the chat does not record it"
 
