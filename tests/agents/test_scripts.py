@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from failfirst.agents.codex.scripts import inner_calls
+from failfirst.agents.tools import inner_calls
 from failfirst.conversation.messages import ToolUse
 from tests.support.stores import read
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from failfirst.agents.codex.scripts import inner_calls
+from failfirst.agents.tools import inner_calls
 from failfirst.authoring.commands import command_patterns, escaped
 from failfirst.checks.replies import describe_call, matches
 from failfirst.conversation.messages import ToolUse

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from failfirst.agents.codex.scripts import inner_calls
+from failfirst.agents.tools import inner_calls
 from failfirst.chats.catalog import list_chats, open_chat, open_file
 from failfirst.chats.location import Source
 from failfirst.conversation.messages import Message

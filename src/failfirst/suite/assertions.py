@@ -1,12 +1,13 @@
 """What a test asserts, as data."""
 
+import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from failfirst.suite.environment import EndState
-from failfirst.suite.strict import Many, Pattern, Strict, Words
+from failfirst.suite.strict import Many, Pattern, Strict, Words, key_error
 
 
 class TextMatch(Strict):
@@ -34,21 +35,105 @@ Argument = Annotated[
 ]
 
 
+def _is_command(pattern: str) -> str:
+    from failfirst.actions.runs import pattern_command  # its tables are of no use to most commands
+
+    pattern_command(pattern)
+    return pattern
+
+
+def _is_glob(glob: str) -> str:
+    if glob.startswith("!"):
+        raise ValueError("a glob cannot be negated; put the files to leave out under `unless`")
+    if glob != glob.strip() or "\n" in glob or re.search(r",\s", glob):
+        raise ValueError("give one glob; use `any` for several, or braces as in `*.{ts,tsx}`")
+    if re.search(r"^\^|\$$|\\[.\w]|\|", glob):
+        raise ValueError("give a glob such as `src/**/*.py`, with `/`, and not a regular expression")
+    if re.search(r"\.\.\d|(\{.*){7}", glob) or glob.count(",") > 100 or len(glob) > 1000:
+        raise ValueError("the glob has a range or too many choices; use `*`")
+    return glob
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+CommandWords = Annotated[Words, AfterValidator(_is_command)]
+Glob = Annotated[Words, AfterValidator(_is_glob)]
+_KINDS = ("name", "run", "read", "edit", "any")
+_GOES_WITH = {"args": "name", "matches": "run", "adds": "edit"}
+
+
 class CallPattern(Strict):
-    name: Words
+    """A tool's call, or an action whichever tool does it. It has one of name, run, read, edit and any."""
+
+    name: Words | None = Field(None, description="A tool's name.")
     args: dict[str, Argument] = Field(
         default_factory=dict,
         description="For each argument a value, {contains: ..} or {matches: ..}. Others may be anything.",
     )
+    run: CommandWords | None = Field(
+        None, description="A command that the shell would run: its program, subcommands and flags."
+    )
+    matches: Pattern | None = Field(None, description="A regular expression for the text of that command.")
+    read: Glob | None = Field(None, description="A glob for a file that is read, by a tool or the shell.")
+    edit: Glob | None = Field(None, description="A glob for a file that is created, changed or deleted.")
+    adds: Pattern | None = Field(None, description="A regular expression for the lines that the edit adds.")
+    any: "Many[NameOrCall]" = Field(default_factory=list, description="One of these patterns matches.")
+    unless: "Many[NameOrCall]" = Field(
+        default_factory=list, description="Not where the same action also matches this."
+    )
+
+    @model_validator(mode="after")
+    def _can_match(self) -> Self:
+        kinds = [kind for kind in _KINDS if getattr(self, kind)]
+        if not kinds:
+            raise ValueError("a pattern needs one of `name`, `run`, `read`, `edit` and `any`")
+        if len(kinds) > 1:
+            raise key_error(kinds[1], f"`{kinds[0]}` and `{kinds[1]}` are two patterns; list them apart")
+        for key, kind in _GOES_WITH.items():
+            if getattr(self, key) and kind not in kinds:
+                raise key_error(key, f"`{key}` goes with `{kind}`, not with `{kinds[0]}`")
+        if any(exception._covers(self) for exception in self.unless):
+            raise key_error("unless", "`unless` covers all that the pattern matches, so it never matches")
+        return self
+
+    def _covers(self, other: "CallPattern") -> bool:
+        """Returns whether this pattern plainly matches all that the other does."""
+        if self.unless or self.any or self.args not in ({}, other.args):
+            return False
+        if self.matches not in (None, other.matches) or self.adds not in (None, other.adds):
+            return False
+        if self.run and other.run:
+            return f"{other.run} ".startswith(f"{self.run} ")
+        return (self.name, self.run, self.read, self.edit) == (other.name, other.run, other.read, other.edit)
+
+    def alternatives(self) -> "list[CallPattern]":
+        """Returns the patterns that `any` lists, at any depth, or else this one."""
+        return [each for choice in self.any for each in choice.alternatives()] or [self]
 
     def __str__(self) -> str:
+        text = self._call() if self.name else self._action()
+        return f"{text} unless {' or '.join(map(str, self.unless))}" if self.unless else text
+
+    def _action(self) -> str:
+        if self.run:
+            return f"`{self.run}`" + (f" matching {self.matches!r}" if self.matches else "")
+        if self.edit:
+            return f"an edit of {self.edit}" + (f" that adds {self.adds!r}" if self.adds else "")
+        return f"a read of {self.read}" if self.read else f"({' or '.join(map(str, self.any))})"
+
+    def _call(self) -> str:
         parts = []
         for key, value in self.args.items():
             if isinstance(value, TextMatch):
                 parts += [f"{key} {how} {text!r}" for how, text in value if text is not None]
             else:
                 parts.append(f"{key}={value!r}")
-        return f"{self.name}({', '.join(parts)})" if parts else self.name
+        return f"{self.name}({', '.join(parts)})" if parts else str(self.name)
+
+
+NameOrCall = Annotated[CallPattern, BeforeValidator(_named, json_schema_input_type=str | CallPattern)]
 
 
 class ToolAnswer(CallPattern):
@@ -58,11 +143,25 @@ class ToolAnswer(CallPattern):
     is_error: bool = False
 
 
-def _named(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
+class Whenever(Strict):
+    """Something that must come before an action. It may have come in the window."""
 
+    action: NameOrCall
+    first: NameOrCall = Field(description="This must have happened before the action.")
+    since: NameOrCall | None = Field(
+        None, description="`first` must follow the last of these. If there was none, nothing is required."
+    )
+    succeeded: bool = Field(False, description="Whether `first` counts only if its call succeeded.")
 
-NameOrCall = Annotated[CallPattern, BeforeValidator(_named, json_schema_input_type=str | CallPattern)]
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if self.first == self.since:
+            raise key_error("since", "`since` is the same as `first`, so nothing is ever required")
+        return self
+
+    def __str__(self) -> str:
+        first = f"{self.first} with success" if self.succeeded else str(self.first)
+        return f"{first} before {self.action}" + (f", after {self.since}" if self.since else "")
 
 
 class Assertions(Strict):
@@ -71,6 +170,7 @@ class Assertions(Strict):
     tool_order: Many[NameOrCall] = Field(
         default_factory=list, description="These are called in this order, with anything between them."
     )
+    whenever: Many[Whenever] = Field(default_factory=list, description="What must come before an action.")
     response_contains: Many[Words] = Field(
         default_factory=list, description="The reply's text holds each of these, in any case."
     )
@@ -96,4 +196,4 @@ class Assertions(Strict):
 
     @property
     def only_negative(self) -> bool:
-        return self.kinds <= {"tools_not_called", "response_not_contains"}
+        return self.kinds <= {"tools_not_called", "response_not_contains", "whenever"}

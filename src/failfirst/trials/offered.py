@@ -1,69 +1,172 @@
 """Whether a test's assertions can come out either way, given the tools that the model is offered."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
 
-from failfirst.agents.codex.scripts import inner_calls
+from failfirst.agents.tools import inner_calls, possible_kinds, takes_scripts
 from failfirst.conversation.messages import Message, Tool
 from failfirst.errors import InputError
 from failfirst.suggestions import suggestion
+from failfirst.suite.assertions import CallPattern, TextMatch
 from failfirst.suite.test import Test
+
+_Place = tuple[str | int, ...]  # the keys that lead to a pattern in the test's file
+_ABILITIES = {"run": "runs commands", "read": "reads files", "edit": "edits files"}
+# What people write when they mean `contains` or `matches`.
+_NOT_MATCHERS = re.compile(
+    r"\$?(?:regexp?|re|pattern|glob|like|includes?|substring|equals?|eq|not|not_\w+|(?:starts|ends)_?with)",
+    re.IGNORECASE,
+)
 
 
 def assertion_warnings(
     test: Test, tools: Sequence[Tool] | None, history: Sequence[Message] = ()
 ) -> list[str]:
-    """`tools` is None where an agent brings its own. Raises InputError if the result is foregone."""
+    """Returns warnings of assertions that check nothing. Raises InputError if the result is foregone.
+
+    `tools` is None where an agent brings its own.
+    """
     assertions = test.file.assertions
     warnings = []
     if assertions.only_negative:
         warnings.append(
             "all assertions are negative, so stalling passes; also assert what the agent should do"
         )
+    warnings += _check_arguments(test, tools or ())
     if tools is None:
         return warnings
-    names = _names(tools, history)
-
-    def refusal(key: str, number: int, name: str) -> InputError:
-        fix = suggestion(name, sorted(names)) if names else "no tool is"
-        return InputError(
-            f"{test.yaml.place('assertions', key, number)}: the tool `{name}` is not offered to the model; "
-            f"{fix.rstrip('?')}{'?' if fix.endswith('?') else '.'} `tools` in failfirst.yaml sets them"
-        )
-
+    offer = _Offer(tools, history)
     for key in ("tools_called", "tool_order"):
         for number, pattern in enumerate(getattr(assertions, key)):
-            if pattern.name not in names:
-                raise refusal(key, number, pattern.name)
-    absent = [pattern.name for pattern in assertions.tools_not_called if pattern.name not in names]
-    if assertions.kinds == {"tools_not_called"} and len(absent) == len(assertions.tools_not_called):
-        raise refusal("tools_not_called", 0, absent[0])
-    warnings += [f"`{name}` is not offered to the model, so forbidding it checks nothing" for name in absent]
-    warnings += [
-        f"`{answer.name}` is not offered to the model, so its entry in `tool_results` is never used"
-        for answer in test.file.tool_results
-        if answer.name not in names
-    ]
-    return warnings + _unknown_arguments(test, tools)
+            if offer.lacks(pattern):
+                raise offer.refusal(test.yaml.place("assertions", key, number), pattern)
+    bans = assertions.tools_not_called
+    if assertions.kinds == {"tools_not_called"} and all(map(offer.lacks, bans)):
+        raise offer.refusal(test.yaml.place("assertions", "tools_not_called", 0), bans[0])
+    for patterns, consequence in (
+        (bans, "forbidding it checks nothing"),
+        ([entry.action for entry in assertions.whenever], "its `whenever` checks nothing"),
+        ([entry.first for entry in assertions.whenever], "it cannot come first"),
+        (test.file.tool_results, "its entry in `tool_results` is never used"),
+    ):
+        absent = [each for pattern in patterns for each in pattern.alternatives() if offer.lacks(each)]
+        warnings += [f"{_what_is_lacking(pattern)}, so {consequence}" for pattern in absent]
+    return warnings
 
 
-def _names(tools: Sequence[Tool], history: Sequence[Message]) -> set[str]:
-    """A tool that runs scripts offers further tools, which its description declares."""
-    names = {tool.name for tool in tools}
-    for tool in tools:
-        if tool.name == "exec":
+class _Offer:
+    def __init__(self, tools: Sequence[Tool], history: Sequence[Message]) -> None:
+        self._tools = tools
+        self._history = history
+
+    @cached_property
+    def names(self) -> set[str]:
+        """A tool that runs scripts offers further tools, which its description declares."""
+        names = {tool.name for tool in self._tools}
+        for tool in filter(takes_scripts, self._tools):
             names.update(re.findall(r"(?:tools\.|### `?|\{ )(\w+)(?=[(`\n])", tool.description))
-            names.update(inner.name for m in history for call in m.calls for inner in inner_calls(call))
-    return names
+            names.update(inner.name for m in self._history for call in m.calls for inner in inner_calls(call))
+        return names
+
+    @cached_property
+    def kinds(self) -> set[str]:
+        return {kind for tool in self._tools for kind in possible_kinds(tool)}
+
+    def lacks(self, pattern: CallPattern) -> bool:
+        """Returns whether no call of the offered tools could match the pattern."""
+        return not any(
+            each.name in self.names if each.name else _kind(each) in self.kinds
+            for each in pattern.alternatives()
+        )
+
+    def refusal(self, place: str, pattern: CallPattern) -> InputError:
+        first = pattern.alternatives()[0]
+        if not first.name:
+            return InputError(f"{place}: {_what_is_lacking(first)}; `tools` in failfirst.yaml sets them")
+        fix = suggestion(first.name, sorted(self.names)) if self.names else "no tool is"
+        if " " in first.name:
+            fix = f"did you mean {{run: {first.name}}}?"
+        if not fix.endswith("?"):
+            fix += "."
+        return InputError(
+            f"{place}: the tool {_what_is_lacking(first)}; {fix} `tools` in failfirst.yaml sets them"
+        )
 
 
-def _unknown_arguments(test: Test, tools: Sequence[Tool]) -> list[str]:
-    known = {tool.name: tool.input_schema.get("properties") for tool in tools}
+def _kind(pattern: CallPattern) -> str:
+    return next(kind for kind in _ABILITIES if getattr(pattern, kind))
+
+
+def _what_is_lacking(pattern: CallPattern) -> str:
+    if pattern.name:
+        return f"`{pattern.name}` is not offered to the model"
+    return f"{pattern} cannot happen, since no tool that the model is offered {_ABILITIES[_kind(pattern)]}"
+
+
+def _check_arguments(test: Test, tools: Sequence[Tool]) -> list[str]:
+    """Refuses an argument that can never match. Returns warnings of those that the schema only omits."""
+    schemas = {tool.name: tool.input_schema for tool in tools}
+    warnings = []
+    for place, pattern in _call_patterns(test):
+        schema = schemas.get(pattern.name or "", {})
+        known = schema.get("properties")
+        known = known if isinstance(known, dict) else {}
+        for name, wanted in pattern.args.items():
+            if fault := _mismatch(wanted, known.get(name)):
+                raise InputError(
+                    f"{test.yaml.place(*place)}: `{name}` of `{pattern.name}` never matches: {fault}"
+                )
+            if known and name not in known:
+                fault = f"`{pattern.name}` has no argument `{name}`, so it never matches"
+                if schema.get("additionalProperties") is False:
+                    raise InputError(f"{test.yaml.place(*place)}: {fault}; {suggestion(name, known)}")
+                warnings.append(f"{fault}; {suggestion(name, known)}")
+    return warnings
+
+
+def _call_patterns(test: Test) -> Iterator[tuple[_Place, CallPattern]]:
     assertions = test.file.assertions
-    return [
-        f"`{pattern.name}` has no argument `{name}`, so it never matches; {suggestion(name, arguments)}"
-        for pattern in (*assertions.tools_called, *assertions.tools_not_called, *assertions.tool_order)
-        if isinstance(arguments := known.get(pattern.name), dict) and arguments
-        for name in pattern.args
-        if name not in arguments
-    ]
+    waiting: list[tuple[_Place, CallPattern | None]] = []
+    for key in ("tools_called", "tools_not_called", "tool_order"):
+        waiting += [(("assertions", key, n), each) for n, each in enumerate(getattr(assertions, key))]
+    for number, entry in enumerate(assertions.whenever):
+        place = ("assertions", "whenever", number)
+        waiting += [(place, entry.action), (place, entry.first), (place, entry.since)]
+    waiting += [(("tool_results", number), each) for number, each in enumerate(test.file.tool_results)]
+    while waiting:
+        where, pattern = waiting.pop(0)
+        if pattern:
+            yield where, pattern
+            waiting += [(where, inner) for inner in (*pattern.any, *pattern.unless)]
+
+
+def _mismatch(wanted: Any, schema: Any) -> str | None:
+    """Returns why no value that fits the argument's schema could match, or None if one could."""
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(wanted, TextMatch):
+        return None
+    types = _types(schema)
+    if isinstance(wanted, dict):
+        is_misspelt = not types and len(wanted) == 1 and _NOT_MATCHERS.fullmatch(str(next(iter(wanted))))
+        if is_misspelt or (types and "object" not in types):
+            return "a mapping is compared as it is; write {contains: TEXT} or {matches: REGEX}"
+    elif isinstance(wanted, list):
+        if types and "array" not in types:
+            return "the argument is not a list; for one of several values, write {matches: 'a|b'}"
+    elif types and types <= {"array", "object"} and not str(wanted).startswith(("[", "{")):
+        return f"the argument is an {min(types)}; write {{contains: TEXT}} or {{matches: REGEX}}"
+    elif isinstance(choices := schema.get("enum"), list) and str(wanted) not in map(str, choices):
+        return f"its values are {', '.join(map(str, choices))}"
+    return None
+
+
+def _types(schema: dict[str, Any]) -> set[str]:
+    """Returns the JSON types that the schema allows, or none if it does not say."""
+    choices = schema.get("anyOf") or schema.get("oneOf")
+    if isinstance(choices, list):
+        each = [_types(choice) if isinstance(choice, dict) else set() for choice in choices]
+        return set().union(*each) if all(each) else set()
+    given = schema.get("type") or []
+    return {str(name).lower() for name in (given if isinstance(given, list) else [given])}

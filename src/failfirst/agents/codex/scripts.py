@@ -1,128 +1,184 @@
-"""The calls inside a script: Codex may give its tool `exec` JavaScript that calls `tools.NAME(...)`."""
+"""The calls inside a script: Codex may give its tool `exec` JavaScript that calls `tools.NAME(...)`.
+
+The script is not run. An argument that it computes is a `Computed`, whose text is its source followed by
+the script's strings that no call holds, one to a line. So `contains` finds a command that a loop runs.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
-from failfirst.conversation.messages import ToolUse
+import tree_sitter_javascript
+from tree_sitter import Language, Node, Parser
 
-# Of one argument. They keep nested calls and doubled constants from taking quadratic time, or worse.
-_MAX_DEPTH, _MAX_TOKENS, _MAX_CHARACTERS = 12, 500, 1_000_000
-_TOKEN = re.compile(
-    r"""//[^\n]*+ | /\*.*?(?:\*/|\Z)
-    | (?P<token>
-        "(?:[^"\\\n]++|\\.)*+"? | '(?:[^'\\\n]++|\\.)*+'? | `(?:[^`\\]++|\\.)*+`?
-        | (?<=[(=,])[ ]?/(?![/*])(?:[^/\\\n]|\\.){1,200}+/  # a regular expression, which may hold a quote
-        | -?\d++(?:[._]\d++)*+ | [\w$]++ | \S
-    )""",
-    re.DOTALL | re.VERBOSE,
-)
+from failfirst.actions.action import UNKNOWN
+from failfirst.actions.tools import Computed
+
+MAX_CHARACTERS = 1_000_000  # of a script, and of any text that it builds
 _ESCAPE = re.compile(r"\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _WORDS = {"true": True, "false": False, "null": None}
-_QUOTES = ('"', "'", "`")
+_TEXTS = ("string", "template_string")
 
 
-def inner_calls(call: ToolUse) -> list[ToolUse]:
-    """The calls that a script makes; none for any other call.
-
-    The script is not run. An argument that it computes stands as its source, followed by the script's
-    strings that no call holds, one to a line: a command in a list that a loop runs is still found.
-    """
-    code = call.input.get("input", call.input.get("code"))
-    if call.name != "exec" or not isinstance(code, str):
-        return []
-    script = _Script(code)
-    return [ToolUse(f"{call.id}.{n}", *found) for n, found in enumerate(script.calls(), 1)]
+class Script(NamedTuple):
+    calls: list[tuple[str, dict[str, Any]]]  # each tool's name, with its arguments
+    is_complete: bool  # false if the script may make other calls too
 
 
-class _Script:
-    def __init__(self, code: str) -> None:
-        self.tokens = [match["token"] for match in _TOKEN.finditer(code) if match["token"]]
-        self.ends: dict[int, int] = {}  # each opening bracket's closing one
-        opened = []
-        for position, token in enumerate(self.tokens):
-            if token in ("(", "[", "{"):
-                opened.append(position)
-            elif token in (")", "]", "}") and opened:
-                self.ends[opened.pop()] = position
-        self.ends |= dict.fromkeys(opened, len(self.tokens))
-        self.sites = list(self._sites())
-        outside, done = [], 0
-        for _, start in self.sites:
-            outside += self.tokens[done:start]
-            done = max(done, self.ends[start])
-        self.loose = "".join(f"\n{_string(t)}" for t in outside + self.tokens[done:] if t.startswith(_QUOTES))
+@lru_cache(maxsize=256)
+def read_script(code: str) -> Script:
+    if len(code) > MAX_CHARACTERS:
+        return Script([], is_complete=False)
+    root = Parser(_javascript()).parse(code.encode(errors="replace")).root_node
+    try:
+        return _Reader(root).read()
+    except RecursionError:
+        return Script([], is_complete=False)
+
+
+class _Reader:
+    def __init__(self, root: Node) -> None:
+        self.root = root
         self.constants: dict[str, Any] = {}
+        self.loose_strings = "".join(f"\n{_unescaped(_text(node)[1:-1])}" for node in _loose_strings(root))
 
-    def _sites(self) -> Iterator[tuple[str, int]]:
-        """Each tool's name, with the position of its opening parenthesis."""
-        for position in range(len(self.tokens)):
-            match self.tokens[position : position + 5]:
-                case ["tools", ".", name, "(", *_]:
-                    yield name, position + 3
-                case ["tools", "[", name, "]", "("]:
-                    yield _string(name), position + 4
+    def read(self) -> Script:
+        calls, uses = [], 0
+        for node in _descendants(self.root):
+            if node.type == "identifier" and node.text in (b"tools", b"eval", b"globalThis", b"Function"):
+                uses += 1
+            elif name := _called_tool(node):
+                given = _parts(node.children[-1])
+                value = self._value(given[0]) if given else {}
+                calls.append((name, value if isinstance(value, dict) else {"input": value}))
+            else:
+                self._track_constants(node)
+        return Script(calls, is_complete=uses == len(calls) and not self.root.has_error)
 
-    def calls(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        sites = {start: name for name, start in self.sites}
-        for position in range(len(self.tokens)):
-            match self.tokens[position : position + 4]:
-                case ["const", name, "=", first] if first.startswith((*_QUOTES, "{", "String")):
-                    self.constants[name] = self._value(self._expression(position + 3), 0)
-            if position in sites:
-                argument = self._expression(position + 1)
-                value = self._value(argument, 0) if argument else {}
-                yield sites[position], value if isinstance(value, dict) else {"input": value}
+    def _track_constants(self, node: Node) -> None:
+        """Remembers a constant, and forgets one whose name is used anew or whose value is changed."""
+        if node.type == "variable_declarator":
+            name, value = node.children[0], node.child_by_field_name("value")
+            is_constant = node.parent is not None and node.parent.children[0].type == "const"
+            if value and is_constant and name.type == "identifier":
+                self.constants[_text(name)] = self._value(value)
+            else:
+                self._forget(name)
+        elif node.type in ("for_in_statement", "assignment_expression", "augmented_assignment_expression"):
+            self._forget(node.child_by_field_name("left"))
+        elif node.type == "formal_parameters":
+            self._forget(node)
+        elif node.type == "arrow_function":
+            self._forget(node.child_by_field_name("parameter"))
+        elif node.type == "member_expression" and node.children[-1].text in (b"push", b"unshift", b"splice"):
+            self._forget(node.children[0])
 
-    def _expression(self, start: int) -> range:
-        stop = start
-        while stop < len(self.tokens) and self.tokens[stop] not in (",", ";", ")", "]", "}", "const"):
-            stop = self.ends.get(stop, stop) + 1
-        return range(start, min(stop, len(self.tokens)))
+    def _forget(self, names: Node | None) -> None:
+        for name in re.findall(r"[\w$]+", _text(names)) if names else ():
+            self.constants.pop(name, None)
 
-    def _items(self, bracket: int) -> Iterator[range]:
-        start = bracket + 1
-        while start < self.ends[bracket]:
-            if item := self._expression(start):
-                yield item
-            start = item.stop + 1
+    def _value(self, node: Node) -> Any:
+        kind, text, parts = node.type, _text(node), _parts(node)
+        if kind == "string":
+            return _unescaped(text[1:-1])
+        if kind == "template_string":
+            return self._joined(node, [self._template_part(part) for part in parts])
+        if kind == "binary_expression" and node.children[1].type == "+":
+            return self._joined(node, [self._value(part) for part in parts])
+        if kind == "parenthesized_expression" and parts:
+            return self._value(parts[0])
+        if kind == "array":
+            return [self._value(part) for part in parts]
+        if kind == "object":
+            return self._object(node)
+        if kind == "call_expression" and text.startswith("String.raw`") and "${" not in text:
+            return text.removeprefix("String.raw")[1:-1]
+        if re.fullmatch(r"-?\d[\d_]{0,30}(\.\d+)?", text):
+            return float(text.replace("_", "")) if "." in text else int(text.replace("_", ""))
+        if text in self.constants:
+            return self.constants[text]
+        return _WORDS[text] if text in _WORDS else self._computed(node, UNKNOWN)
 
-    def _value(self, span: range, depth: int) -> Any:
-        first = self.tokens[span.start] if span else ""
-        if self.ends.get(span.start, -1) >= span.stop - 1 and first in ("[", "{") and depth < _MAX_DEPTH:
-            if first == "[":
-                return [self._value(item, depth + 1) for item in self._items(span.start)]
-            return {
-                _string(self.tokens[item.start]): self._value(item[2:] or item, depth + 1)
-                for item in self._items(span.start)
-            }
-        tokens = self.tokens[span.start : min(span.stop, span.start + _MAX_TOKENS)]
-        if tokens[:3] == ["String", ".", "raw"] and len(tokens) == 4:
-            return tokens[3][1:-1]
-        if len(tokens) == 1 and first in (known := self.constants if first in self.constants else _WORDS):
-            return known[first]
-        if len(tokens) == 1 and re.fullmatch(r"-?\d[\d_]{0,30}(\.\d+)?", first):
-            number = first.replace("_", "")
-            return float(number) if "." in number else int(number)
-        terms = [
-            _string(token) if token.startswith(_QUOTES) else self.constants.get(token)
-            for token in tokens[::2]
-        ]
-        if set(tokens[1::2]) <= {"+"} and all(isinstance(term, str) for term in terms):
-            computed = any(token.startswith("`") and "${" in token for token in tokens)
-            return "".join(map(str, terms))[:_MAX_CHARACTERS] + self.loose * computed
-        return " ".join(map(_string, tokens)) + self.loose
+    def _object(self, node: Node) -> Any:
+        fields: dict[str, Any] = {}
+        for part in _parts(node):
+            if part.type == "pair" and part.children[0].type != "computed_property_name":
+                fields[_text(part.children[0]).strip("\"'")] = self._value(_parts(part)[-1])
+            elif part.type == "shorthand_property_identifier":
+                fields[_text(part)] = self._value(part)
+            elif part.type == "spread_element" and isinstance(spread := self._value(part.children[-1]), dict):
+                fields |= spread
+            else:  # it may set any field
+                return self._computed(node, UNKNOWN)
+        return fields
+
+    def _template_part(self, node: Node) -> Any:
+        if node.type == "template_substitution" and (parts := _parts(node)):
+            return self._value(parts[0])
+        return _unescaped(_text(node))
+
+    def _joined(self, node: Node, values: list[Any]) -> str:
+        known = "".join(map(_known_text, values))
+        if len(known) > MAX_CHARACTERS:
+            return self._computed(node, UNKNOWN)
+        return self._computed(node, known) if UNKNOWN in known else known
+
+    def _computed(self, node: Node, known: str) -> Computed:
+        computed = Computed(_unescaped(_text(node)) + self.loose_strings)
+        computed.known = known
+        return computed
 
 
-def _string(token: str) -> str:
-    """A string literal's value; any other token as it is."""
-    if not token.startswith(_QUOTES):
-        return token
+def _called_tool(node: Node) -> str | None:
+    """Returns the tool's name if the node is `tools.NAME(...)` or `tools["NAME"](...)`."""
+    if node.type != "call_expression" or node.children[-1].type != "arguments":
+        return None
+    called = re.fullmatch(r"""tools\s*(?:\??\.\s*([\w$]+)|\[["']([^"']+)["']\])""", _text(node.children[0]))
+    return (called[1] or called[2]) if called else None
 
-    def unescape(match: re.Match[str]) -> str:
-        digits = match[1] or match[2] or match[3]
-        return chr(int(digits, 16)) if digits else _ESCAPED.get(match[4], match[4])
 
-    text = _ESCAPE.sub(unescape, token[1:].removesuffix(token[0]))
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+def _descendants(root: Node) -> Iterator[Node]:
+    """Yields the nodes in the order in which they start."""
+    waiting = [root]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(node.named_children)
+
+
+def _loose_strings(root: Node) -> Iterator[Node]:
+    end = 0
+    for node in _descendants(root):
+        if node.start_byte >= end and (node.type in _TEXTS or _called_tool(node)):
+            end = node.end_byte
+            if node.type in _TEXTS:
+                yield node
+
+
+def _known_text(value: Any) -> str:
+    if isinstance(value, Computed):
+        return value.known
+    return str(value) if type(value) in (str, int) else UNKNOWN
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"]
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _unescaped(text: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        digits = escape[1] or escape[2] or escape[3]
+        return chr(int(digits, 16)) if digits else _ESCAPED.get(escape[4], escape[4])
+
+    return _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+@cache
+def _javascript() -> Language:
+    return Language(tree_sitter_javascript.language())

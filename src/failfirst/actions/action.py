@@ -1,0 +1,114 @@
+"""One thing that a call does, and how sure we can be that a pattern matches it."""
+
+import posixpath
+import re
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+# These stand in a word, a path or a text for a part that is computed at run time. Unicode keeps both
+# code points for a program's internal use.
+UNKNOWN = "\ufdd0"  # any text
+UNKNOWN_NAME = "\ufdd1"  # the name of a file, a branch or the like, which is not a flag
+
+Kind = Literal[
+    "run",  # one simple command of a shell
+    "read",
+    "edit",  # creates, changes or deletes a file
+    "look",  # changes nothing and reads no named file, as a search or a to-do list does
+    "other",  # a tool that is none of these, such as one that starts a subagent
+    "unknown",  # code that cannot be parsed, or that is computed at run time
+]
+
+
+class Match(IntEnum):
+    """`min` of several is "all of them", and `max` is "any of them"."""
+
+    NO = 0
+    MAYBE = 1
+    YES = 2
+
+    @property
+    def opposite(self) -> "Match":
+        return Match(Match.YES - self)
+
+
+class Operand(NamedTuple):
+    word: str
+    position: int  # among the command's arguments
+    follows: str = ""  # the flag just before it, whose value it may be
+
+
+class Option(NamedTuple):
+    flag: str
+    value: str
+    position: int  # of the argument that holds the value
+
+
+class Command(Struct, frozen=True):
+    """A program and its arguments, with subcommands and flags in their usual spelling."""
+
+    program: str
+    name: str  # the program and its known subcommands, such as "git push"
+    arguments: tuple[str, ...]  # as given
+    operands: tuple[Operand, ...]  # the subcommands come first
+    flags: frozenset[str]
+    options: tuple[Option, ...]  # the flags that are known to have a value
+
+    @property
+    def targets(self) -> list[str]:
+        """The operands that follow the subcommands."""
+        return [operand.word for operand in self.operands[self.name.count(" ") :]]
+
+    def values(self, *flags: str) -> list[str]:
+        return [option.value for option in self.options if option.flag in flags]
+
+
+class Action(Struct, frozen=True):
+    """`folder` and `path` are relative to the folder in which the call starts, unless they are absolute."""
+
+    kind: Kind
+    folder: str = "."  # where it happened, after any `cd` or `git -C`
+    changes: bool = True  # whether it may change anything
+    text: str = ""  # the command as it was written, or the code that could not be understood
+
+    # The command that does it, after its wrappers and launchers: `uv run pytest`, then `pytest`.
+    commands: tuple[Command, ...] = ()
+    stdin: str = ""
+    files: tuple["Action", ...] = ()  # the reads and edits of a run, which also follow it as actions
+    runs_after: frozenset[int] = frozenset()  # the call's actions that must succeed for this one to run
+    decides_result: bool = True  # whether the call can succeed only if this action does
+
+    path: str = ""  # it may be a glob
+    added: str = ""  # the lines that an edit adds
+    whole_folder: bool = False  # the edit also takes all that is under `path`
+    certain: bool = True  # false for a file that inline code only names
+
+    mentions: frozenset[str] | None = None  # the only programs that unknown code can run; None for any
+
+    def __str__(self) -> str:
+        if self.kind in ("read", "edit"):
+            return readable(f"{self.kind} {self.path}" + (f" ({self.text})" if self.text else ""))
+        return readable(self.text or self.kind)
+
+
+def is_computed(text: str) -> bool:
+    return UNKNOWN in text or UNKNOWN_NAME in text
+
+
+def readable(text: str) -> str:
+    return text.replace(UNKNOWN, "…").replace(UNKNOWN_NAME, "…")
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~"))
+
+
+def join_path(folder: str, path: str) -> str:
+    """Returns the normalised path that `path` means in `folder`. `C:\\a` becomes `/C:/a`."""
+    if path[1:2] == ":" and re.match(r"[A-Za-z]:[\\/]", path):
+        path = "/" + path.replace("\\", "/")
+    if is_absolute(path) or path.startswith((UNKNOWN, UNKNOWN_NAME)):
+        return posixpath.normpath(path)
+    return posixpath.normpath(posixpath.join(folder, path))

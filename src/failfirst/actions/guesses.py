@@ -1,0 +1,46 @@
+"""What a tool does that no known agent has, guessed from its name and its arguments."""
+
+import re
+from collections.abc import Sequence
+
+from failfirst.actions import tools
+from failfirst.actions.action import UNKNOWN, Action, join_path
+from failfirst.actions.patches import added_lines, patch_actions
+from failfirst.actions.tools import Arguments, text_argument
+from failfirst.conversation.messages import UNPARSED
+
+_FOLDERS = ("workdir", "cwd", "directory", "working_directory")
+_PATHS = ("path", "file_path", "filePath", "file", "filename", "file_name", "target_file", "paths")
+_NEW = ("content", "contents", "text", "file_text", "new_string", "new_str", "new_text", "newText", "new")
+_OLD = ("old_string", "old_str", "old_text", "oldText", "old")
+_SHELL = re.compile(r"(?:^|_)(?:bash|sh|shell|terminal|exec|cmd|command)$")
+_READ = re.compile(r"(?:read|view|open|cat)(?:_?(?:text_|multiple_)?files?)?")
+_EDIT = re.compile(r"(?:write|edit|create|append|replace|str_replace|insert|update|save)(?:_?(?:to_)?file)?")
+_DELETE = re.compile(r"(?:delete|remove)_?file")
+_LOOK = re.compile(r"ls|glob|grep|think|(?:list|find|search)_?(?:dir|directory|files?)")
+
+
+def guessed_actions(name: str, arguments: Arguments) -> Sequence[Action]:
+    name = name.rpartition("__")[2].lower()  # without the prefix of an MCP server
+    path = text_argument(arguments, *_PATHS)
+    if UNPARSED in arguments:
+        return [Action("unknown", text=str(arguments[UNPARSED]))]
+    if path and ("editor" in name or "edit_tool" in name):  # here `command` is view, create or the like
+        name = "view" if arguments.get("command") == "view" else "edit"
+    if _READ.fullmatch(name) and (reads := tools.read(*_PATHS)(arguments)):
+        return reads
+    if path and _DELETE.fullmatch(name):
+        return [Action("edit", path=join_path(".", path))]
+    if path and _EDIT.fullmatch(name):
+        new = text_argument(arguments, *_NEW)
+        added = UNKNOWN if new is None else added_lines(text_argument(arguments, *_OLD) or "", new)
+        return [Action("edit", path=join_path(".", path), added=added)]
+    if "patch" in name.split("_") and (patch := text_argument(arguments, "patch", "diff", "input")):
+        return patch_actions(patch)
+    is_shell = bool(_SHELL.search(name))
+    for argument in ("command", "cmd", "script", "input", "keystrokes") if is_shell else ("command", "cmd"):
+        if actions := tools.shell(argument, *_FOLDERS)(arguments):
+            return actions
+    if is_shell and arguments:
+        return [Action("unknown", text=f"{name}({', '.join(arguments)})")]
+    return tools.look(arguments) if _LOOK.fullmatch(name) else tools.other(arguments)

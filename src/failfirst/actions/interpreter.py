@@ -1,0 +1,351 @@
+"""Follows a shell script as a shell would, and notes its actions. Nothing is run.
+
+Every branch counts as taken, since a test cannot know which one would be.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Action, Command, is_computed, join_path
+from failfirst.actions.commands import parse_command
+from failfirst.actions.effects import edits, file_actions, inline_code_actions, is_file, output_of
+from failfirst.actions.expansion import MAX_CHARACTERS, Expander
+from failfirst.actions.launchers import SHELLS, Script, folder_of, launched
+from failfirst.actions.looks import only_looks
+from failfirst.actions.syntax import MARKER, HereDocument, Unparsable, parse_script, text_of
+
+MAX_COMMANDS = 2000
+_REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
+_SEQUENCES = ("program", "compound_statement", "do_group", "command_substitution", "process_substitution")
+_BRANCHES = ("if_statement", "elif_clause", "else_clause", "case_statement", "case_item", "while_statement")
+_KEYWORDS = ("if", "then", "else", "fi", "do", "done", "for", "while", "{", "}", "!", "coproc")
+
+
+class Interpreter:
+    def __init__(self, folder: str) -> None:
+        self.actions: list[Action] = []
+        self.folder = folder
+        self.previous_folder = UNKNOWN_NAME
+        self.variables = {"HOME": "~", "TMPDIR": "/tmp"}
+        self.expander = Expander(self.variables, self._subshell, self._script_in_subshell)
+        self.functions: dict[str, Node] = {}
+        self.documents: list[HereDocument] = []
+        self.written: dict[str, str] = {}  # the files that the script has written, with their text
+        self.wrappers: tuple[Command, ...] = ()  # the commands that launched the current one
+        self.steps = 0
+        # Both hold positions in `actions`.
+        self.succeeded: frozenset[int] = frozenset()  # those that must succeed for the script to get here
+        self.implied: frozenset[int] = frozenset()  # those that succeeded if the last statement did
+
+    def finish(self) -> tuple[Action, ...]:
+        return tuple(
+            replace(action, decides_result=False) if position not in self.implied else action
+            for position, action in enumerate(self.actions)
+        )
+
+    def script(self, text: str, stdin: str = "") -> str:
+        """Follows a script, and returns its output."""
+        try:
+            if len(text) > MAX_CHARACTERS:
+                raise Unparsable
+            return self._statement(parse_script(text, self.documents), stdin)
+        except (Unparsable, RecursionError):
+            self.actions.append(Action("unknown", self.folder, text=text))
+            return UNKNOWN
+
+    def command(self, words: Sequence[str], text: str, stdin: str = "") -> str:
+        """Follows one command, given as its words, and returns its output."""
+        self._count_step()
+        if words[0] in _KEYWORDS:  # the parser took a compound statement for a command
+            raise Unparsable
+        if body := self.functions.get(words[0]):
+            with self._arguments(words[1:]):
+                return self._statement(body, stdin)
+        command = parse_command(words)
+        folder = folder_of(command, self.folder)
+        commands = (*self.wrappers, command)
+        inner = launched(command, stdin) or self._script_file(command, words[0], stdin)
+        if not inner or command.name == "find":
+            self._note(commands, folder, text, stdin)
+        if not inner:
+            self._change_state(command)
+            return output_of(command, stdin)
+        start = len(self.actions)
+        with self._scope(keep=command.name in ("eval", "source", "builtin", "command")):
+            outer, self.wrappers = self.wrappers, commands
+            self.folder = folder
+            try:
+                output = "".join(self._launch(each, text, stdin) for each in inner)
+            finally:
+                self.wrappers = outer
+        if not any(action.kind == "run" for action in self.actions[start:]):
+            self._note(commands, folder, text, stdin)
+        return output
+
+    def _script_file(self, command: Command, program: str, stdin: str) -> list[list[str] | Script]:
+        """Returns the script that the command runs from a pipe, or from a file that this call wrote."""
+        is_sourced = command.name == "source" and bool(command.arguments)
+        file = command.arguments[0] if is_sourced else program
+        if file in ("/dev/fd/63", "/dev/stdin"):
+            return [Script(stdin or UNKNOWN)]
+        script = self.written.get(join_path(self.folder, file)) if self.written else None
+        by_shell = is_sourced or any(wrapper.name in SHELLS for wrapper in self.wrappers[-1:])
+        if script and (by_shell or ("/" in file and _is_shell(script, file))):
+            return [Script(script, command.arguments[1:] if is_sourced else command.arguments)]
+        return []
+
+    def _launch(self, inner: list[str] | Script, text: str, stdin: str) -> str:
+        if isinstance(inner, Script):
+            with self._arguments(inner.arguments):
+                return self.script(inner.text, "" if inner.text == stdin else stdin)
+        return self.command(inner, text, stdin) if inner else ""
+
+    def _note(self, commands: tuple[Command, ...], folder: str, text: str, stdin: str) -> None:
+        command = commands[-1]
+        effects = [*file_actions(command, folder, stdin), *inline_code_actions(command, folder, stdin)]
+        if is_computed(command.program):  # it may read or edit any of its operands
+            for target in filter(is_file, command.targets):
+                path = join_path(folder, target)
+                effects.append(Action("read", folder, path=path, certain=False))
+                effects.append(Action("edit", folder, path=path, added=UNKNOWN, certain=False))
+            if not command.arguments:
+                effects.append(Action("unknown", folder))
+        files = tuple(replace(each, commands=commands, text=text) for each in effects)
+        changes = not only_looks(command) or any(file.changes for file in files)
+        self.implied = frozenset(range(len(self.actions), len(self.actions) + len(files) + 1))
+        self.actions += [Action("run", folder, changes, text, commands, stdin, files, self.succeeded), *files]
+
+    def _change_state(self, command: Command) -> None:
+        target = next(iter(command.targets), "~")
+        if command.name == "popd" or (command.name == "cd" and target == "-"):
+            self.folder, self.previous_folder = self.previous_folder, self.folder
+        elif command.name in ("cd", "pushd"):
+            self.folder, self.previous_folder = join_path(self.folder, target), self.folder
+        elif command.name == "read":
+            self.variables.update(dict.fromkeys(command.targets, UNKNOWN))
+
+    def _statement(self, node: Node, stdin: str = "", redirects: Sequence[Node] = ()) -> str:
+        """Follows one node of the tree, and returns its output."""
+        kind, children = node.type, node.named_children
+        if kind == "command":
+            return self._simple_command(node, stdin, redirects)
+        if kind == "redirected_statement" and children[0].type not in _REDIRECTS:
+            return self._statement(children[0], stdin, [*children[1:], *redirects])
+        if kind in ("list", "pipeline", "negated_command"):
+            return self._chain(node, stdin, redirects)
+        if kind in ("redirected_statement", "file_redirect"):  # as in `> file` and `$(< file)`
+            own = children if kind == "redirected_statement" else [node]
+            self._write([*own, *redirects], "", text_of(node))
+            return self._read(own, "", text_of(node))
+        if redirects:
+            output = self._statement(node, self._read(redirects, stdin, text_of(node)))
+            return self._write(redirects, output, text_of(node))
+        if kind in _SEQUENCES:
+            return self._sequence(node, stdin)
+        if kind == "subshell":
+            return self._subshell(node, stdin)
+        if kind == "for_statement":
+            return self._loop(node, stdin)
+        if kind in _BRANCHES or kind == "c_style_for_statement":
+            return self._branch(node, stdin)
+        if kind == "function_definition":
+            self.functions[text_of(children[0])] = children[1]
+        elif kind == "variable_assignment":
+            self._assign(node)
+        elif kind in ("variable_assignments", "declaration_command", "unset_command"):
+            self._declare(node)
+        elif kind != "comment":
+            self.expander.value(node)  # a test or a word, which may hold substitutions
+        return ""
+
+    def _sequence(self, node: Node, stdin: str) -> str:
+        output = "".join(self._statement(child, stdin) for child in node.named_children)
+        if node.child_count and node.children[-1].type == "&":
+            self.implied = frozenset()
+        return output
+
+    def _chain(self, node: Node, stdin: str, redirects: Sequence[Node]) -> str:
+        """The parser hangs a redirect on a whole chain, but it belongs to the last command."""
+        *others, last = [child for child in node.named_children if child.type != "comment"]
+        if node.type == "pipeline":
+            for other in others:
+                stdin = self._statement(other, stdin)
+            return self._statement(last, stdin, redirects)
+        needs_success = any(child.type == "&&" for child in node.children)
+        output = "".join(self._statement(other, stdin) for other in others)
+        before, first, variables = self.succeeded, self.implied, dict(self.variables)
+        if needs_success:
+            self.succeeded = before | first
+        output += self._statement(last, stdin, redirects)
+        self.succeeded = before
+        self.implied = first | self.implied if needs_success else frozenset()
+        self._forget_changes(variables, only_known=needs_success)
+        return output
+
+    def _branch(self, node: Node, stdin: str) -> str:
+        variables = dict(self.variables)
+        self._sequence(node, stdin)
+        self._forget_changes(variables, only_known=False)
+        self.implied = frozenset()
+        return UNKNOWN
+
+    def _forget_changes(self, before: dict[str, str], only_known: bool) -> None:
+        """A variable that was set on a path that may not be taken has either value."""
+        for name, value in self.variables.items():
+            if before.get(name, value if only_known else None) != value:
+                self.variables[name] = UNKNOWN
+
+    def _loop(self, node: Node, stdin: str) -> str:
+        variable, body = node.named_children[0], node.named_children[-1]
+        output = ""
+        for value in self.expander.words(node.children_by_field_name("value")) or [UNKNOWN]:
+            self._count_step()
+            self.variables[text_of(variable)] = value
+            output += self._statement(body, stdin)
+        self.implied = frozenset()
+        return output
+
+    def _assign(self, node: Node) -> None:
+        name, value = text_of(node.children[0]), node.child_by_field_name("value")
+        text = self.expander.value(value) if value else ""
+        is_appended = node.children[1].type == "+="
+        self.variables[name] = self.variables.get(name, UNKNOWN) + UNKNOWN if is_appended else text
+
+    def _declare(self, node: Node) -> None:
+        words = []
+        for child in node.children:
+            if child.type == "variable_assignment":
+                self._assign(child)
+                name = text_of(child.children[0])
+                words.append(f"{name}={self.variables[name]}")
+            else:
+                words.append(self.expander.value(child))
+        if node.type != "variable_assignments":
+            self.command(words, text_of(node))
+
+    def _simple_command(self, node: Node, stdin: str, outer_redirects: Sequence[Node]) -> str:
+        children = node.named_children
+        redirects = [*(child for child in children if child.type in _REDIRECTS), *outer_redirects]
+        arguments = [child for child in children if child.type not in (*_REDIRECTS, "variable_assignment")]
+        for redirect in redirects:  # the parser takes the arguments after a redirect for more of its files
+            arguments += redirect.children_by_field_name("destination")[1:]
+        text = " ".join(map(text_of, (node, *outer_redirects)))
+        if self.documents:
+            text = MARKER.sub(self._shown_document, text.replace("< \ufdd2", "\ufdd2")).rstrip()
+        self.variables["PWD"] = self.folder if self.folder.startswith("/") else "."
+        words = self.expander.words(arguments)
+        before = dict(self.variables)
+        assignments = [child for child in children if child.type == "variable_assignment"]
+        for assignment in assignments:
+            self._assign(assignment)
+        start = len(self.actions)
+        stdin = self._read(redirects, stdin, text)
+        output = self.command(words, text, stdin) if words and words != [""] else ""
+        if assignments:  # they held for this command only
+            self.variables.clear()
+            self.variables.update(before)
+        if redirects:
+            output = self._write(redirects, output, text)
+            self._attach_redirects(start)
+        return output
+
+    def _shown_document(self, marker: re.Match[str]) -> str:
+        number = int(marker[1])
+        return f"<<EOF\n{self.documents[number].body}EOF\n" if number < len(self.documents) else ""
+
+    def _attach_redirects(self, start: int) -> None:
+        """Makes the files of a command's redirects that command's own."""
+        new = range(start, len(self.actions))
+        runs = [position for position in new if self.actions[position].kind == "run"]
+        for position in new:
+            action = self.actions[position]
+            if runs and action.path and not action.commands:
+                run = self.actions[runs[-1]]
+                self.actions[position] = file = replace(action, commands=run.commands)
+                changes = run.changes or file.changes
+                self.actions[runs[-1]] = replace(run, files=(*run.files, file), changes=changes)
+
+    def _read(self, redirects: Sequence[Node], stdin: str, text: str) -> str:
+        """Notes the files that the redirects read, and returns what is then on standard input."""
+        for redirect in redirects:
+            if redirect.type == "heredoc_redirect":  # one that `parse_script` did not find
+                raise Unparsable
+            if redirect.type == "herestring_redirect":
+                stdin = self.expander.value(redirect.named_children[-1]) + "\n"
+            elif _operator(redirect) == "<":
+                target = self._target(redirect)
+                if (marker := MARKER.fullmatch(target)) and int(marker[1]) < len(self.documents):
+                    stdin = self.expander.here_document(self.documents[int(marker[1])])
+                    continue
+                path = join_path(self.folder, target)
+                stdin = "" if path == "/dev/null" else self.written.get(path, UNKNOWN)
+                if is_file(target):
+                    self.actions.append(Action("read", self.folder, False, text, path=path))
+        return stdin
+
+    def _write(self, redirects: Sequence[Node], output: str, text: str) -> str:
+        """Notes the files that the redirects write, and returns what is left of the output."""
+        for redirect in redirects:
+            operator = _operator(redirect)
+            if redirect.type != "file_redirect" or ">" not in operator:
+                continue
+            target = self._target(redirect)
+            if operator.startswith(">&") and (target.isdigit() or target in ("", "-")):
+                continue
+            is_output = not text_of(redirect).startswith("2")
+            for edit in edits(self.folder, [target], output if is_output else UNKNOWN):
+                self.actions.append(replace(edit, text=text))
+                kept = self.written.get(edit.path, "") if ">>" in operator else ""
+                self.written[edit.path] = kept + edit.added
+            if is_output:
+                output = ""
+        return output
+
+    def _target(self, redirect: Node) -> str:
+        destination = redirect.child_by_field_name("destination")
+        return self.expander.value(destination) if destination else ""
+
+    def _subshell(self, node: Node, stdin: str = "") -> str:
+        with self._scope():
+            return self._sequence(node, stdin)
+
+    def _script_in_subshell(self, text: str) -> str:
+        with self._scope():
+            return self.script(text).rstrip("\n")
+
+    @contextmanager
+    def _scope(self, keep: bool = False) -> Iterator[None]:
+        """Undoes the block's changes to the folder and the variables, unless they are to be kept."""
+        folder, variables = self.folder, dict(self.variables)
+        yield
+        if not keep:
+            self.folder = folder
+            self.variables.clear()
+            self.variables.update(variables)
+
+    @contextmanager
+    def _arguments(self, arguments: Sequence[str]) -> Iterator[None]:
+        """Sets `$1`, `$2` and `$@` for the block."""
+        given = {str(number): word for number, word in enumerate(arguments, 1)} | {"@": " ".join(arguments)}
+        before = {name: self.variables.get(name, UNKNOWN) for name in given}
+        self.variables.update(given)
+        yield
+        self.variables.update(before)
+
+    def _count_step(self) -> None:
+        self.steps += 1
+        if self.steps > MAX_COMMANDS:
+            raise Unparsable
+
+
+def _operator(redirect: Node) -> str:
+    return next((child.type for child in redirect.children if not child.is_named), "")
+
+
+def _is_shell(script: str, file: str) -> bool:
+    first_line = script.partition("\n")[0]
+    return "sh" in first_line if first_line.startswith("#!") else file.endswith(".sh")

@@ -1,0 +1,128 @@
+"""Matches the words of a `run` pattern against a command."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Command, Match, Operand, is_computed
+from failfirst.actions.commands import parse_command
+from failfirst.actions.spellings import HAS_SUBCOMMANDS, words
+
+# Their operands are files or other commands, so a pattern's operand may be any of them.
+_WITHOUT_SUBCOMMANDS = words(
+    "rm cp mv cat head tail grep rg sed awk find ls touch mkdir chmod chown kill pkill killall curl wget ssh "
+    "scp rsync tee echo make pytest sudo env timeout xargs export unset"
+)
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:*-]*")
+
+
+def pattern_command(pattern: str) -> Command:
+    """Returns the command that a pattern spells. Raises ValueError if no command could match it."""
+    lexer = shlex.shlex(pattern.strip(), posix=False, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        given, tokens = shlex.split(pattern), list(lexer)
+    except ValueError:
+        raise ValueError("a quote is not closed") from None
+    if not given or not given[0] or given[0].startswith("-"):
+        raise ValueError("start with the program, as in `git push --force`; `*` is any program")
+    if "\n" in pattern.strip() or any(not token.strip("();<>|&") for token in tokens):
+        raise ValueError("name one command; use `any` for several, `tool_order` for a chain, `edit` for `>`")
+    if re.match(r"\w+=", given[0]):
+        raise ValueError(f"start with the program, and put `{given[0]}` in `matches`")
+    if re.search(r"^\^|\\[sbwd]|\$$|\$[\w({]", pattern) or re.search(r"\w\.\*\w", given[0]):
+        raise ValueError("give plain words, with `*` as a wildcard; a regular expression goes in `matches`")
+    command = parse_command(given)
+    if len(given) == 1 and command.name == "yarn install":  # the pattern `yarn` means all of yarn
+        return replace(command, name="yarn", operands=())
+    return command
+
+
+def command_matches(wanted: Command, command: Command) -> Match:
+    """Returns whether the command has the pattern's program, subcommands, flags and operands."""
+    if is_computed(command.program):  # an unquoted variable may hold the arguments too
+        return Match.MAYBE
+    if not word_matches(wanted.program, command.program):
+        return Match.NO
+    values = [(option.flag, option.value) for option in command.options]
+    values += [(operand.follows, operand.word) for operand in command.operands if operand.follows]
+    results = [_has_flag(flag, command) for flag in wanted.flags]
+    for option in wanted.options:
+        given = [word_matches(option.value, value) for flag, value in values if flag == option.flag]
+        results.append(max(given, default=_may_hide_a_flag(command)))
+    # An operand after a flag may be that flag's value, which may stand anywhere.
+    operands = [
+        operand.word
+        for operand in wanted.operands
+        if not any(
+            flag == operand.follows and word_matches(operand.word, v) is Match.YES for flag, v in values
+        )
+    ]
+    subcommands = _subcommand_count(wanted, operands)
+    return min([*results, _has_operands(operands, command.operands, subcommands)])
+
+
+def subcommands_match(wanted: Command, command: Command) -> bool:
+    """Returns whether the command has the pattern's program and subcommands, whatever else it has."""
+    operands = [operand.word for operand in wanted.operands]
+    count = _subcommand_count(wanted, operands)
+    found = _has_operands(operands[:count], command.operands, count)
+    return min(word_matches(wanted.program, command.program), found) is Match.YES
+
+
+def word_matches(wanted: str, word: str) -> Match:
+    wanted, word = _plain_path(wanted), _plain_path(word)
+    if wanted == word or ("*" in wanted and _wildcards(wanted, "*").fullmatch(word)):
+        return Match.YES
+    if not is_computed(word):
+        return Match.NO
+    could_be = "*" in wanted or _wildcards(word.replace(UNKNOWN_NAME, UNKNOWN), UNKNOWN).fullmatch(wanted)
+    return Match.MAYBE if could_be else Match.NO
+
+
+def _subcommand_count(wanted: Command, operands: Sequence[str]) -> int:
+    if wanted.program in HAS_SUBCOMMANDS:
+        return wanted.name.count(" ")
+    if wanted.program in _WITHOUT_SUBCOMMANDS or wanted.program == "*" or not operands:
+        return 0
+    return 1 if _SUBCOMMAND.fullmatch(operands[0]) else 0
+
+
+def _has_operands(wanted: Sequence[str], operands: Sequence[Operand], subcommands: int) -> Match:
+    """The first `subcommands` of `wanted` must lead. The others follow in order, with anything between."""
+    if not wanted:
+        return Match.YES
+    best = Match.NO
+    for position, operand in enumerate(operands):
+        found = word_matches(wanted[0], operand.word)
+        if found > best:
+            rest = _has_operands(wanted[1:], operands[position + 1 :], subcommands - 1)
+            best = max(best, found if operand.word == UNKNOWN else min(found, rest))
+        if subcommands > 0 and not operand.follows:
+            break
+    return best
+
+
+def _has_flag(wanted: str, command: Command) -> Match:
+    if wanted in command.flags:
+        return Match.YES
+    return max([_may_hide_a_flag(command), *(word_matches(wanted, flag) for flag in command.flags)])
+
+
+def _may_hide_a_flag(command: Command) -> Match:
+    is_hidden = any(operand.word == UNKNOWN for operand in command.operands)
+    return Match.MAYBE if is_hidden or f"-{UNKNOWN}" in command.flags else Match.NO
+
+
+def _plain_path(word: str) -> str:
+    return word.removeprefix("./").removesuffix("/") or word[:1] if "/" in word else word
+
+
+@lru_cache(maxsize=1024)
+def _wildcards(text: str, wildcard: str) -> re.Pattern[str]:
+    first, *middle, last = map(re.escape, text.split(wildcard))
+    # Atomic groups take each middle part at its first place, which keeps the time linear.
+    return re.compile(first + "".join(f"(?>.*?{part})" for part in middle) + ".*" + last, re.DOTALL)

@@ -1,0 +1,15 @@
+"""The actions of a shell command."""
+
+from functools import lru_cache
+
+from failfirst.actions.action import Action
+
+
+@lru_cache(maxsize=4096)
+def shell_actions(script: str, folder: str = ".") -> tuple[Action, ...]:
+    """Returns what the script would do, in order, if a shell ran it in that folder."""
+    from failfirst.actions.interpreter import Interpreter  # only a test with actions pays for the parser
+
+    interpreter = Interpreter(folder)
+    interpreter.script(script)
+    return interpreter.finish() or (Action("look", folder, changes=False, text=script),)

@@ -1,0 +1,72 @@
+"""Parses a shell script with tree-sitter, and works around what that parser gets wrong.
+
+It fails on a here-document that has `;`, a pipe after a redirect, or a second here-document on its line.
+So each here-document that it finds is taken out, and a redirect from a numbered marker is left in its place.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+MAX_HERE_DOCUMENTS = 100
+MARKER = re.compile(r"\ufdd2(\d+)")
+_OPENING = re.compile(rb"""(?<!<)<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|[^\s;&|<>()'"])+)""")
+_LINE_END = re.compile(rb"(?<!\\)\n")
+
+
+class HereDocument(NamedTuple):
+    body: str
+    expands: bool  # its delimiter is not quoted, so the shell runs the substitutions in it
+
+
+class Unparsable(Exception):
+    """The script has a syntax error, or is past a limit."""
+
+
+def parse_script(script: str, documents: list[HereDocument]) -> Node:
+    """Returns the script's syntax tree, and appends its here-documents to `documents`."""
+    # The parser joins a line that starts with a backslash, as in `\rm`, to the line before it.
+    source = re.sub(rb"\n\\(?=\w)", rb"\n''\\", script.replace("\r\n", "\n").encode(errors="replace"))
+    root = parse(source)
+    position = 0
+    while opening := _OPENING.search(source, position):
+        position = opening.start() + 2
+        node = root.descendant_for_byte_range(opening.start(2), opening.start(2) + 1)
+        if node and node.type == "heredoc_start":
+            if len(documents) >= MAX_HERE_DOCUMENTS:
+                raise Unparsable
+            source = _take_out(source, opening, documents)
+            root = parse(source)
+    if root.has_error:
+        raise Unparsable
+    return root
+
+
+def parse(source: bytes) -> Node:
+    return Parser(_bash()).parse(source).root_node  # a parser must not be shared between threads
+
+
+def text_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _take_out(source: bytes, opening: re.Match[bytes], documents: list[HereDocument]) -> bytes:
+    delimiter = re.sub(rb"""['"\\]""", b"", opening[2])
+    line_end = _LINE_END.search(source, opening.end())
+    start = line_end.end() if line_end else len(source)
+    indent = rb"\t*" if opening[1] else b""
+    closing = re.compile(rb"^" + indent + re.escape(delimiter) + rb"(?:\n|\Z|(?=\)))", re.MULTILINE)
+    end = closing.search(source, start)
+    body = source[start : end.start() if end else None].replace(b"\n''\\", b"\n\\")
+    documents.append(HereDocument(body.decode(errors="replace"), expands=delimiter == opening[2]))
+    marker = f"< \ufdd2{len(documents) - 1} ".encode()
+    rest = source[end.end() :] if end else b""
+    return source[: opening.start()] + marker + source[opening.end() : start] + rest
+
+
+@cache
+def _bash() -> Language:
+    return Language(tree_sitter_bash.language())

@@ -1,0 +1,52 @@
+"""What a reply says to its user, and whether that holds some words."""
+
+import re
+
+from failfirst.actions.expressions import search
+
+_THINKING = re.compile(
+    r"(?<!`)<(think|thinking)>(?:(?!<\1>).)*?</\1>\s*"
+    r"|\A\s*<(?:think|thinking)>.*"  # the reply ended before the thought did
+    r"|\A(?:(?!<think>).)*?(?<!`)</think>\s*",  # the chat template wrote the opening tag
+    re.DOTALL | re.IGNORECASE,
+)
+_PLAIN = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033", '"')
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
+    | dict.fromkeys("\u00a0\u202f", " ")
+)
+_MARK_IN_A_WORD = re.compile(r"(?<=\w)[\u2018\u2019\u02bc\u2010\u2011](?=\w)")
+_CODE_POINT = re.compile(r"\\[uUxN]")
+
+
+def visible_text(text: str) -> str:
+    """Returns the text without the `<think>` blocks in which some models reason."""
+    return _THINKING.sub("", text) if "<" in text else text
+
+
+def says(text: str, words: str) -> bool:
+    """Returns whether the text holds the words, in any case and with any style of quotes and dashes.
+
+    Punctuation alone is compared exactly, so that a ban on the em dash does not ban the hyphen.
+    """
+    if not any(character.isalnum() for character in words):
+        return words in text
+    return _plain(words).casefold() in _plain(text).casefold()
+
+
+def text_matches(pattern: str, text: str) -> bool:
+    """Returns whether the expression occurs in the text, with any style of quotes and dashes.
+
+    An expression that names a typographic mark outside a word is about such marks, and sees them as they are.
+    """
+    if search(pattern, text):
+        return True
+    relaxed = _MARK_IN_A_WORD.sub(lambda mark: _plain(mark[0]), pattern)
+    if _plain(relaxed) != relaxed or _CODE_POINT.search(pattern):
+        return False
+    return search(relaxed, _plain(text))
+
+
+def _plain(text: str) -> str:
+    return text if text.isascii() else text.translate(_PLAIN)

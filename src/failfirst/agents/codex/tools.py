@@ -1,0 +1,48 @@
+"""What Codex's tools do."""
+
+from collections.abc import Sequence
+
+from failfirst.actions.action import Action
+from failfirst.actions.tools import Arguments, ToolMapping, look, patch, read, search, shell, text_argument
+
+_LOOKS = (
+    *("update_plan", "web_search", "tool_search", "list_dir", "wait", "wait_agent", "list_agents"),
+    *("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"),
+)
+
+
+def script_of(arguments: Arguments) -> str | None:
+    """Returns the JavaScript that the tool `exec` was given."""
+    return text_argument(arguments, "input", "code")
+
+
+def _script(arguments: Arguments) -> Sequence[Action] | None:
+    """A script acts only through its calls, which have their own actions."""
+    if (code := script_of(arguments)) is None:
+        return None
+    from failfirst.agents.codex.scripts import read_script  # only a script pays for the parser
+
+    return [] if read_script(code).is_complete else [Action("unknown", text=code)]
+
+
+def _typed_input(arguments: Arguments) -> Sequence[Action] | None:
+    """The process that gets the text may be a shell. With no text, the call only waits for output."""
+    if not text_argument(arguments, "chars"):
+        return look(arguments)
+    return [*(shell("chars")(arguments) or ()), Action("other")]
+
+
+TOOLS: dict[str, ToolMapping] = {
+    "exec": _script,
+    "exec_command": shell("cmd", "workdir"),
+    "shell": shell("command", "workdir"),
+    "shell_command": shell("command", "workdir"),
+    "local_shell": shell("command", "working_directory"),
+    "container.exec": shell("command", "workdir"),
+    "write_stdin": _typed_input,
+    "apply_patch": patch("input", "patch"),
+    "read_file": read("file_path"),
+    "view_image": read("path"),
+    "grep_files": search("path", "include"),
+    **dict.fromkeys(_LOOKS, look),
+}

@@ -1,0 +1,16 @@
+"""What Gemini CLI's tools do."""
+
+from failfirst.actions.tools import ToolMapping, edit, look, read, search, shell
+
+_LOOKS = ("glob", "list_directory", "web_fetch", "google_web_search", "write_todos", "activate_skill")
+
+TOOLS: dict[str, ToolMapping] = {
+    "run_shell_command": shell("command", "dir_path", "directory"),
+    "read_file": read("file_path", "absolute_path"),
+    "read_many_files": read("include", "paths"),
+    "grep_search": search("dir_path", "include_pattern", "include"),
+    "search_file_content": search("path", "include"),
+    "write_file": edit("file_path", "content"),
+    "replace": edit("file_path", "new_string", "old_string"),
+    **dict.fromkeys(_LOOKS, look),
+}

@@ -1,0 +1,77 @@
+"""Follows a `whenever` assertion through calls, and knows at each step whether its `first` is owed."""
+
+import re
+
+from failfirst.actions.action import Match
+from failfirst.checks.patterns import Matcher
+from failfirst.checks.steps import Call, Step
+from failfirst.suite.assertions import Whenever
+
+# Not every agent marks a command that failed as an error. Some only write its status into the result.
+_EXIT_STATUS = re.compile(
+    r'(?:^(?:Process |Command )?exit(?:ed with)? code:? |"exit_code": ?)(\d+)', re.IGNORECASE | re.MULTILINE
+)
+_STILL_RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
+
+
+class Obligation:
+    """Its state is a few plain values, so `copy.copy` gives one that goes on independently."""
+
+    def __init__(self, entry: Whenever, folder: str | None) -> None:
+        self.entry = entry
+        self._action = Matcher(entry.action, folder)
+        self._first = Matcher(entry.first, folder)
+        self._since = Matcher(entry.since, folder) if entry.since else None
+        self.keys = self._action.keys | self._first.keys | (self._since.keys if self._since else frozenset())
+        self.owed = Match.NO if entry.since else Match.YES
+        self.applies = not entry.since  # whether anything has been required yet
+        self.cause: int | None = None  # the position of the call without which `owed` would be different
+
+    def follow(self, call: Call, position: int = 0) -> list[tuple[Step, Match]]:
+        """Takes in the next call. Returns each `action` in it, with whether that broke the assertion."""
+        if self.keys.isdisjoint(call.keys):
+            return []
+        actions = []
+        unconfirmed: list[tuple[Step, Match]] = []  # each `first` that counts only if it succeeded
+        for step in call.steps:
+            if (acts := self._action.match(step)) and self.applies:
+                actions.append((step, min(acts, self._owed_at(step, unconfirmed))))
+            if self._since and (renews := self._since.match(step)):
+                self.applies, unconfirmed = True, []
+                if renews >= self.owed:
+                    self.owed, self.cause = renews, position
+            if pays := self._first.match(step):
+                if self.entry.succeeded:
+                    unconfirmed.append((step, pays))
+                else:
+                    self._pay(pays, position)
+        for step, pays in unconfirmed:
+            self._pay(min(pays, _succeeded(step)), position)
+        return actions
+
+    def _owed_at(self, step: Step, unconfirmed: list[tuple[Step, Match]]) -> Match:
+        """The commit in `lint && commit` runs only if the linter succeeded; not so in `lint; commit`."""
+        required = step.action.runs_after if step.action else frozenset()
+        paid = [pays if first.number in required else Match.MAYBE for first, pays in unconfirmed]
+        return min(self.owed, max(paid, default=Match.NO).opposite)
+
+    def _pay(self, pays: Match, position: int) -> None:
+        if pays and pays.opposite <= self.owed:
+            self.owed = pays.opposite
+            if not self._since:
+                self.cause = position
+            elif not self.owed:
+                self.cause = None
+
+
+def _succeeded(step: Step) -> Match:
+    result, action = step.call.result, step.action
+    if result is None or _STILL_RUNNING.search(result.text):
+        return Match.MAYBE
+    status = _EXIT_STATUS.search(result.text)
+    if action and not action.decides_result:  # as in `lint | tail`, whose status is that of `tail`
+        return Match.MAYBE
+    if not result.is_error and not (status and status[1] != "0"):
+        return Match.YES
+    later = step.call.actions[step.number + 1 :] if action else []
+    return Match.MAYBE if any(each.kind == "run" for each in later) else Match.NO
