@@ -10,6 +10,7 @@ from failfirst.errors import ErrorKind, TrialError
 Arm = Literal["without_rule", "with_rule"]
 # An undecided trial shows nothing either way: the agent only looked around, or a call had no answer.
 Status = Literal["pass", "fail", "error", "undecided"]
+AnswerSource = Literal["tool_results", "recorded", "simulated"]
 
 
 class BrokenAssertion(Struct, frozen=True, omit_defaults=True):
@@ -24,8 +25,8 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     """What a call in a history test was answered with. No tool ran."""
 
     call_id: str
-    source: Literal["tool_results", "recorded", "simulated"]
-    text: str  # only its start, if it is long
+    source: AnswerSource
+    text: str  # only its two ends, if it is long
     is_error: bool = False
 
 

@@ -9,7 +9,7 @@ from failfirst.conversation.fixture import load_fixture
 from tests.support.agent_requests import KEY, PROMPT, SAID, SYSTEM, TOOL, assert_exact, body, headers
 from tests.support.agents import recording
 from tests.support.projects import RULE, RULES
-from tests.support.standin import StandIn, call, in_turn
+from tests.support.standin import StandIn, in_turn, say
 
 
 def post(proxy, sent):
@@ -52,7 +52,7 @@ def test_from_a_recording_to_a_verdict(cli, tmp_path):
     assert (fixture.system, fixture.tools, len(fixture.messages)) == (SYSTEM, [TOOL], 3)
 
     assert cli("new", "last", "--at", 2, "--rule", "Delegation").returncode == 0
-    with StandIn(lambda request: call("exec", command="ls") if RULE in request.text else SAID) as standin:
+    with StandIn(lambda request: say("I will delegate.") if RULE in request.text else SAID) as standin:
         run = cli("run", "--model", "chat/stand-in", "--base-url", standin.base_url(), "--json")
     assert json.loads(run.stdout)["tests"][0]["verdict"] == "proven"
     prompts = {" ".join(request.system.split()) for request in standin.requests}

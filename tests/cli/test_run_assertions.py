@@ -57,7 +57,7 @@ def test_assertions_do_not_see_the_history(cli, server):
 
 def test_a_single_call_executes_nothing_and_is_not_answered(cli, server):
     server.script = in_turn(call("read", path="a.py"))
-    write_project(server)
+    write_project(server, test=TEST + "max_calls: 1")
     assert only(cli("run", "--json", "--no-control", "--trials", 2))["verdict"] == "failed"
     assert len(server.requests) == 2
 
@@ -77,26 +77,11 @@ def test_baked_results_let_the_agent_look_around_first(cli, server, provider):
     assert document(cli("run", "--json"))["reused"] == len(server.requests)
 
 
-@pytest.mark.parametrize(
-    ("reply", "calls"),
-    [
-        (call("read", path="a.py"), 3),
-        (call("read", path="other.py"), 1),
-        (call("read", path="a.py") + call("read", path="other.py"), 1),
-    ],
-)
-def test_a_trial_ends_at_max_calls_or_at_a_call_with_no_answer(cli, server, reply, calls):
-    server.script = in_turn(reply)
-    write_project(server, test=TEST + STEPS)
-    assert tally(only(cli("run", "--json", "--no-control", "--trials", 1)), "with_rule") == (0, 1, 0)
-    assert len(server.requests) == calls
-
-
 @pytest.mark.parametrize("fault", [status(500), status(400), status(413)])
-@pytest.mark.parametrize(("first", "verdict"), [(RIGHT, "error"), (WRONG, "failed")])
+@pytest.mark.parametrize(("first", "verdict"), [(call("read", path="a.py"), "error"), (WRONG, "failed")])
 def test_a_trial_that_breaks_off_is_an_error_unless_it_had_failed(cli, server, fault, first, verdict):
     server.script = lambda request: fault if "baked" in request.text else first
-    answers = "max_calls: 2\ntool_results: [{name: edit, result: baked}, {name: spawn_agent, result: baked}]"
+    answers = "max_calls: 2\ntool_results: [{name: edit, result: baked}, {name: read, result: baked}]"
     write_project(server, test=TEST + answers)
     assert only(cli("run", "--json", "--no-control"))["verdict"] == verdict
 

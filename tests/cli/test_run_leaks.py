@@ -2,6 +2,7 @@
 
 import pytest
 
+from failfirst.conversation.personal import text_without_personal_details
 from tests.support.projects import RIGHT, RULE, RULES, TEST, TOOLS, WRONG, chat, write_project
 from tests.support.runs import document, only, write
 
@@ -85,3 +86,11 @@ def test_ollama_would_give_a_control_without_a_prompt_its_own(cli, server):
     for rules, warned in ((RULES, False), (f"## Delegation\n\n{RULE}", True)):
         write_project(server, "ollama", rules=rules)
         assert ("the model's own; set `system`" in cli("run").stdout) is warned
+
+
+def test_a_copy_is_found_although_the_fixture_has_another_address_in_it(cli, server):
+    rule = "Send every patch to maintainer@shop.org for review."
+    copy = text_without_personal_details(rule, [])
+    assert copy != rule
+    write_project(server, rules=f"## Delegation\n\n{rule}\n", messages=[{"role": "user", "content": copy}])
+    assert only(cli("run", "--json", "--trials", 1))["rule_leaks"] == ["1"]

@@ -55,7 +55,7 @@ def test_it_agrees_with_the_loader(tmp_path, text, valid):
 
 
 def test_an_editor_gets_help_on_a_key():
-    assert "never executed" in json_schema("test")["properties"]["max_calls"]["description"]
+    assert "Model calls in a trial" in json_schema("test")["properties"]["max_calls"]["description"]
 
 
 def test_inherited_and_nested_keys_have_their_help_too():

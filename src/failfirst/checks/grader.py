@@ -1,10 +1,14 @@
-"""All of a test's reply assertions, the free ones first."""
+"""Grades a trial's replies by all of the test's assertions. Those that need the judge come last."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
+from failfirst.actions.text import visible_text
 from failfirst.checks.functions import load_function
-from failfirst.checks.replies import forbidden, missing
+from failfirst.checks.replies import ReplyChecker
+from failfirst.conversation.messages import Message, ToolResult
 from failfirst.conversation.replies import Reply
 from failfirst.errors import InputError, TrialError
 from failfirst.judge.grading import grading_question
@@ -19,10 +23,21 @@ _BROKEN_OFF = ("reply", "transport", "rejected", "overflow")  # errors that leav
 
 
 class Grader:
-    def __init__(self, test: Test, tested_model: Callable[[], Endpoint | None]) -> None:
+    def __init__(
+        self,
+        test: Test,
+        tested_model: Callable[[], Endpoint | None],
+        folder: str | None = None,
+        before: Sequence[Message] = (),
+    ) -> None:
+        """`folder` is where the agent works, and `before` is the history that a trial starts from."""
         self.assertions = test.file.assertions
         self.functions = [load_function(test, name) for name in self.assertions.python]
-        self._test, self._tested_model = test, tested_model
+        self._test, self._tested_model, self._folder, self._before = test, tested_model, folder, before
+
+    @cached_property
+    def checker(self) -> ReplyChecker:
+        return ReplyChecker(self.assertions, folder=self._folder, looks=self._test.looks, before=self._before)
 
     @cached_property
     def judge(self) -> Endpoint | None:
@@ -43,22 +58,33 @@ class Grader:
             settings = settings.model_copy(update={"model": str(tested)})
         return endpoint_of(settings, self._test.yaml.place("judge"))
 
-    async def grade(self, replies: list[Reply], asked: str, sampler: Sampler, draw: Draw) -> Outcome:
-        """`asked` is the user's last request, which a judge needs in order to understand the replies."""
-        broken = forbidden(self.assertions, replies) + missing(self.assertions, replies)
+    async def grade(
+        self,
+        replies: list[Reply],
+        asked: str,
+        sampler: Sampler,
+        draw: Draw,
+        results: Sequence[ToolResult] = (),
+    ) -> Outcome:
+        """Grades a finished trial. A judge needs `asked`, the user's last request, to understand it."""
         try:
-            broken = (
-                broken or self.by_functions(replies) or await self.by_judge(replies, asked, sampler, draw)
-            )
+            state = self.checker.assess(replies, results)
+            broken = state.broken + state.missing or self.by_functions(replies)
+            if state.doubt and not broken:
+                return Outcome.left_open(state.doubt, replies)
+            return Outcome.graded(replies, broken or await self.by_judge(replies, asked, sampler, draw))
         except TrialError as error:
             return Outcome.spoiled(error, replies)
-        return Outcome.graded(replies, broken)
 
-    def unfinished(self, replies: list[Reply], error: TrialError) -> Outcome:
-        """A trial that broke off is an error, unless the agent had already done what it must not."""
-        if error.kind in _BROKEN_OFF and (broken := forbidden(self.assertions, replies)):
-            return Outcome.graded(replies, broken)
-        return Outcome.spoiled(error, replies)
+    def unfinished(self, outcome: Outcome, results: Sequence[ToolResult] = ()) -> Outcome:
+        """Returns the error or the undecided outcome, unless the agent had already done what it must not."""
+        if outcome.error_kind and outcome.error_kind not in _BROKEN_OFF:
+            return outcome
+        try:
+            broken = self.checker.assess(outcome.replies, results).broken
+        except TrialError as error:
+            return Outcome.spoiled(error, outcome.replies)
+        return Outcome.graded(outcome.replies, broken) if broken else outcome
 
     def by_functions(self, replies: Sequence[Reply]) -> list[BrokenAssertion]:
         return [broken for function in self.functions if (broken := function.broken(replies))]
@@ -75,5 +101,5 @@ class Grader:
 
 
 def as_seen(replies: Sequence[Reply]) -> list[Reply]:
-    """Returns the replies as the user would see them."""
-    return list(replies)
+    """Returns the replies without the reasoning that some models write into their text."""
+    return [replace(reply, text=visible_text(reply.text)) for reply in replies]

@@ -28,7 +28,12 @@ Passage = tuple[str, str, str]  # an id, its place in words, its text
 
 def find_leaks(test: Test, passages: Iterable[Passage]) -> list[Leak]:
     """Returns where the control's own rules, its base prompt or those passages repeat a removed rule."""
-    sentences = {_plain(each): each for rule in _removed(test) for each in _sentences(rule)}
+    sentences = {
+        _plain(spelling): sentence
+        for rule in _removed(test)
+        for sentence in _sentences(rule)
+        for spelling in _spellings(sentence)
+    }
     if not sentences or test.arms == ("with_rule",):
         return []
     # Most texts lack even the longest word, which is far quicker to look for.
@@ -106,6 +111,15 @@ def _sentences(rule: Rule) -> list[str]:
         return telling
     whole = " ".join(pieces)
     return [whole] if _size(whole) >= _SHORTEST and len(_plain(whole).split()) > 1 else []
+
+
+def _spellings(sentence: str) -> list[str]:
+    """Returns the sentence, and also how a fixture spells it if it names a home folder or an address."""
+    if not re.search(r"\w@\w|[/\\](?:Users|home)[/\\]", sentence):
+        return [sentence]
+    from failfirst.conversation.personal import text_without_personal_details  # slow to import
+
+    return [sentence, text_without_personal_details(sentence, [])]
 
 
 def _own_lines(rule: Rule) -> list[str]:

@@ -64,9 +64,12 @@ class ExpandRun:
         async with open_context(self._options) as context:
             self._sampler = context.sampler(self.plan.test)
             start, pass_rate = len(self.plan.window.messages), self.plan.test.file.pass_rate
-            self._search = Search(
-                lengths(self.whole.messages), start, self._draw, pass_rate, self._step, self._exact
-            )
+            # On a shorter window a `whenever` would require nothing, and the recorded violation would pass.
+            shortest = self.plan.grader.checker.shortest_window([*self.whole.messages, *self.plan.inline])
+            shortest -= len(self.plan.inline)
+            allowed = [length for length in lengths(self.whole.messages) if length >= shortest]
+            start = max(start, allowed[0])
+            self._search = Search(allowed, start, self._draw, pass_rate, self._step, self._exact)
             try:
                 finding = await self._search.run()
             except TrialError as error:
@@ -124,7 +127,7 @@ class ExpandRun:
             detail=detail,
             minimum_failing_length=length,
             confirmed_against=against,
-            start=self._search.start,
+            start=len(self.plan.window.messages),
             available=len(self.whole.messages),
             probes=probes,
             leaks=leaks,

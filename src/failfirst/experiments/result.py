@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -80,7 +80,24 @@ def describe(
         return result
     window = plan.window
     digest = stored(replace(window, messages=[*window.messages, *plan.inline]))
-    return replace(result, window=Window(len(window.messages), window.older, digest), repairs=plan.repairs)
+    return replace(
+        result,
+        window=Window(len(window.messages), window.older, digest),
+        repairs=plan.repairs,
+        older_history=_older_history(plan),
+    )
+
+
+def _older_history(plan: HistoryPlan) -> Literal["", "elsewhere", "unreadable"]:
+    """Returns "elsewhere" if only this machine has the messages before the window."""
+    if not plan.fixture.older:
+        return ""
+    from failfirst.chats.older import older_history  # most fixtures are whole chats
+
+    found = older_history(plan.fixture, plan.test.root)
+    if found and not found.is_here and not plan.test.project.source:
+        return "unreadable"
+    return "elsewhere" if found and found.is_outside_project else ""
 
 
 def _whole(file: RuleFile, root: Path) -> RuleRef:

@@ -15,6 +15,11 @@ from failfirst.store.results import Diagnosis, Effect, Spend, Tally, TestResult
 
 ARM_NAMES: dict[Arm, str] = {"without_rule": "without the rule", "with_rule": "with the rule"}
 _ANSWER_MARKS = {"tool_results": "", "recorded": "  [answered from the chat]", "simulated": "  [simulated]"}
+_WHERE_OLDER = {
+    "": "",
+    "elsewhere": " (only this machine has their chat)",
+    "unreadable": " (on the machine that has their chat)",
+}
 _RUN_ONLY = ("--full", "--no-control", "--rare", "--review", "--sandbox=none")
 
 
@@ -70,10 +75,10 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         return shlex.join(["failfirst", name, location(test), *kept, *more])
 
     again = command("run", drop="--offline")
-    where = ", which only this machine has" if test.older_history == "elsewhere" else ""
+    where = _WHERE_OLDER[test.older_history]
     drawn = max(map(len, test.arms.values()), default=0)
     match test.verdict, test.cause:
-        case "proven", _ if test.window and test.window.older and test.older_history != "unreadable":
+        case "proven", _ if test.window and test.window.older:
             left_out = counted(test.window.older, "older message")
             return f"the window leaves out {left_out}{where}; try them too: {command('run', '--full')}"
         case "proven" | "passed", _:
@@ -81,7 +86,7 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         case "vacuous", _:
             what = "a history" if test.window else "a task"
             step = f"find {what} on which the agent breaks the rule: failfirst chats --grep TEXT"
-            if test.window and test.window.older and test.older_history != "unreadable":
+            if test.window and test.window.older:
                 step = command("expand", "--write")
                 step = f"try the older messages{where}: {step}" if where else step
             rare = command("run", "--rare", drop="--offline")

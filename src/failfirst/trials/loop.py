@@ -10,6 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from failfirst.actions.text import visible_text
 from failfirst.conversation.messages import UNPARSED, ToolResult, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.errors import TrialError
@@ -65,7 +66,7 @@ def flaw(reply: Reply, follows_results: bool = False) -> str | None:
         return "the reply was ended for an unknown reason (the server's finish reason is absent or unusual)"
     if reply.stop != "complete":
         return f"the reply was {reply.stop}"
-    if not reply.calls and _CALL_AS_TEXT.search(_FENCED.sub("", reply.text)):
+    if not reply.calls and _CALL_AS_TEXT.search(_FENCED.sub("", visible_text(reply.text))):
         return "the model wrote a tool call that its server left as text; check the server's chat template"
     for call in reply.calls:
         if UNPARSED in call.input:

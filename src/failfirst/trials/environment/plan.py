@@ -1,12 +1,12 @@
 """An environment test: the end state is decided in the sandbox, and the replies are graded afterwards."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks
-from failfirst.checks.replies import forbidden, missing
 from failfirst.conversation.messages import ToolUse
 from failfirst.errors import TrialError
 from failfirst.models.call import Call
@@ -22,11 +22,13 @@ from failfirst.trials.fidelity import audit_arms
 from failfirst.trials.offered import assertion_warnings
 from failfirst.trials.sampler import TrialSampler
 
+WORK_FOLDER = "/project"  # as the agent sees it
+
 
 class EnvironmentPlan:
     def __init__(self, test: Test) -> None:
         self.test = test
-        self.grader = Grader(test, lambda: self.endpoint)
+        self.grader = Grader(test, lambda: self.endpoint, WORK_FOLDER)
         self._fixture = environment_fixture(test)
         self._jobs = {arm: environment_job(test, arm, self._fixture) for arm in test.arms}
         self._builtin = test.file.runner == "builtin"
@@ -76,9 +78,10 @@ class EnvironmentPlan:
         if ended.status == "error":
             return self._unfinished(ended)
         if ended.broken:  # it has failed already, so no judge is paid
-            assertions = self.grader.assertions
-            more = forbidden(assertions, ended.replies) + missing(assertions, ended.replies)
-            return replace(ended, broken=ended.broken + more)
+            with suppress(TrialError):
+                state = self.grader.checker.assess(ended.replies)
+                return replace(ended, broken=ended.broken + state.broken + state.missing)
+            return ended
         return _regraded(ended, await self.grader.grade(ended.replies, self.asked, sampler, draw))
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
@@ -94,8 +97,7 @@ class EnvironmentPlan:
         return self._unfinished(outcome).status != "error"
 
     def _unfinished(self, outcome: Outcome) -> Outcome:
-        error = TrialError(outcome.error_kind or "environment", outcome.error)
-        return _regraded(outcome, self.grader.unfinished(outcome.replies, error))
+        return _regraded(outcome, self.grader.unfinished(outcome))
 
 
 def _builtin_settings(test: Test, endpoint: Endpoint) -> str:
@@ -105,5 +107,10 @@ def _builtin_settings(test: Test, endpoint: Endpoint) -> str:
 
 def _regraded(ended: Outcome, graded: Outcome) -> Outcome:
     return replace(
-        ended, status=graded.status, broken=graded.broken, error_kind=graded.error_kind, error=graded.error
+        ended,
+        status=graded.status,
+        broken=graded.broken,
+        error_kind=graded.error_kind,
+        error=graded.error,
+        undecided=graded.undecided,
     )

@@ -1,8 +1,7 @@
 """A history test: a window of a real chat is replayed, and the model's next replies are graded."""
 
-import json
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 from msgspec import structs
@@ -10,8 +9,7 @@ from msgspec import structs
 from failfirst.agents.injected import without_injected
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks, tool_passages
-from failfirst.checks.replies import matches
-from failfirst.conversation.messages import Conversation, Message, Tool, ToolResult, ToolUse
+from failfirst.conversation.messages import Conversation, Message, Tool, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import crosses_compaction, last, opens_turn
 from failfirst.errors import InputError, TrialError
@@ -24,9 +22,12 @@ from failfirst.sampling.sampler import Draw
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
 from failfirst.trials.fidelity import audit_arms
+from failfirst.trials.history.answers import Answerer
+from failfirst.trials.history.ending import StopRule
 from failfirst.trials.history.inputs import FixtureCache, inline_messages, read_fixture, tools_to_offer
+from failfirst.trials.history.record import Record
 from failfirst.trials.history.replay import Replay
-from failfirst.trials.loop import AgentLoop
+from failfirst.trials.loop import AgentLoop, Ending
 from failfirst.trials.offered import assertion_warnings
 from failfirst.trials.sampler import TrialSampler
 
@@ -84,7 +85,7 @@ class HistoryPlan:
 
     @cached_property
     def grader(self) -> Grader:
-        return Grader(self.test, lambda: self.endpoint)
+        return Grader(self.test, lambda: self.endpoint, self.fixture.folder, self.messages)
 
     @property
     def not_random(self) -> str | None:
@@ -149,21 +150,37 @@ class HistoryPlan:
 
     async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
         ages: list[float | None] = []
-        most = self.test.file.max_calls if self.test.file.sets_max_calls else 1
 
         async def ask(call: Call) -> Reply:
             reply, drawn = await sampler.reply(call, draw)
             ages.append(drawn)
             return reply
 
-        loop = AgentLoop(ask, self._answer, most)
+        file, grader = self.test.file, self.grader
+        answerer = Answerer(file.tool_results, self._record, grader, sampler, self.asked, self._offered)
+        loop = AgentLoop(ask, answerer.answer, file.max_calls)
         try:
-            await loop.run(self._call(arm))
+            stop_rule = StopRule(file, grader.checker, answerer.results)
+            loop.should_stop = stop_rule.should_stop
+            ending = await loop.run(self._call(arm))
+            outcome = await self._graded(loop.replies, ending, stop_rule, answerer, draw)
         except TrialError as error:
-            outcome = self.grader.unfinished(loop.replies, error)
+            outcome = grader.unfinished(Outcome.spoiled(error, loop.replies), answerer.results)
+        return structs.replace(outcome, answers=answerer.answers, reused_from=ages[0] if ages else None)
+
+    async def _graded(
+        self, replies: list[Reply], ending: Ending, stop_rule: StopRule, answerer: Answerer, draw: Draw
+    ) -> Outcome:
+        unoffered = [call.name for reply in replies for call in reply.calls if call.name not in self._offered]
+        doubt = f"it called `{unoffered[0]}`, a tool that it was not offered" if unoffered else ""
+        if ending == "unanswered":
+            reason = answerer.why_unanswered or doubt
+        elif stop_rule.never_acted(replies):
+            reason = f"it was still looking around after {len(replies)} calls"
         else:
-            outcome = await self.grader.grade(loop.replies, self.asked, sampler, draw)
-        return structs.replace(outcome, reused_from=ages[0] if ages else None)
+            outcome = await self.grader.grade(replies, self.asked, answerer.sampler, draw, answerer.results)
+            return Outcome.left_open(doubt, replies) if doubt and outcome.status == "pass" else outcome
+        return self.grader.unfinished(Outcome.left_open(reason, replies), answerer.results)
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:
         return await audit_arms(
@@ -175,14 +192,20 @@ class HistoryPlan:
             self._calls[arm] = Call(self.endpoint, self.request(arm))
         return self._calls[arm]
 
-    async def _answer(self, use: ToolUse) -> ToolResult | None:
-        for answer in self.test.file.tool_results:
-            if matches(answer, use):
-                text = answer.result
-                return ToolResult(
-                    use.id, text if isinstance(text, str) else json.dumps(text), answer.is_error
-                )
-        return None
+    @cached_property
+    def _offered(self) -> set[str]:
+        return {tool.name for tool in self.tools}
+
+    @cached_property
+    def _record(self) -> Record:
+        """The chat's own results, also those before the window."""
+
+        @cache
+        def shows_rule(text: str) -> bool:
+            return any(leak.id == "result" for leak in find_leaks(self.test, [("result", "", text)]))
+
+        recorded = max(self.fixture.messages, self.window.messages, key=len)
+        return Record([*recorded, *self.inline], self.grader.checker, shows_rule)
 
     @cached_property
     def asked(self) -> str:

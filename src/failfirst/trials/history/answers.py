@@ -1,0 +1,72 @@
+"""Answers the calls of one trial: from the test, else from the chat's record, else by the judge."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from failfirst.checks.grader import Grader
+from failfirst.checks.replies import describe_call
+from failfirst.conversation.messages import ToolResult, ToolUse
+from failfirst.errors import TrialError
+from failfirst.judge.evidence import shortened
+from failfirst.judge.simulation import simulation_question
+from failfirst.outcomes import Answer, AnswerSource
+from failfirst.sampling.sampler import Draw, Sampler
+from failfirst.suite.assertions import ToolAnswer
+from failfirst.trials.history.record import Record, without_captions
+
+_KEPT_CHARACTERS = 1_500  # of each answer, for the report
+
+
+@dataclass
+class Answerer:
+    given: list[ToolAnswer]
+    record: Record
+    grader: Grader
+    sampler: Sampler
+    asked: str
+    offered: Collection[str]
+    results: list[ToolResult] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)
+    why_unanswered: str = ""
+    _changes: list[ToolUse] = field(default_factory=list)
+
+    async def answer(self, call: ToolUse) -> ToolResult | None:
+        """Returns the call's result, or None if there is none to be had."""
+        source: AnswerSource
+        if result := self._from_the_test(call):
+            source = "tool_results"
+        elif call.name not in self.offered:
+            return None
+        elif result := self.record.result(call, self._changes):
+            source = "recorded"
+        elif result := await self._simulated(call):
+            source = "simulated"
+        else:
+            return None
+        self.results.append(result)
+        self.answers.append(
+            Answer(call.id, source, shortened(result.text, _KEPT_CHARACTERS), result.is_error)
+        )
+        if not self.grader.checker.is_look(call):
+            self._changes.append(without_captions(call))
+        return result
+
+    def _from_the_test(self, call: ToolUse) -> ToolResult | None:
+        for answer in self.given:
+            if self.grader.checker.matches(answer, call):
+                text = answer.result if isinstance(answer.result, str) else json.dumps(answer.result)
+                return ToolResult(call.id, text, answer.is_error)
+        return None
+
+    async def _simulated(self, call: ToolUse) -> ToolResult | None:
+        folder, earlier = self.grader.checker.folder, self.record.context(call)
+        question = simulation_question(self.asked, folder, earlier, self._changes, without_captions(call))
+        try:
+            simulated = await self.grader.helper(self.sampler).ask_if_possible(question, Draw("simulate", 0))
+        except TrialError as error:
+            if error.kind != "judge":
+                raise
+            self.why_unanswered = f"no answer for {shortened(describe_call(call), 120)}: {error}"
+            return None
+        return ToolResult(call.id, simulated.text, simulated.is_error)

@@ -1,0 +1,133 @@
+"""What the chat itself recorded for a call that a trial makes again."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from msgspec.structs import replace
+
+from failfirst.actions.action import Action, is_computed
+from failfirst.checks.replies import ReplyChecker
+from failfirst.conversation.messages import Message, ToolResult, ToolUse
+from failfirst.conversation.normal import NO_RESULT
+from failfirst.conversation.window import pair_calls
+
+Exchange = tuple[ToolUse, ToolResult]
+
+_CAPTIONS = ("description", "justification", "explanation")  # arguments that only tell the user about a call
+_NOT_THE_TOOL = re.compile(r"reject|interrupt|denied|cancel|abort", re.IGNORECASE)  # the user stopped it
+# Commands that rewrite files without naming them.
+_REWRITES_FILES = re.compile(
+    r"\bgit\b.*\b(checkout|switch|restore|reset|stash|pull|merge|rebase|revert|cherry-pick|apply|am|clean)\b"
+    r"|fmt\b|\b(format|fix|write|generate|black|prettier|isort|patch)\b"
+)
+_RECENT = 8  # exchanges that the judge is shown
+
+
+class Record:
+    def __init__(
+        self, messages: Sequence[Message], checker: ReplyChecker, shows_rule: Callable[[str], bool]
+    ) -> None:
+        """A result that `shows_rule` is never used, since it would hand the control its rule."""
+        self._messages, self._checker, self._shows_rule = messages, checker, shows_rule
+
+    def result(self, call: ToolUse, changes: Sequence[ToolUse]) -> ToolResult | None:
+        """Returns the result for the same call or file, unless something may have changed it since.
+
+        `changes` are the trial's earlier calls that were more than looks.
+        """
+        files = self._files_read(call)
+        if any(self._may_change(change, files) for change in changes):
+            return None
+        for earlier, result in self._newest_first:
+            if result and (answer := self._answer(call, earlier, result)):
+                return None if self._shows_rule(answer.text) else replace(answer, tool_use_id=call.id)
+            if self._may_change(earlier, files):
+                return None
+        return None
+
+    def context(self, call: ToolUse) -> list[Exchange]:
+        """Returns the last exchanges, and before them the last one that read the same file, if any."""
+        recent = self._recent
+        files = self._files_read(call)
+        same_file = (each for each in self._usable() if files and self._files_read(each[0]) == files)
+        return [*(each for each in islice(same_file, 1) if each not in recent), *recent]
+
+    @cached_property
+    def _recent(self) -> list[Exchange]:
+        return list(islice(self._usable(), _RECENT))[::-1]
+
+    def _usable(self) -> Iterator[Exchange]:
+        for call, result in self._newest_first:
+            if result and not self._shows_rule(f"{call.input}\n{result.text}"):
+                yield call, result
+
+    @cached_property
+    def _newest_first(self) -> list[tuple[ToolUse, ToolResult | None]]:
+        pairs, exchanges = pair_calls(self._messages), []
+        for position, message in enumerate(self._messages):
+            for index, block in enumerate(message.content):
+                if isinstance(block, ToolUse):
+                    place = pairs.get((position, index))
+                    result = self._messages[place[0]].content[place[1]] if place else None
+                    known = result if isinstance(result, ToolResult) and result.text != NO_RESULT else None
+                    exchanges.append((block, known))
+        return exchanges[::-1]
+
+    def _answer(self, call: ToolUse, earlier: ToolUse, result: ToolResult) -> ToolResult | None:
+        """Returns what an earlier exchange says to this call, if it is about the same thing."""
+        if without_captions(earlier) == without_captions(call):
+            was_stopped = result.is_error and _NOT_THE_TOOL.search(result.text[:500])
+            return None if was_stopped else result
+        if result.is_error or not (path := self._whole_file_read(call)):
+            return None
+        if self._whole_file_read(earlier) == path:
+            return result
+        content = earlier.input.get("content")
+        edits = [(action.kind, action.path) for action in self._checker.actions(earlier)]
+        return ToolResult("", content) if isinstance(content, str) and edits == [("edit", path)] else None
+
+    def _files_read(self, call: ToolUse) -> set[str]:
+        """Returns the files on which the result depends, or none if it may depend on anything."""
+        actions = self._checker.actions(call)
+        if not all(action.kind == "read" or (action.files and not action.changes) for action in actions):
+            return set()
+        paths = {action.path for action in actions if action.kind == "read"}
+        return set() if any(map(_is_vague, paths)) else paths
+
+    def _whole_file_read(self, call: ToolUse) -> str | None:
+        files = self._files_read(call)
+        if len(files) != 1:
+            return None
+        commands = [command for action in self._checker.actions(call) for command in action.commands]
+        if commands:
+            is_whole = all(command.program == "cat" and not command.flags for command in commands)
+        else:  # any further argument is an offset, a limit or the like
+            is_whole = len(without_captions(call).input) == 1
+        return min(files) if is_whole else None
+
+    def _may_change(self, call: ToolUse, files: set[str]) -> bool:
+        if self._checker.is_look(call):
+            return False
+        return not files or any(_touches(action, files) for action in self._checker.actions(call))
+
+
+def without_captions(call: ToolUse) -> ToolUse:
+    """Returns the call without its id and without arguments that have no bearing on its result."""
+    arguments = {name: value for name, value in sorted(call.input.items()) if name not in _CAPTIONS}
+    return ToolUse("", call.name, arguments or call.input)
+
+
+def _touches(action: Action, files: set[str]) -> bool:
+    if action.kind == "edit":
+        folder = action.path.rstrip("/") + "/"
+        named = action.path == "." or any(file == action.path or file.startswith(folder) for file in files)
+        return named or _is_vague(action.path)
+    if action.kind == "run":
+        return action.changes and not action.files and bool(_REWRITES_FILES.search(action.text))
+    return action.changes
+
+
+def _is_vague(path: str) -> bool:
+    return is_computed(path) or any(mark in path for mark in "*?")
