@@ -147,6 +147,7 @@ def test_a_value_keeps_what_a_provider_must_get_back_but_not_arguments_of_those_
         {"thoughtSignature": key, "tool_call_id": key, "signature": key},
         {"inlineData": {"mimeType": "image/png", "data": key}},
         {"url": f"data:image/png;base64,/{key}"},
+        {"file_data": f"data:application/pdf;base64,/{key}"},
     ]
     assert redact_value(opaque) is opaque
     assert key not in repr(redact_value({"input": {"id": key, "signature": key, key: 1}}))

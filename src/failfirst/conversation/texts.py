@@ -21,6 +21,7 @@ _OPAQUE_NAMES = frozenset(
     | {"signature", "thought_signature", "thoughtSignature"}
 )
 _OPAQUE_DATA_TYPES = ("base64", "image", "redacted_thinking", "reasoning.encrypted")
+_BINARY_URLS = ("data:image/", "data:application/pdf")
 # A model or a user chose the keys below these, so an "id" or a "signature" there is a text like any other.
 _ARGUMENTS = frozenset({"input", "input_schema", "arguments", "args"})
 _PAIRS = {"value": ("name", "key"), "Value": ("Name", "Key"), "ParameterValue": ("ParameterKey",)}
@@ -37,7 +38,7 @@ def map_texts(value: T, change: Change) -> T:
 
 def _map(value: Any, change: Change, names: Names, in_arguments: bool) -> Any:
     if isinstance(value, str):
-        if not in_arguments and value.startswith("data:image/") and ";base64," in value[:40]:
+        if not in_arguments and value.startswith(_BINARY_URLS) and ";base64," in value[:40]:
             return value
         changed = change(value, names)
         return value if changed == value else changed
