@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -9,13 +11,50 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
-CORPUS = Path(__file__).parents[2] / "shared" / "corpus"
+SHARED = Path(__file__).parents[2] / "shared"  # public data, which is no part of the project
+CORPORA = ("corpus", "corpus-2")  # its folders of transcripts
 PROGRAMS = Path(sys.executable).parent
 
 
 def pytest_xdist_auto_num_workers(config):
     """A real model or agent needs all cores to itself."""
     return None if config.option.markexpr.startswith("not ") else 0
+
+
+def pytest_generate_tests(metafunc):
+    """Runs a test that takes `public_transcript` on each transcript, as a pair of its path and its counts."""
+    if "public_transcript" not in metafunc.fixturenames:
+        return
+    cases = []
+    for name in CORPORA:
+        counts = SHARED / name / "expected.json"
+        if counts.is_file():
+            for file, expected in json.loads(counts.read_text())["files"].items():
+                cases.append(pytest.param((SHARED / name / file, expected), id=f"{name}/{file}"))
+        else:
+            skip = pytest.mark.skip(f"{_absent(name)}; each of these would run on every transcript in it")
+            cases.append(pytest.param(None, id=name, marks=skip))
+    metafunc.parametrize("public_transcript", cases)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """Says what did not run, and why. Pytest's own `-rs` repeats a reason for every test that has it."""
+    files_by_reason = defaultdict(Counter)
+    for report in terminalreporter.stats.get("skipped", []):
+        _, _, reason = report.longrepr
+        files_by_reason[reason.removeprefix("Skipped: ")][report.nodeid.partition("::")[0]] += 1
+    if files_by_reason:
+        terminalreporter.section("skipped", yellow=True)
+    for reason, files in sorted(files_by_reason.items()):
+        terminalreporter.line(f"{files.total()} skipped: {reason}")
+        for file, count in sorted(files.items()):
+            terminalreporter.line(f"    {file} ({count})")
+    if config.option.markexpr:  # xdist does not count the tests that this leaves out
+        terminalreporter.line(f"Only tests that match -m '{config.option.markexpr}' were selected.")
+
+
+def _absent(name):
+    return f"the public data ../shared/{name} is not beside this checkout"
 
 
 @pytest.fixture(autouse=True)
@@ -30,10 +69,20 @@ def scratch_environment(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def corpus():
-    if not CORPUS.is_dir():
-        pytest.skip("the corpus of public transcripts is not beside this checkout")
-    return CORPUS
+def shared():
+    """A function that returns a folder of the public data, such as "team", or skips the test without it."""
+
+    def folder(name):
+        if not (SHARED / name).is_dir():
+            pytest.skip(_absent(name))
+        return SHARED / name
+
+    return folder
+
+
+@pytest.fixture
+def corpus(shared):
+    return shared("corpus")
 
 
 @pytest.fixture

@@ -107,9 +107,8 @@ def assert_removal_changes_no_other_rule(file):
             assert other is rule or other.end <= rule.start or rule.end <= other.start
 
 
-def test_on_real_files_each_rule_has_a_name_and_goes_alone(corpus):
-    shared = corpus.parent
-    paths = [*sorted((shared / "rule-files").glob("*.txt")), shared / "team/rules.txt"]
+def test_on_real_files_each_rule_has_a_name_and_goes_alone(shared):
+    paths = [*sorted(shared("rule-files").glob("*.txt")), shared("team") / "rules.txt"]
     files = [RuleFile.load(path) for path in paths]
     assert len(files) > 5
     assert_each_name_picks_its_rule(files)
