@@ -52,3 +52,8 @@ def test_the_usual_store_gives_the_projects_chats_and_not_a_siblings(tmp_path):
         "c1": (str(tmp_path / "my.shop"), [("s1", "")]),
         "c2": (str(tmp_path / "my.shop/api"), []),
     }
+
+
+def test_an_unknown_block_is_reported_and_not_read_as_text():
+    chat = read(write_lines(Path("c1.jsonl"), [line("user", text("See this."), {"type": "image"})]))
+    assert texts(chat) == ["See this."] and warned(chat, "c1.jsonl:1", "unknown type 'image'")

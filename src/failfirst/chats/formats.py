@@ -160,7 +160,7 @@ def _document(path: Path, first: list[dict[str, Any]], warnings: list[str]) -> A
     try:
         return read_json(path)
     except InputError:
-        if _opens_json(path):
+        if path.suffix == ".json" or _opens_json(path):
             raise
         return None
 

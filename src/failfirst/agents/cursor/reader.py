@@ -42,7 +42,7 @@ def read(path: Path, _: Span) -> History:
         with tolerant(log.warnings, f"{log.name}:{number}"):
             if fault := foreign_call(record["message"]["content"]):
                 raise InputError(f"{log.name}:{number}: {fault}")
-            messages += [checked(message) for message in _messages(number, record)]
+            messages += [checked(message) for message in _messages(number, record, log)]
     if any(message.id.endswith(":results") for message in messages):
         log.warnings.append(
             f"{log.name}: Cursor does not record what its tools returned, so a replay lacks those results"
@@ -56,7 +56,7 @@ def read(path: Path, _: Span) -> History:
     return history
 
 
-def _messages(number: int, record: dict[str, Any]) -> Iterator[Message]:
+def _messages(number: int, record: dict[str, Any], log: Log) -> Iterator[Message]:
     """Yields the line's message, and then stand-ins for its results, which keep it apart from the next."""
     content = record["message"]["content"]
     blocks: list[Block] = []
@@ -67,8 +67,10 @@ def _messages(number: int, record: dict[str, Any]) -> Iterator[Message]:
                 call = ToolUse(f"call_{number}_{position}", part["name"], parse_arguments(part.get("input")))
                 blocks.append(call)
                 results.append(ToolResult(call.id, NO_RESULT))
-            case _:
+            case str() | {"type": "text" | "thinking" | "tool_use" | "tool_result"} | {"source": _}:
                 blocks += parse_blocks([part])
+            case _:
+                log.warn(number, f"a block of the unknown type {part.get('type')!r} is left out")
     if record["role"] == "assistant":
         blocks = _without_hidden_reasoning(blocks)
     if blocks:
