@@ -49,6 +49,7 @@ def new_fixture(cli, transcript, *flags):
 def test_nothing_that_new_writes_names_the_person(cli, transcript):
     done, path = new_fixture(cli, transcript)
     assert "jdoe" not in path.read_text() + Path("evals/t.yaml").read_text()
+    assert "MUSING" not in path.read_text()
     assert load_fixture(path).folder == "/Users/user/shop"
     assert f"{-(-path.stat().st_size // 1024)} KiB" in done.stdout + done.stderr
 
@@ -60,7 +61,8 @@ def test_older_messages_are_found_and_changed_in_the_same_way(cli, transcript):
     address = fixture.messages[0].text.split()[-1]
     assert whole.messages[0].text == f"I am {address}. Look at /Users/user/shop/a.py"
     again = whole_history(window_fixture(whole, 2), Path.cwd(), None)
-    assert again.messages == whole.messages and b"jdoe" not in encode_fixture(again)
+    assert [m.text for m in again.messages] == [m.text for m in whole.messages]
+    assert b"jdoe" not in encode_fixture(again)
     transcript.unlink()
     assert older_history(fixture, Path.cwd()) == (False, True)
     assert older_history(whole, Path.cwd()) is None

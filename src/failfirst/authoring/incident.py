@@ -11,6 +11,7 @@ from failfirst.chats.dump import excerpt, made_impersonal, secrets_before
 from failfirst.checks.replies import recorded_reply
 from failfirst.conversation.messages import Conversation, Message, Text, ToolUse
 from failfirst.conversation.replies import Reply
+from failfirst.conversation.unsent import without_unsent
 from failfirst.conversation.window import opens_turn, since_compaction
 from failfirst.errors import InputError
 from failfirst.sources.history import History, Span, is_typed
@@ -82,7 +83,7 @@ def find_incident(
     whole = recorded_reply(redacted)
     return Incident(
         at=messages[position].id,
-        fixture=fixture,
+        fixture=without_unsent(fixture),
         reply=recorded_reply(recorded),
         calls=redacted[position - reply.start].calls or whole.calls,
         text=whole.text,

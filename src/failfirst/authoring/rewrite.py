@@ -19,6 +19,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from failfirst.chats.dump import are_in_chat, window_fixture
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation, Message
+from failfirst.conversation.unsent import without_unsent
 from failfirst.errors import InputError
 from failfirst.experiments.expand import ExpandRun
 from failfirst.files import MAX_TEXT_BYTES, read_bytes, read_json, shown, write_atomic
@@ -50,7 +51,7 @@ def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> tuple[
     window = window_fixture(whole, length)
     if not (test.tools_path or window.tools):  # the older calls must not change what the model is offered
         window = replace(window, inferred_tools=plan.tools)
-    data = encode_fixture(window)
+    data = encode_fixture(without_unsent(window) if window.version > 1 else window)
     new = next(path for path in _names(old, length) if not path.exists() or path.read_bytes() == data)
     values = {"history_file": _scalar(str(PurePosixPath(name).with_name(new.name)))}
     text = _rewritten(test.path, values | ({"last": str(length)} if test.file.last else {}))

@@ -175,7 +175,13 @@ def secrets_before(history: History, before: int, edition: int = EDITION) -> Sec
 
 
 def _digest(messages: Sequence[Message]) -> str:
-    return hashlib.sha256(msgspec.json.encode([(m.role, m.content) for m in messages])).hexdigest()[:12]
+    """Returns the hash of the messages as one JSON list, without holding that list in memory."""
+    digest = hashlib.sha256(b"[")
+    for position, message in enumerate(messages):
+        digest.update(b"," if position else b"")
+        digest.update(msgspec.json.encode((message.role, message.content)))
+    digest.update(b"]")
+    return digest.hexdigest()[:12]
 
 
 def _few(warnings: list[str]) -> list[str]:

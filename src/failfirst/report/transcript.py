@@ -13,6 +13,7 @@ from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import (
     Block,
     Conversation,
+    Image,
     Message,
     Text,
     Thinking,
@@ -79,7 +80,7 @@ def _block(block: Block, full: bool) -> tuple[str, str]:
             return "other", " ".join(["<-", *marks, block.text])
         case Thinking():
             return "other", f"(reasoning) {block.thinking if full else ''}"
-    return "other", "(image)"
+    return "other", "(image)" if isinstance(block, Image) else block.label
 
 
 def _indented(text: str, limit: int | None) -> Iterator[str]:
