@@ -130,3 +130,8 @@ def test_expand_deletes_the_old_fixture_only_if_nothing_is_lost(cli, server, cha
     assert "chat.last" in path.read_text()
     assert old.exists() == bool(reason)
     assert reason is None or reason in said
+
+
+def test_a_window_of_a_fixture_keeps_its_agent_and_folder(cli, transcript):
+    window = read(new_fixture(cli, transcript)[1], last=1)
+    assert (window.agent, window.folder) == ("claude-code", "/Users/user/shop")

@@ -203,4 +203,5 @@ def _fixture(path: Path) -> History:
     history = History("fixture", path.stem, fixture.messages, system=fixture.system, tools=fixture.tools)
     history.some_tools, history.model = fixture.inferred_tools, fixture.model
     history.opener, history.older = fixture.opener, fixture.older
+    history.agent, history.folder, history.settings = fixture.agent, fixture.folder, fixture.settings
     return history
