@@ -16,29 +16,26 @@ with atheris.instrument_imports(include=["failfirst"]):
     from failfirst.conversation.fixture import encode_fixture, load_fixture
     from failfirst.conversation.normal import normalise
     from failfirst.errors import InputError
-    from tests.support.stores import LOGS, documents, read, write_lines
+    from tests.sources.samples import SAMPLES
+    from tests.sources.samples.sample import records_in
+    from tests.support.stores import places, read, write_lines
 
 SCRATCH = tempfile.TemporaryDirectory()
-SAMPLES = [*(lines(2) for lines in LOGS.values()), *([document] for document in documents().values())]
-READERS = "".join(path.read_text() for path in Path("src/failfirst/sources").glob("*.py"))
+TRANSCRIPTS = [records_in(sample.write(Path(SCRATCH.name))) for sample in SAMPLES.values() if not sample.chat]
+READERS = "".join(
+    path.read_text() for name in ("sources", "agents") for path in Path("src/failfirst", name).rglob("*.py")
+)
 WORDS = sorted({word for word in READERS.split('"') if word.replace("$", "").isidentifier()})
 ODD = [None, True, 0, -1, 1.5, 10**30, "", "\ud83d", [], {}, [None], [[]], [{}], ["x"]]
 
 
-def slots(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value) * isinstance(value, list)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from slots(value[key])
-
-
 def one(data):
     choose = atheris.FuzzedDataProvider(data)
-    records = copy.deepcopy(choose.PickValueInList(SAMPLES))
+    records = copy.deepcopy(choose.PickValueInList(TRANSCRIPTS))
     for _ in range(8):
-        if not choose.remaining_bytes() or not (places := list(slots(records))):
+        if not choose.remaining_bytes() or not (slots := list(places(records))):
             break
-        (holder, key), (other, other_key) = choose.PickValueInList(places), choose.PickValueInList(places)
+        (holder, key), (other, other_key) = choose.PickValueInList(slots), choose.PickValueInList(slots)
         values = choose.PickValueInList([ODD, WORDS, [other[other_key]]])
         change = choose.PickValueInList(["set", "add", "delete"])
         if change == "delete":

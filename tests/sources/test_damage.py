@@ -17,6 +17,7 @@ from tests.support.stores import (
     claude_line,
     claude_lines,
     documents,
+    places,
     read,
     result,
     texts,
@@ -129,12 +130,6 @@ def test_what_is_no_transcript_is_refused(content):
     LOG.write_bytes(content)
     with pytest.raises(InputError, match=r"a log\.jsonl"):
         read(LOG)
-
-
-def places(value):
-    for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
-        yield value, key
-        yield from places(value[key])
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

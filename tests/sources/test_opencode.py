@@ -5,30 +5,16 @@ import pytest
 
 from failfirst.chats.catalog import list_chats
 from failfirst.chats.dump import whole_history
-from tests.support.stores import database, ids, opencode_export, read, text, texts, warned, write_lines
-
-SCHEMA = """
-create table session (id, parent_id, directory, title, time_updated, revert);
-create table message (id, session_id, time_created, data);
-create table part (id, message_id, session_id, data);
-create table session_message (session_id, data);
-"""
-
-
-def stored(path, *exports):
-    tables = {"session": [], "message": [], "part": []}
-    for export in exports:
-        info = export["info"]
-        tables["session"].append(
-            (info["id"], info.get("parentID"), info["directory"], info["title"], 17e11, None)
-        )
-        for time, message in enumerate(export["messages"]):
-            data = dict(message["info"])
-            id = data.pop("id")
-            tables["message"].insert(0, (id, info["id"], time, json.dumps(data)))
-            for n, part in enumerate(message["parts"]):
-                tables["part"].insert(0, (f"{id}_{n:03}", id, info["id"], json.dumps(part)))
-    return database(path, SCHEMA, **tables)
+from tests.support.stores import (
+    ids,
+    opencode_database,
+    opencode_export,
+    read,
+    text,
+    texts,
+    warned,
+    write_lines,
+)
 
 
 def test_the_steps_of_one_message_keep_their_order():
@@ -55,13 +41,13 @@ def test_what_opencode_does_not_send_is_left_out():
 
 def test_the_database_gives_what_the_export_gives(corpus, tmp_path):
     export = json.loads((corpus / "opencode/compacted.json").read_text())
-    store = stored(tmp_path / "opencode.db", export)
+    store = opencode_database(tmp_path / "opencode.db", export)
     assert read("last", source=store).messages == read(corpus / "opencode/compacted.json").messages
 
 
 def test_children_are_threads_in_a_database_and_beside_an_export(tmp_path):
     exports = [opencode_export(), opencode_export("ses_2", parentID="ses_1")]
-    store = stored(tmp_path / "opencode.db", *exports)
+    store = opencode_database(tmp_path / "opencode.db", *exports)
     (chat,) = list_chats(str(store), tmp_path)
     assert (chat.id, chat.prompt, chat.model, chat.threads) == (
         "ses_1",

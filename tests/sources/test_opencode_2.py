@@ -5,8 +5,17 @@ import pytest
 
 from failfirst.chats.catalog import list_chats
 from failfirst.conversation.messages import ToolResult, ToolUse
-from tests.sources.test_opencode import stored
-from tests.support.stores import database, ids, opencode_export, read, text, texts, warned, write_lines
+from tests.support.stores import (
+    database,
+    ids,
+    opencode_database,
+    opencode_export,
+    read,
+    text,
+    texts,
+    warned,
+    write_lines,
+)
 
 SCHEMA = """
 create table if not exists {} (id, parent_id, directory, title, time_updated, revert);
@@ -69,7 +78,7 @@ def test_a_session_is_listed_and_read_as_opencode_sends_it(tmp_path, sessions):
 
 
 def test_an_upgraded_database_gives_the_new_copy_and_the_chats_that_have_none(tmp_path):
-    source = stored(tmp_path / "opencode.db", opencode_export(), opencode_export("ses_2"))
+    source = opencode_database(tmp_path / "opencode.db", opencode_export(), opencode_export("ses_2"))
     store(source, revert='{"messageID": "m3"}')
     listed = {chat.id: chat.prompt for chat in list_chats(str(source), tmp_path)}
     assert listed == {"ses_1": "task 2", "ses_2": "task 1"}

@@ -85,6 +85,13 @@ def warned(conversation, *words):
     return any(all(word in warning for word in words) for warning in conversation.warnings)
 
 
+def places(value):
+    """Yields every list or object inside the value, with each of its keys."""
+    for key in range(len(value)) if isinstance(value, list) else value if isinstance(value, dict) else ():
+        yield value, key
+        yield from places(value[key])
+
+
 def codex_line(kind, payload, second=0, **more):
     return {
         "timestamp": f"2026-05-01T10:{second // 60:02}:{second % 60:02}Z",
@@ -159,6 +166,31 @@ def opencode_export(id="ses_1", **info):
             {"info": {"id": f"{id}_m2", "role": "assistant", "modelID": "oc-test"}, "parts": steps},
         ],
     }
+
+
+OPENCODE_SCHEMA = """
+create table session (id, parent_id, directory, title, time_updated, revert);
+create table message (id, session_id, time_created, data);
+create table part (id, message_id, session_id, data);
+create table session_message (session_id, data);
+"""
+
+
+def opencode_database(path, *exports):
+    tables = {"session": [], "message": [], "part": []}
+    for export in exports:
+        info = export["info"]
+        revert = json.dumps(info["revert"]) if "revert" in info else None
+        tables["session"].append(
+            (info["id"], info.get("parentID"), info["directory"], info["title"], 17e11, revert)
+        )
+        for time, message in enumerate(export["messages"]):
+            data = dict(message["info"])
+            id = data.pop("id")
+            tables["message"].insert(0, (id, info["id"], time, json.dumps(data)))
+            for n, part in enumerate(message["parts"]):
+                tables["part"].insert(0, (f"{id}_{n:03}", id, info["id"], json.dumps(part)))
+    return database(path, OPENCODE_SCHEMA, **tables)
 
 
 def atif_document(**more):
