@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.environments import eventually
 from tests.support.projects import RIGHT, RULE, RULES, TEST, WRONG, chat, obedient, write_project
 from tests.support.runs import ARMS, ASK, arm_of, document, in_arm, only, refusal, tally, write
 from tests.support.standin import in_turn, say, status
@@ -185,11 +186,18 @@ def test_concurrency_is_obeyed_and_changes_no_verdict(cli, server):
     turns = {
         arm: itertools.cycle(answers) for arm, answers in zip(ARMS, [[WRONG, RIGHT], [RIGHT]], strict=True)
     }
-    server.script, server.latency = lambda request: next(turns[arm_of(request)]), 0.005
+
+    def script(request):
+        if len(server.requests) > len(ARMS):  # the first sample of an arm goes alone
+            eventually(lambda: server.most_in_flight >= min(concurrency, 2))
+        return next(turns[arm_of(request)])
+
+    server.script, server.latency = script, 0.005
     write_project(server)
     seen = []
     for concurrency in (1, 3, 32):
         turns["without_rule"], server.most_in_flight = itertools.cycle([WRONG, RIGHT]), 0
+        server.requests.clear()
         test = only(cli("run", "--json", "--fresh", "--concurrency", concurrency))
         assert min(concurrency, 2) <= server.most_in_flight <= concurrency
         seen.append((test["verdict"], *(tally(test, arm) for arm in ARMS)))

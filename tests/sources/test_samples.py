@@ -26,6 +26,11 @@ def samples_with(condition):
 every_sample = pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
 
 
+def address(sample, path):
+    """Returns the arguments that name the sample's chat on the command line."""
+    return [sample.chat, "--source", path] if sample.chat else [path]
+
+
 @pytest.fixture
 def path(sample, tmp_path):
     (folder := tmp_path / "store").mkdir()
@@ -75,8 +80,7 @@ def test_a_window_cut_anywhere_is_accepted_on_every_protocol(dump):
 
 @every_sample
 def test_a_fixture_loads_again_and_finds_the_rest_of_its_chat(sample, path, dump, cli):
-    chat = [sample.chat, "--source", path] if sample.chat else [path]
-    done = cli("dump-fixture", *chat, "--last", 1, "--output", "fixture.json")
+    done = cli("dump-fixture", *address(sample, path), "--last", 1, "--output", "fixture.json")
     assert done.returncode == 0, done
     fixture = load_fixture(Path("fixture.json"))
     assert outline(fixture.messages) == sample.messages[-1:]
@@ -93,9 +97,20 @@ def test_chats_lists_the_first_prompt_and_the_threads(sample, path, cli):
 
 @every_sample
 def test_show_prints_every_message(sample, path, dump, cli):
-    done = cli("show", *([sample.chat, "--source", path] if sample.chat else [path]))
+    done = cli("show", *address(sample, path))
     assert done.returncode == 0 and PROMPT in done.stdout
     assert texts(dump())[-1] in done.stdout
+
+
+@every_sample
+def test_new_ends_its_fixture_before_the_reply_that_went_wrong(sample, path, dump, cli):
+    messages = dump().messages
+    position = next(n for n, message in enumerate(messages) if message.role == "assistant")
+    done = cli("new", *address(sample, path), "--at", messages[position].id, "--name", "wrong")
+    assert done.returncode == 0, done
+    assert outline(load_fixture(Path("evals/fixtures/wrong.json")).messages) == sample.messages[:position]
+    first_call = next(call for message in messages for call in message.calls)
+    assert first_call.name in Path("evals/wrong.yaml").read_text()
 
 
 @samples_with(lambda sample: not sample.chat)

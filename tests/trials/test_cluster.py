@@ -16,9 +16,9 @@ import pytest
 
 from failfirst.trials.cluster import connection, dispatch
 from failfirst.trials.cluster import workers as workers
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, kill
 from tests.support.environments import RULES, eventually, is_running, write_test
-from tests.support.projects import RIGHT, TEST, obedient, write_project
+from tests.support.projects import TEST, obedient, write_project
 from tests.support.standin import StandIn, call, say, status
 
 KEY = "known-to-the-workers-alone"
@@ -33,10 +33,7 @@ def started(tmp_path_factory):
 @pytest.fixture
 def cluster(started):
     """With two workers."""
-    started.workers = [worker for worker in started.workers if worker.poll() is None]
-    while len(started.workers) < 2:
-        started.add_worker()
-    started.wait()
+    started.resize(2)
     return started
 
 
@@ -46,17 +43,12 @@ def server():
         yield server
 
 
-def kill(process):
-    process.kill()
-    process.wait()
-
-
 def at_request(number, action, script=obedient):
     counter = itertools.count(1)
 
     def acting(request):
         if next(counter) == number:
-            action()
+            action(request)
         return script(request)
 
     return acting
@@ -166,14 +158,17 @@ def test_a_worker_killed_in_mid_run_loses_no_trial_and_fails_none(cli, server, c
             return say("Done.")
         return call("bash", command="touch done" if "Ports" in request.system else "true")
 
-    write_project(server)
+    def kill_the_sender(request):
+        (sender,) = (w for w in cluster.workers if request.headers["Authorization"] == f"Bearer {w.name}")
+        kill(sender)
+
+    write_project(server, settings="api_key_env: WORKER")
     write_test(tmp_path / "evals/box", rule="Ports", runner="builtin", model="chat/stand-in")
     Path("evals/box/failfirst.yaml").unlink()
     Path("AGENTS.md").write_text(Path("AGENTS.md").read_text() + "\n## Ports\n\nAlways leave a mark.\n")
-    server.latency = 0.1
     server.script = at_request(
         14,
-        lambda: kill(cluster.workers[0]),
+        kill_the_sender,
         lambda request: (agent if b'"bash"' in request.raw else obedient)(request),
     )
     done = cli("run", "--json", "--trials", 10, "--scheduler", cluster.address)
@@ -183,14 +178,11 @@ def test_a_worker_killed_in_mid_run_loses_no_trial_and_fails_none(cli, server, c
 
 
 def test_a_trial_that_keeps_losing_its_worker_is_an_error(cli, server, started, monkeypatch):
-    """On the one worker that the last test left, or on as many as there are."""
     monkeypatch.setattr(dispatch, "TRIES", 1)
     monkeypatch.setattr(workers, "PATIENCE", 0.5)
-    if all(worker.poll() is not None for worker in started.workers):
-        started.add_worker()
-        started.wait()
+    started.resize(1)
     write_project(server)
-    server.script = lambda _: [kill(worker) for worker in started.workers] and RIGHT
+    server.script = at_request(1, lambda _: kill(started.workers[0]))
     done = cli("run", "--json", "--no-control", "--scheduler", started.address)
     test = json.loads(done.stdout)["tests"][0]
     assert (test["verdict"], test["with_rule"]["failed"], test["with_rule"]["errors"]) == ("error", 0, 1)
@@ -198,13 +190,15 @@ def test_a_trial_that_keeps_losing_its_worker_is_an_error(cli, server, started, 
 
 
 def test_a_lost_scheduler_is_one_line_and_the_run_can_go_on(cli, server, tmp_path, monkeypatch):
+    def lose_the_scheduler(_):
+        kill(cluster.scheduler)
+        monkeypatch.setattr(connection, "TIMEOUT", 0.5)  # only now, since a slow machine may need longer
+
     write_project(server)
     with Cluster(tmp_path / "cluster") as cluster:
-        cluster.add_worker()
-        cluster.wait()
-        monkeypatch.setattr(connection, "TIMEOUT", 2)
-        server.script = at_request(4, lambda: kill(cluster.scheduler))
-        done = cli("run", "--json", "--scheduler", cluster.address)
+        cluster.resize(1)
+        server.script = at_request(4, lose_the_scheduler)
+        done = cli("run", "--json", "--concurrency", 1, "--scheduler", cluster.address)
     assert "lost the scheduler" in the_line(done, 3)
     assert json.loads(done.stdout)["tests"][0]["verdict"] == "error"
     resumed = json.loads(cli("run", "--json").stdout)
@@ -215,7 +209,7 @@ def test_a_local_cluster_listens_on_loopback_alone_and_leaves_nothing(cli, serve
     write_project(server)
     seen = {}
 
-    def look():
+    def look(_):
         for process in (caller, *caller.children(recursive=True)):
             seen[process] = {c.laddr.ip for c in process.net_connections() if c.status == "LISTEN"}
 
