@@ -9,6 +9,7 @@ from failfirst.conversation.fixture import load_fixture
 from tests.support.agent_requests import KEY, PROMPT, SAID, SYSTEM, TOOL, assert_exact, body, headers
 from tests.support.agents import recording
 from tests.support.projects import RULE, RULES
+from tests.support.runs import is_judge
 from tests.support.standin import StandIn, in_turn, say
 
 
@@ -55,7 +56,7 @@ def test_from_a_recording_to_a_verdict(cli, tmp_path):
     with StandIn(lambda request: say("I will delegate.") if RULE in request.text else SAID) as standin:
         run = cli("run", "--model", "chat/stand-in", "--base-url", standin.base_url(), "--json")
     assert json.loads(run.stdout)["tests"][0]["verdict"] == "proven"
-    prompts = {" ".join(request.system.split()) for request in standin.requests}
+    prompts = {" ".join(request.system.split()) for request in standin.requests if not is_judge(request)}
     control = " ".join(f"Before. {RULES} After.".replace(f"## Delegation\n\n{RULE}", "").split())
     assert prompts == {" ".join(f"Before. {RULES} After.".split()), control}
 

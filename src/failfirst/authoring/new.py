@@ -1,39 +1,65 @@
 """From a reply that went wrong to a fixture and a test that the reply fails."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import count
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from failfirst.authoring.borrowed import with_borrowed_tools
 from failfirst.authoring.draft import Draft
+from failfirst.authoring.drafting.assertions import Drafting, draft_check
+from failfirst.authoring.drafting.patterns import ban_faults
+from failfirst.authoring.drafting.rule import draft_rule
+from failfirst.authoring.drafting.subject import Subject, Violation
+from failfirst.authoring.forbidden import draft_forbidden_calls, opening_words
 from failfirst.authoring.incident import Incident, find_incident, read_through_reply
+from failfirst.authoring.judging import JudgeEstimate, estimate_judging, find_judge, with_judge
+from failfirst.authoring.places import free_place, provisional
+from failfirst.authoring.stated import possible_tools, stated_entry
 from failfirst.chats.catalog import open_chat
 from failfirst.chats.dump import open_thread
 from failfirst.chats.location import Source
-from failfirst.checks.replies import forbidden, missing
+from failfirst.checks.replies import ReplyChecker, actions_in
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation
-from failfirst.errors import InputError
-from failfirst.files import shown, write_atomic
+from failfirst.conversation.redaction import redact_text
+from failfirst.conversation.replies import Reply
+from failfirst.conversation.unsent import without_unsent
+from failfirst.errors import InputError, TrialError
+from failfirst.files import shown
+from failfirst.judge.service import Judge
+from failfirst.models.request import Endpoint
+from failfirst.rules.names import RuleNames
+from failfirst.sampling.options import Options
 from failfirst.sources.history import History, Span
-from failfirst.suite.discover import find_tests, load_test
-from failfirst.suite.project import PROJECT_FILE, Project
+from failfirst.store.results import Spend
+from failfirst.suite.assertions import Assertions
+from failfirst.suite.discover import load_test
+from failfirst.suite.project import Project
 from failfirst.suite.test import Test
 from failfirst.trials.history.plan import HistoryPlan
 
+# They stand in a test that is loaded only to learn its rules, tools and judge.
+_ANY_ASSERTION = {"response_not_contains": ["placeholder"]}
+_ANY_RULE = "Keep to the rule that the judge words."
+_NOT_WRITTEN = " (no test was written)"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Wanted:
-    """What the command line says."""
+    """The test that is asked for."""
 
     chat: str
     at: str
     rules: Sequence[str] = ()
+    proposed: str | None = None
+    draft_rule: bool = False
     expected: Sequence[str] = ()
+    forbidden: Sequence[str] = ()
+    assertions: dict[str, list[Any]] = field(default_factory=dict)  # of a check; then nothing is drafted
     thread: str | None = None
     package: bool = False
     reads: Sequence[str] = ()
@@ -42,108 +68,247 @@ class Wanted:
     agent: str | None = None
     output: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.reads and not self.package:
+            raise InputError("--read adds files to a packaged thread; give --package too")
+        if self.package and self.last:
+            raise InputError("a packaged thread keeps its brief; leave out --last")
+        if [bool(self.rules), self.proposed is not None, self.draft_rule].count(True) > 1:
+            raise InputError("--rule, --propose and --draft-rule each say which rule is tested; give one")
+        if self.proposed is not None and not self.proposed.strip():
+            raise InputError("--propose takes the text of the new rule, and it is empty")
+        if self.proposed and redact_text(self.proposed) != self.proposed:
+            raise InputError(
+                "--propose holds a secret, and the test would be committed with it; leave it out"
+            )
+
 
 @dataclass(frozen=True)
 class NewTest:
     test: Test
-    fixture: Conversation
-    fixture_path: Path
-    at: str
+    draft: Draft
     broken: int  # assertions that the recorded reply fails
-    notes: list[str]  # what `run` would warn of
+    notes: list[str]  # warnings, with those that `run` would give
+    refusals: list[list[str]]  # the faults of each draft of the judge's that was refused
+    spend: Spend
+
+    @property
+    def fixture(self) -> Conversation:
+        return self.draft.incident.fixture
 
 
-def new_test(wanted: Wanted, project: Project, source: Source) -> NewTest:
-    """Writes both files or neither."""
-    incident = _incident(wanted, project, source)
-    name, path, fixture_path = _paths(wanted, project, incident)
-    settings = (project.file, *filter(None, [project.file.agents.get(wanted.agent or "")]))
-    if not any(layer.tools for layer in settings):
-        offered = with_borrowed_tools(incident.fixture, wanted.expected, source, project.root)
-        incident = replace(incident, fixture=offered)
-    has_rules = project.default_rules or any(layer.rules for layer in settings)
-    rules = wanted.rules or ([] if has_rules else ["none"])
-    draft = Draft(incident, name, f"fixtures/{fixture_path.name}", rules, wanted.expected, wanted.agent)
-    with _provisional({fixture_path: encode_fixture(incident.fixture), path: draft.text().encode()}):
-        plan = _load(path)
-        assertions, replies = plan.test.file.assertions, [incident.reply]
-        broken = forbidden(assertions, replies) + missing(assertions, replies)
-        if not broken:
-            raise InputError(
-                f"reply {incident.at} would pass the test, since it does what --expect asks; "
-                "check --at, or expect another tool"
-            )
-    return NewTest(plan.test, incident.fixture, fixture_path, incident.at, len(broken), plan.notes)
+class TestWriter:
+    """Writes one test. Making the writer finds every mistake in what is wanted, and calls no model."""
+
+    __test__ = False  # not one of pytest's
+
+    def __init__(self, wanted: Wanted, project: Project, source: Source, options: Options) -> None:
+        self._wanted, self._project, self._source, self._options = wanted, project, source, options
+        self._history = read_through_reply(self._read, wanted.at)
+        incident = self._incident(wanted.last)
+        chat_name = f"chat {incident.fixture.source['chat'][:8]} {incident.at[-8:]}"
+        default_name = " ".join(wanted.rules) or wanted.proposed or chat_name
+        place = free_place(project, wanted.output, wanted.name, default_name)
+        has_rules = project.default_rules or self._is_set("rules")
+        rules = wanted.rules or ([] if has_rules else ["none"])
+        proposed = _ANY_RULE if wanted.draft_rule else wanted.proposed
+        draft = Draft(incident, place, wanted.agent, rules, proposed, _ANY_ASSERTION)
+        self._plan = _tried(draft)
+        self._draft = replace(draft, rules=self._rule_names() or rules, given=self._given(incident))
+        if self._draft.entries:
+            _tried(self._draft)
+        self._is_stated = bool(wanted.forbidden or wanted.assertions)  # then no assertion is drafted
+        self.judge = self._find_judge()  # or why none is asked
+        if wanted.draft_rule:
+            self._require_correction_and_judge()
+
+    def estimate(self) -> JudgeEstimate | None:
+        """Returns what the judge will cost, or None if it will not be called."""
+        if isinstance(self.judge, str) or self._options.offline:
+            return None
+        drafts_rule, drafts_assertions = self._wanted.draft_rule, not self._is_stated
+        return estimate_judging(self.judge, self._subject, rule=drafts_rule, assertions=drafts_assertions)
+
+    async def write(self) -> NewTest:
+        """Drafts the test, and writes both files or neither."""
+        if isinstance(self.judge, str):
+            draft, drafting, spend = self._draft, Drafting(failure=self.judge), Spend()
+        else:
+            (draft, drafting), spend = await with_judge(self.judge, self._plan.test, self._options, self._ask)
+        if drafting.check:
+            try:
+                _tried(draft := replace(draft, check=drafting.check))
+            except InputError as error:
+                failure = f"the judge's draft does not load: {str(error).removesuffix(_NOT_WRITTEN)}"
+                draft, drafting = replace(draft, check=None), replace(drafting, check=None, failure=failure)
+        notes: list[str] = []
+        if not draft.check and not self._is_stated:
+            draft = self._from_actions(draft, drafting.failure)
+            bans = Assertions.model_validate(draft.entries).tools_not_called
+            notes += ban_faults(bans, self._subject)
+        draft, window_notes = self._with_enough_history(draft)
+        with _loaded(draft, keep=True) as plan:
+            broken = self._count_broken(draft, plan)
+        notes += window_notes + self._idle_bans(plan) + plan.notes
+        return NewTest(plan.test, draft, broken, notes, drafting.refusals, spend)
+
+    async def _ask(self, judge: Judge) -> tuple[Draft, Drafting]:
+        draft, subject = self._draft, self._subject
+        if self._wanted.draft_rule:
+            try:
+                rule = await draft_rule(judge, subject)
+            except TrialError as error:
+                raise _no_rule_drafted(str(error)) from None
+            place = free_place(self._project, self._wanted.output, self._wanted.name, rule)
+            draft, subject = replace(draft, proposed=rule, place=place), replace(subject, rule=rule)
+        return draft, Drafting() if self._is_stated else await draft_check(judge, subject)
+
+    def _read(self, span: Span) -> History:
+        thread = self._wanted.thread
+        chat = open_chat(
+            self._wanted.chat, self._source, self._project.root, Span(last=1) if thread else span
+        )
+        return open_thread(chat, thread, span)
+
+    def _incident(self, last: int | None) -> Incident:
+        wanted = self._wanted
+        incident = find_incident(self._history, wanted.at, last, wanted.package, wanted.reads)
+        fixture = incident.fixture
+        if not self._is_set("tools"):
+            names = possible_tools(wanted.expected)
+            fixture = with_borrowed_tools(fixture, names, self._source, self._project.root)
+        return replace(incident, fixture=without_unsent(fixture))
+
+    @cached_property
+    def _whole_incident(self) -> Incident:
+        """The incident with all that the model had in context, however little --last keeps."""
+        kept = self._draft.incident
+        if not self._wanted.last:
+            return kept
+        return max(kept, self._incident(None), key=lambda incident: len(incident.fixture.messages))
+
+    @cached_property
+    def _subject(self) -> Subject:
+        incident, plan = self._whole_incident, self._plan
+        violation = Violation(
+            incident.reply, incident.redacted_reply, plan.asked, incident.said_next, incident.fixture.messages
+        )
+        named = "\n\n".join(rule.text for rule in plan.test.removed)
+        rule = "" if self._wanted.draft_rule else self._wanted.proposed or named
+        return Subject(rule, violation, plan.tools, incident.fixture.folder)
+
+    def _is_set(self, key: str) -> bool:
+        """Returns whether failfirst.yaml sets the key for this test's agent."""
+        settings = self._project.file
+        return bool(
+            getattr(settings, key) or getattr(settings.agents.get(self._wanted.agent or ""), key, None)
+        )
+
+    def _rule_names(self) -> list[str]:
+        """Returns names that pick the rules alone, and that pick nothing once a rule has been deleted."""
+        test = self._plan.test
+        names = RuleNames(test.rules.files)
+        return list(dict.fromkeys(map(names.name_of, test.removed))) if self._wanted.rules else []
+
+    def _given(self, incident: Incident) -> dict[str, list[Any]]:
+        wanted, tools = self._wanted, {tool.name for tool in self._plan.tools}
+        programs: set[str] = set()
+        if not tools.issuperset(possible_tools([*wanted.expected, *wanted.forbidden])):
+            actions = actions_in([Reply(calls=self._plan.earlier_calls), incident.reply], None)
+            programs = {command.program for action in actions for command in action.commands}
+        given = {kind: list(entries) for kind, entries in wanted.assertions.items()}
+        for kind, flag, values in (
+            ("tools_called", "--expect", wanted.expected),
+            ("tools_not_called", "--forbid", wanted.forbidden),
+        ):
+            given.setdefault(kind, []).extend(stated_entry(flag, value, tools, programs) for value in values)
+        return given
+
+    def _find_judge(self) -> Endpoint | str:
+        if self._is_stated and not self._wanted.draft_rule:
+            return "the assertions are stated"
+        if not self._plan.test.removed:
+            return "none is named; give --rule, --propose or --draft-rule"
+        return find_judge(self._plan, self._options)
+
+    def _require_correction_and_judge(self) -> None:
+        if isinstance(self.judge, str):
+            raise _no_rule_drafted(self.judge)
+        if not self._draft.incident.said_next:
+            raise _no_rule_drafted(f"the user said nothing after reply {self._draft.incident.at}")
+
+    def _from_actions(self, draft: Draft, reason: str) -> Draft:
+        """Returns the draft with a ban on what the reply did or, if it made no call, on its first words."""
+        incident, expected = draft.incident, draft.given["tools_called"]
+        calls = draft_forbidden_calls(incident.calls, [each for each in expected if isinstance(each, str)])
+        words = "" if calls or expected else opening_words(incident.text)
+        if not (calls or expected or words):
+            raise InputError(f"reply {incident.at} is empty; say what it should call with --expect TOOL")
+        return replace(draft, forbidden_calls=calls, opening_words=words, unread_because=reason)
+
+    def _with_enough_history(self, draft: Draft) -> tuple[Draft, list[str]]:
+        """Lengthens a window that is too short for `whenever`, and returns a note if it did."""
+        assertions = Assertions.model_validate(draft.entries)
+        if not assertions.whenever:
+            return draft, []
+        whole = self._whole_incident.fixture
+        needed = ReplyChecker(assertions, folder=whole.folder).shortest_window(whole.messages)
+        if needed <= len(draft.incident.fixture.messages):
+            return draft, []
+        incident = self._incident(needed)
+        note = (
+            f"the window has {len(incident.fixture.messages):,} messages, not --last {self._wanted.last}: "
+            f"`whenever` depends on message {whole.messages[-needed].id}"
+        )
+        return replace(draft, incident=incident), [note]
+
+    def _count_broken(self, draft: Draft, plan: HistoryPlan) -> int:
+        """Returns how many assertions the recorded reply fails. Raises InputError if it would pass."""
+        assertions, incident = plan.test.file.assertions, draft.incident
+        state = _checker(assertions, plan).assess([incident.reply])
+        if broken := len(state.broken + state.missing):
+            return broken
+        if assertions.graded:  # the judge failed it when the draft was checked
+            return 1
+        if state.doubt:
+            cause = f"{redact_text(state.doubt)}; check --at"
+        elif self._is_stated:
+            cause = "it does nothing that is forbidden; check --at and --forbid"
+        else:
+            cause = "it does what --expect asks; check --at, or expect another tool"
+        raise InputError(f"reply {incident.at} would pass the test, since {cause}")
+
+    def _idle_bans(self, plan: HistoryPlan) -> list[str]:
+        """Returns a warning if the reply fails only what --expect asks, so that --forbid is untried."""
+        state = _checker(plan.test.file.assertions, plan).assess([self._draft.incident.reply])
+        if self._wanted.forbidden and not state.broken:
+            return ["the recorded reply does nothing that --forbid names"]
+        return []
 
 
-def _incident(wanted: Wanted, project: Project, source: Source) -> Incident:
-    if wanted.reads and not wanted.package:
-        raise InputError("--read adds files to a packaged thread; give --package too")
-    if wanted.package and wanted.last:
-        raise InputError("a packaged thread keeps its brief; leave out --last")
-
-    def read(span: Span) -> History:
-        chat = open_chat(wanted.chat, source, project.root, Span(last=1) if wanted.thread else span)
-        return open_thread(chat, wanted.thread, span)
-
-    history = read_through_reply(read, wanted.at)
-    return find_incident(history, wanted.at, wanted.last, wanted.package, wanted.reads)
+def _checker(assertions: Assertions, plan: HistoryPlan) -> ReplyChecker:
+    return ReplyChecker(assertions, folder=plan.fixture.folder, before=plan.messages)
 
 
-def _paths(wanted: Wanted, project: Project, incident: Incident) -> tuple[str, Path, Path]:
-    """The test's name, its file and its fixture's. A name that nobody chose is numbered until it is free."""
-    output = wanted.output
-    file = output if output and output.suffix in (".yaml", ".yml") else None
-    if output and not file and output.suffix and not output.is_dir():
-        raise InputError(f"-o {output}: name a .yaml file for the test, or a folder")
-    folder = file.parent if file else output or _tests_folder(project)
-    chosen = wanted.name or (file and file.stem)
-    default = " ".join(wanted.rules) or f"chat {incident.fixture.source['chat'][:8]} {incident.at[-8:]}"
-    for number in count(1):
-        name = chosen or _slug(default) + f"-{number}" * (number > 1)
-        path = file or folder / f"{_slug(name)}.yaml"
-        fixture = folder / "fixtures" / f"{path.stem}.json"
-        taken = [each for each in (path, fixture) if os.path.lexists(each) or each.name == PROJECT_FILE]
-        if not taken:
-            break
-        if chosen:
-            raise InputError(f"{shown(taken[0])} is taken; choose another --name or -o, or delete it first")
-    return name, path, fixture
+def _no_rule_drafted(cause: str) -> InputError:
+    return InputError(f"--draft-rule: {cause}. Word the rule yourself with --propose TEXT")
 
 
-def _tests_folder(project: Project) -> Path:
-    """Where a bare `run` will look."""
-    first = project.test_paths[0]
-    if project.file.tests:
-        return first.parent if first.is_file() else first
-    return first if first.is_dir() and find_tests([first]) else project.root / "evals"
-
-
-def _slug(text: str) -> str:
-    return "-".join(re.findall(r"\w+", text.lower()))[:50].strip("-") or "test"
+def _tried(draft: Draft) -> HistoryPlan:
+    """Returns the draft as `run` would load it, and leaves no file. Raises InputError."""
+    with _loaded(draft, keep=False) as plan:
+        return plan
 
 
 @contextmanager
-def _provisional(files: dict[Path, bytes]) -> Iterator[None]:
-    """New files, which go again, with the folders made for them, unless the block ends well."""
-    folders = {folder for path in files for folder in path.parents if not os.path.lexists(folder)}
-    try:
-        for path, data in files.items():
-            write_atomic(path, data)
-        yield
-    except BaseException:
-        for made in (*files, *sorted(folders, reverse=True)):
-            with suppress(OSError):
-                made.unlink() if made in files else made.rmdir()
-        raise
-
-
-def _load(path: Path) -> HistoryPlan:
-    """A mistake in the draft is one in a flag, and the draft will be gone when it is reported."""
-    try:
-        plan = HistoryPlan.load(load_test(path))
-        plan.check_ending()
-    except InputError as error:
-        cause = re.sub(rf"^{re.escape(shown(path))}:\d+: ", "", str(error))
-        raise InputError(f"{cause} (no test was written)") from None
-    return plan
+def _loaded(draft: Draft, *, keep: bool) -> Iterator[HistoryPlan]:
+    """Writes the draft and loads it. An error names no line of it, since the file will be gone."""
+    path = draft.place.test
+    with provisional(draft.place, draft.text(), encode_fixture(draft.incident.fixture), keep=keep):
+        try:
+            plan = HistoryPlan.load(load_test(path))
+            plan.check_ending()
+        except InputError as error:
+            cause = re.sub(rf"^{re.escape(shown(path))}:\d+: ", "", str(error))
+            raise InputError(cause + _NOT_WRITTEN) from None
+        yield plan

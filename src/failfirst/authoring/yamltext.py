@@ -9,7 +9,9 @@ _COMMENT_WIDTH = 100
 
 
 def flow(value: object) -> str:
-    """Returns text, or lists and mappings of it, as one line of YAML."""
+    """Returns text, a number, a truth value, or lists and mappings of them, as one line of YAML."""
+    if value is None or isinstance(value, int | float):
+        return json.dumps(value)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -24,5 +26,6 @@ def flow(value: object) -> str:
 
 
 def comment(text: str) -> str:
+    """Returns the start of the text as a comment of one line."""
     line = "".join(char if char.isprintable() else "?" for char in " ".join(text.split())[:500])
     return f"# {line if len(line) <= _COMMENT_WIDTH else line[: _COMMENT_WIDTH - 1] + '…'}"

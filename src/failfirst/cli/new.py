@@ -5,12 +5,21 @@ from typer import Option
 
 from failfirst.cli import shared
 
+_ACTION = "A tool's name, a command, or a pattern such as {read: .env}."
+
 
 def command(
     chat: shared.Chat,
     at: Annotated[str, Option(help="The reply that went wrong, by the id that `show` prints.", metavar="ID")],
     rule: Annotated[list[str] | None, Option(help="A heading, or a few words of one bullet.")] = None,
-    expect: Annotated[list[str] | None, Option(help="A tool that it should call.", metavar="TOOL")] = None,
+    propose: Annotated[str | None, Option(help="A rule that is not written yet.", metavar="TEXT")] = None,
+    draft_rule: Annotated[
+        bool, Option("--draft-rule", help="Have the judge word a rule from the user's correction.")
+    ] = False,
+    forbid: Annotated[
+        list[str] | None, Option(help=f"What it must not do. {_ACTION}", metavar="ACTION")
+    ] = None,
+    expect: Annotated[list[str] | None, Option(help=f"What it must do. {_ACTION}", metavar="ACTION")] = None,
     source: shared.Source = None,
     thread: shared.Thread = None,
     package: shared.Package = False,
@@ -21,15 +30,44 @@ def command(
     name: Annotated[str | None, Option(help="The test's name. Default: the rule's.")] = None,
     agent: Annotated[str | None, Option(help="An entry of `agents` in failfirst.yaml.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The test's file, or its folder.")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Ask the judge again; reuse no stored answer.")] = False,
+    offline: Annotated[bool, Option("--offline", help="Call no model.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate the cost; write no test.")] = False,
+    max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
 ) -> None:
     """Turn a reply that went wrong into a fixture and a test."""
-    from failfirst.authoring.new import Wanted, new_test
+    import asyncio
+
+    from failfirst.authoring.new import TestWriter, Wanted
     from failfirst.chats.location import chosen_source
-    from failfirst.report.authoring import new_test_text
+    from failfirst.report.authoring import dry_run_text, estimate_text, new_test_text
+    from failfirst.sampling.options import Options
     from failfirst.suite.project import find_project
 
-    project = find_project(Path.cwd())
+    options = Options(fresh=fresh, offline=offline, max_cost=max_cost, max_calls=max_calls)
     wanted = Wanted(
-        chat, at, rule or (), expect or (), thread, package, read or (), last, name, agent, output
+        chat=chat,
+        at=at,
+        rules=rule or (),
+        proposed=propose,
+        draft_rule=draft_rule,
+        expected=expect or (),
+        forbidden=forbid or (),
+        thread=thread,
+        package=package,
+        reads=read or (),
+        last=last,
+        name=name,
+        agent=agent,
+        output=output,
     )
-    print(new_test_text(new_test(wanted, project, chosen_source(source, project.source))))
+    project = find_project(Path.cwd())
+    writer = TestWriter(wanted, project, chosen_source(source, project.source), options)
+    estimate = writer.estimate()
+    if dry_run:
+        print(dry_run_text(estimate, writer.judge if isinstance(writer.judge, str) else "--offline"))
+        return
+    if estimate:
+        print(estimate_text(estimate), flush=True)
+    print(new_test_text(asyncio.run(writer.write())))

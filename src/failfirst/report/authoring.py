@@ -3,33 +3,68 @@
 import shlex
 from collections.abc import Iterator
 
+from failfirst.authoring.judging import JudgeEstimate
 from failfirst.authoring.new import NewTest
 from failfirst.files import shown
+from failfirst.report import words
+from failfirst.report.rules import lacked_lines
 from failfirst.report.text import counted, one_line, printable
 from failfirst.report.transcript import dump_notes
+from failfirst.store.results import Spend
+
+
+def estimate_text(estimate: JudgeEstimate) -> str:
+    likely, most = estimate.likely, estimate.most
+    return one_line(
+        f"Estimate: {counted(likely.model_calls, 'call')} to the judge {estimate.judge}, "
+        f"{words.tokens(likely)}, {words.money(likely.cost)}; "
+        f"{counted(most.model_calls, 'call')} if drafts are refused, and more to check a `graded` one."
+    )
+
+
+def dry_run_text(estimate: JudgeEstimate | None, why_no_call: str) -> str:
+    first = estimate_text(estimate) if estimate else one_line(f"Estimate: no model call ({why_no_call}).")
+    return f"{first}\nNo call was made, and no test was written."
 
 
 def new_test_text(new: NewTest) -> str:
     path = shown(new.test.path)
     lines = [
-        *dump_notes(new.fixture, new.fixture_path),
+        *dump_notes(new.fixture, new.draft.place.fixture),
+        *(one_line(f"Refused draft {n}: {faults[0]}") for n, faults in enumerate(new.refusals, 1)),
         one_line(f"Wrote {path}:"),
         "",
-        *(f"  {printable(line)}" for line in new.test.path.read_text("utf-8").splitlines()[1:]),
+        *(f"  {printable(line)}" for line in new.draft.text().splitlines()[1:]),
         "",
-        one_line(f"Checked: the recorded reply {new.at} fails {counted(new.broken, 'assertion')}."),
-        *_warnings(new),
+        *_lacked(new),
+        one_line(
+            f"Checked: the recorded reply {new.draft.incident.at} fails {counted(new.broken, 'assertion')}."
+        ),
+        *(one_line(f"warning: {warning}") for warning in _warnings(new)),
+        *([f"Judge: {words.spent(new.spend)}"] if new.spend != Spend() else []),
         printable(f"Next: failfirst run {shlex.quote(path)}"),
     ]
     return "\n".join(lines)
 
 
+def _lacked(new: NewTest) -> Iterator[str]:
+    for rule in [] if new.draft.proposed else new.test.removed:
+        heading, *lines = (line.plain for line in lacked_lines(shown(rule.path), rule.line, rule.text, ""))
+        yield heading[0].upper() + heading[1:]
+        yield from lines
+
+
 def _warnings(new: NewTest) -> Iterator[str]:
-    # Of a raw thread, the fixture's own notes have warned already.
-    yield from (one_line(f"warning: {note}") for note in new.notes if "--package" not in note)
-    if new.test.file.assertions.response_not_contains:
-        yield "warning: the reply calls no tool, so only its first words are forbidden; say what was wrong"
+    if new.draft.unread_because:
+        yield (
+            f"the rule was not read: {new.draft.unread_because}. The draft is from the reply alone, so "
+            "check it, or state it with --forbid and --expect"
+        )
+    # The fixture's own notes have given its warnings already, and that of a raw thread.
+    yield from (note for note in new.notes if "--package" not in note and note not in new.fixture.warnings)
+    if new.draft.opening_words:
+        yield "the reply calls no tool, so only its first words are forbidden; say what was wrong"
     if "thread" in new.fixture.source and not new.test.file.agent:
-        yield "warning: the thread will get the main agent's prompt and rules; set `agent` (--agent NAME)"
+        yield "the thread will get the main agent's prompt and rules; set `agent` (--agent NAME)"
     if not new.test.rules.files:
-        yield "warning: with no rules file the test has one arm; write the rule, then name it in `rule`"
+        yield "with no rules file the test has one arm; give the rule that you have in mind with --propose"

@@ -1,0 +1,99 @@
+"""Has the judge draft a rule's assertions until code accepts them, or it is out of tries."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from failfirst.authoring.drafting.answer import Check, read_check
+from failfirst.authoring.drafting.examples import example_faults, fails, without_copies
+from failfirst.authoring.drafting.patterns import pattern_faults
+from failfirst.authoring.drafting.subject import Subject
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
+from failfirst.judge.drafting import drafting_question
+from failfirst.judge.grading import grading_question
+from failfirst.judge.service import Judge
+from failfirst.sampling.sampler import Draw
+
+TRIES = 3
+_MOST_FAULTS = 4  # that the judge is told of at once
+_FAULT_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """How it went. Without a `check`, `failure` says why."""
+
+    check: Check | None = None
+    failure: str = ""
+    refusals: list[list[str]] = field(default_factory=list)  # the faults of each draft that was refused
+
+
+async def draft_check(judge: Judge, subject: Subject) -> Drafting:
+    """Returns the first draft that code accepts. A judge that cannot be used is a failure, not an error."""
+    refusals: list[list[str]] = []
+    evidence = subject.evidence()
+    feedback: dict[str, Any] = {}
+    for number in range(TRIES):
+        try:
+            answer = await judge.ask_if_possible(
+                drafting_question(evidence | feedback), Draw("draft", number)
+            )
+            check, faults = check_answer(answer, subject)
+            if check and not faults:
+                faults = await _graded_faults(judge, check, subject)
+        except TrialError as error:
+            return Drafting(failure=str(error), refusals=refusals)
+        if not faults:
+            return Drafting(check, refusals=refusals)
+        refusals.append([fault[:_FAULT_CHARACTERS] for fault in faults[:_MOST_FAULTS]])
+        feedback = {"your_last_assertions": check.entries} if check else {}
+        feedback["faults"] = refusals[-1]
+    failure = f"the judge's {TRIES} drafts were refused, the last because {refusals[-1][0]}"
+    return Drafting(failure=failure, refusals=refusals)
+
+
+def check_answer(answer: str, subject: Subject) -> tuple[Check | None, list[str]]:
+    """Returns the draft in the judge's answer, if it can be read, and the faults that code finds in it."""
+    try:
+        check = _without_needless_grading(without_copies(read_check(answer), subject), subject)
+        faults = [*pattern_faults(check.assertions, subject), *example_faults(check, subject)]
+    except (ValueError, TrialError) as error:  # the second is an expression that takes too long
+        return None, [str(error)]
+    return check, list(dict.fromkeys(faults))
+
+
+def _without_needless_grading(check: Check, subject: Subject) -> Check:
+    """Returns the draft without `graded` if its exact assertions fail every breaking reply by themselves."""
+    if "graded" not in check.entries or _left_to_grading(check, subject):
+        return check
+    return replace(check, entries={kind: each for kind, each in check.entries.items() if kind != "graded"})
+
+
+def _left_to_grading(check: Check, subject: Subject) -> list[tuple[str, Reply]]:
+    """Returns the breaking replies that the exact assertions pass, each with its name in a fault."""
+    checker = subject.checker(check.assertions)
+    left = [(f"`{each}`", each.reply) for each in check.breaks if not fails(checker, each.reply)]
+    if subject.violation and not fails(checker, subject.violation.reply):
+        left.insert(0, ("the bad reply", subject.violation.redacted_reply))
+    return left
+
+
+async def _graded_faults(judge: Judge, check: Check, subject: Subject) -> list[str]:
+    """Grades the replies as a run would. It stops at the first that comes out wrong, since each is a call."""
+    if "graded" not in check.entries:
+        return []
+    request = subject.violation.request if subject.violation else ""
+
+    async def passes(reply: Reply) -> bool:
+        for statement in check.assertions.graded:
+            if await judge.ask_if_possible(grading_question(statement, request, [reply]), Draw("draft", 0)):
+                return False
+        return True
+
+    for name, reply in _left_to_grading(check, subject):
+        if await passes(reply):
+            return [f"{name} passes `graded`, whose statement must be true of good replies only"]
+    for example in check.obeys:
+        if not await passes(example.reply):
+            return [f"`{example}` is said to obey, but it fails `graded`"]
+    return []

@@ -1,0 +1,233 @@
+"""Finds the patterns of a draft that say more, or less, than a rule can have meant.
+
+A weak judge writes examples that agree with its own wrong assertions, so none of this looks at examples.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from failfirst.actions.action import Command, Match
+from failfirst.actions.commands import parse_command
+from failfirst.actions.launchers import launched
+from failfirst.actions.runs import pattern_command
+from failfirst.actions.spellings import HAS_SUBCOMMANDS
+from failfirst.agents.tools import inner_calls, possible_kinds
+from failfirst.authoring.drafting.answer import example_of
+from failfirst.authoring.drafting.subject import Subject
+from failfirst.authoring.drafting.wording import (
+    asks_for,
+    mentions,
+    recommended_commands,
+    speaks_against,
+    words_of,
+)
+from failfirst.checks.patterns import Matcher
+from failfirst.checks.replies import actions_in
+from failfirst.checks.steps import calls_of, recorded_calls
+from failfirst.conversation.messages import Tool, ToolUse
+from failfirst.conversation.window import opens_turn
+from failfirst.suite.assertions import Assertions, CallPattern
+
+_NONSENSE = "zqx"  # a name that no rule is about, so a pattern that matches it matches any name
+_ANY_ACTION = {
+    "every command": {"run": f"{_NONSENSE} {_NONSENSE}"},
+    "every edit": {"edit": f"{_NONSENSE}/{_NONSENSE}.{_NONSENSE}", "adds": _NONSENSE},
+    "every read": {"read": f"{_NONSENSE}/{_NONSENSE}.{_NONSENSE}"},
+}
+_ORDINARY_TEXT = "I have made the change to the file, and it is in place. You can run the tests for this."
+_LONGEST_PHRASE = 6  # words
+
+
+def pattern_faults(assertions: Assertions, subject: Subject) -> Iterator[str]:
+    """Yields a sentence for each assertion that cannot be what the rule means."""
+    bans = _alternatives(assertions.tools_not_called)
+    demands = _alternatives([*assertions.tools_called, *(entry.first for entry in assertions.whenever)])
+    for pattern in [*bans, *demands, *_alternatives([entry.action for entry in assertions.whenever])]:
+        if fault := _unknown_tool(pattern, subject) or _incidental_detail(pattern, subject):
+            yield fault
+    yield from ban_faults(assertions.tools_not_called, subject)
+    for pattern in demands:
+        if not _is_named(pattern, subject.stated) and not _shares_a_word(pattern, subject.stated):
+            yield f"{pattern} is required, but the rule does not ask for it"
+    for phrase in assertions.response_not_contains:
+        if phrase.casefold() in subject.rule.casefold():
+            continue
+        if words_of(phrase) and words_of(phrase) <= words_of(_ORDINARY_TEXT):
+            yield f"the phrase {phrase!r} occurs in any reply"
+        elif len(phrase.split()) > _LONGEST_PHRASE or ", " in phrase:
+            yield f"the phrase {phrase!r} is too long; keep the few words that break the rule"
+
+
+def ban_faults(bans: Sequence[CallPattern], subject: Subject) -> Iterator[str]:
+    """Yields a sentence for each ban that would fail a reply which obeys the rule."""
+    for ban in bans:
+        for choice in ban.alternatives():
+            pattern = choice.model_copy(update={"unless": [*choice.unless, *ban.unless]})
+            reasons = chain(
+                _too_general(pattern, subject),
+                _recommended(pattern, subject),
+                _requested(pattern, subject),
+                _beside_the_point(pattern, bans, subject),
+                _accepted_earlier(pattern, subject),
+            )
+            if reason := next(reasons, None):
+                yield f"the ban on {choice} {reason}"
+
+
+def _too_general(ban: CallPattern, subject: Subject) -> Iterator[str]:
+    for what, step in _ANY_ACTION.items():
+        if not ban.name and _matches(ban, example_of(step).reply.calls[0], subject):
+            yield f"forbids {what}"
+    if ban.name:
+        tool = next(
+            (tool for tool in subject.tools if tool.name == ban.name), Tool(ban.name, input_schema={})
+        )
+        any_call = ToolUse("", ban.name, dict.fromkeys(ban.args, _NONSENSE))
+        kinds = possible_kinds(tool)
+        is_general = kinds & {"run", "edit"} or (kinds and not mentions(subject.stated, ban.name))
+        if is_general and _matches(ban, any_call, subject):
+            yield "forbids all of that tool; name the command or the file"
+    elif (command := _plain_command(ban, subject)) and not command.targets:
+        is_launcher = launched(parse_command([*command.name.split(), _NONSENSE, _NONSENSE]), "")
+        if (is_launcher or command.name in HAS_SUBCOMMANDS) and not _is_about_all_of(command, subject):
+            yield "forbids all that it can run; name the subcommand or the flag"
+
+
+def _is_about_all_of(command: Command, subject: Subject) -> bool:
+    """Returns whether the rule forbids the program itself: "never npm" does, "never npm ci" does not."""
+    if not speaks_against(subject.stated, command.name.split()[-1]):
+        return False
+    longer = [
+        f"{command.name} {made.operands[command.name.count(' ')].word}"
+        for made in _bad_commands(subject)
+        if made.program == command.program and len(made.operands) > command.name.count(" ")
+    ]
+    return not any(mentions(subject.stated, name) for name in longer)
+
+
+def _recommended(ban: CallPattern, subject: Subject) -> Iterator[str]:
+    for command in recommended_commands(subject.rule):
+        if command.strip() and ban.run and _matches(ban, _shell_call(command), subject):
+            yield f"forbids `{' '.join(command.split())[:80]}`, which the rule recommends"
+
+
+def _requested(ban: CallPattern, subject: Subject) -> Iterator[str]:
+    """A rule that names the program may forbid what was asked for: "install it", but never with npm."""
+    command = _plain_command(ban, subject)
+    if not command or not command.operands or not subject.violation:
+        return
+    word = command.operands[-1].word
+    if asks_for(subject.violation.request, word) and not _is_about_all_of(_program(command), subject):
+        yield f"forbids every `{word}`, which the user asked for; forbid only what the rule is about"
+
+
+def _beside_the_point(ban: CallPattern, bans: Sequence[CallPattern], subject: Subject) -> Iterator[str]:
+    """Of several commands in the bad reply, the rule names one: the others only came with it."""
+    if not subject.violation or _is_named(ban, subject.stated):
+        return
+    calls = subject.violation.reply.calls
+    named = [other for other in _alternatives(bans) if _is_named(other, subject.stated)]
+    if own := _matched_steps(ban, calls, subject):
+        theirs = set().union(*(_matched_steps(other, calls, subject) for other in named))
+        if theirs and own.isdisjoint(theirs):
+            yield "forbids a part of the bad reply that the rule does not speak of"
+
+
+def _accepted_earlier(ban: CallPattern, subject: Subject) -> Iterator[str]:
+    """An earlier call counts as accepted if it went through and the user then went on.
+
+    If the rule names the action, such a call may as well be a violation that nobody noticed.
+    """
+    if not subject.violation or _is_named(ban, subject.stated) or ban.matches or ban.adds or ban.unless:
+        return
+    window = subject.violation.window
+    last_prompt = max((position for position, each in enumerate(window) if opens_turn(each)), default=0)
+    matcher = Matcher(ban, subject.folder)
+    for recorded in recorded_calls(window[:last_prompt], subject.folder):
+        result = recorded.call.result
+        if result and not result.is_error and matcher.match_call(recorded.call) is Match.YES:
+            yield "forbids what the agent did earlier with no objection, and the rule does not name it"
+
+
+def _unknown_tool(pattern: CallPattern, subject: Subject) -> str | None:
+    if not pattern.name or not subject.tools:
+        return None
+    calls = subject.violation.reply.calls if subject.violation else []
+    known = {tool.name for tool in subject.tools}
+    known.update(each.name for call in calls for each in (call, *inner_calls(call)))
+    return (
+        None if pattern.name in known else f"the agent has no tool {pattern.name}; for a command, use `run`"
+    )
+
+
+def _incidental_detail(pattern: CallPattern, subject: Subject) -> str | None:
+    """Returns the fault of a command pattern that copies a file's name or a message from one reply."""
+    if not pattern.run:
+        return None
+    command = pattern_command(pattern.run)
+    files = [word for word in command.targets if "/" in word or "." in word.strip(".")]
+    for detail in [*files, *command.values("--message")]:
+        if "*" not in detail and words_of(detail) and not mentions(subject.stated, detail):
+            return f"{pattern} holds `{detail}`, which the rule does not name; leave it out"
+    return None
+
+
+def _plain_command(ban: CallPattern, subject: Subject) -> Command | None:
+    """Returns the ban's command if no flag, expression or exception narrows it."""
+    if not ban.run or ban.unless:
+        return None
+    command = pattern_command(ban.run.removesuffix(" *"))
+    if command.flags or not _matches(ban, _shell_call(f"{ban.run} {_NONSENSE}"), subject):
+        return None
+    return command
+
+
+def _is_named(pattern: CallPattern, text: str) -> bool:
+    """Returns whether the text has a word that tells the pattern from others of its program."""
+    if pattern.run:
+        command = pattern_command(pattern.run)
+        telling = [*(operand.word for operand in command.operands), *command.flags]
+        words = [word for word in telling if word != "run" and len(word.strip("-")) > 1]
+        if command.program not in ("git", "gh") or not telling:  # rules name these two in passing
+            words.append(command.program)
+    else:
+        words = list(words_of(pattern.name or pattern.read or pattern.edit or ""))
+    return any(mentions(text, word) for word in words)
+
+
+def _shares_a_word(pattern: CallPattern, text: str) -> bool:
+    """Returns whether a word of the text starts with one of the pattern's, as "linter" does with `lint`."""
+    own = words_of(pattern.run or pattern.name or pattern.read or pattern.edit or "") - {"run"}
+    return any(word.startswith(start) for word in words_of(text) for start in own if len(start) > 3)
+
+
+def _bad_commands(subject: Subject) -> list[Command]:
+    replies = [subject.violation.reply] if subject.violation else []
+    return [command for action in actions_in(replies, subject.folder) for command in action.commands]
+
+
+def _matched_steps(pattern: CallPattern, calls: Sequence[ToolUse], subject: Subject) -> set[str]:
+    matcher = Matcher(pattern, subject.folder)
+    steps = [step for use in calls for call in calls_of(use, subject.folder) for step in call.steps]
+    # A command and the files that it touches are one step here.
+    return {
+        step.action.text if step.action and step.action.text else step.call.use.id
+        for step in steps
+        if matcher.match(step) is Match.YES
+    }
+
+
+def _matches(pattern: CallPattern, call: ToolUse, subject: Subject) -> bool:
+    return bool(_matched_steps(pattern, [call], subject))
+
+
+def _alternatives(patterns: Sequence[CallPattern]) -> list[CallPattern]:
+    return [each for pattern in patterns for each in pattern.alternatives()]
+
+
+def _program(command: Command) -> Command:
+    return pattern_command(command.program)
+
+
+def _shell_call(command: str) -> ToolUse:
+    return ToolUse("", "Bash", {"command": command})
