@@ -73,7 +73,7 @@ def test_whenever_looks_back_into_the_window(entry, before, commands, expected):
         (["lint", "git commit"], None, "doubt"),
         (["lint | tail", "git commit"], ToolResult("c", "ok"), "doubt"),
         (["lint || true", "git commit"], ToolResult("c", "ok"), "doubt"),
-        (["lint && git add . && git commit"], None, "kept"),
+        (["lint && git add . && git commit"], None, "owes"),
         (["lint; git commit"], None, "doubt"),
     ],
 )
@@ -87,7 +87,7 @@ def test_succeeded_needs_a_known_success(commands, result, expected):
     [
         (AFTER_EDITS, ["touch a.go", "lint", "touch b.go", "ls"], 4),
         (AFTER_EDITS, ["touch a.go", "lint", "ls"], 0),
-        (AFTER_EDITS, ["touch a.go", "$CMD", "ls"], 6),
+        (AFTER_EDITS, ["touch a.go", "$CMD", "ls"], 4),
         (ALWAYS, ["lint", "lint", "ls"], 4),
         (ALWAYS, ["ls"], 0),
     ],
