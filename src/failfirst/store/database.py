@@ -1,32 +1,43 @@
 """The project's store: one SQLite file under .failfirst/. Each write is its own transaction."""
 
 import hashlib
-import sqlite3
-import time
+import os
+import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from failfirst.errors import InputError, RunStopped
 from failfirst.files import shown
-from failfirst.store.results import Expansion, Run
+from failfirst.store.ablation import Ablation
+from failfirst.store.connection import Connection, guard
+from failfirst.store.packing import PackedResult, PackedRun, never_began, pack, redacted, unpack
+from failfirst.store.results import Expansion, Run, TestResult
 
 FOLDER = ".failfirst"
-VERSION = 1
-_PATIENCE = 60  # seconds to wait for another run's write
-_SCHEMA = (
-    "CREATE TABLE samples (key TEXT, stream TEXT, number INTEGER, drawn REAL NOT NULL, body BLOB NOT NULL,"
-    " PRIMARY KEY (key, stream, number))",
-    "CREATE TABLE runs (id INTEGER PRIMARY KEY, body BLOB NOT NULL)",
-    "CREATE TABLE searches (test TEXT PRIMARY KEY, body BLOB NOT NULL)",
-    "CREATE TABLE documents (digest TEXT PRIMARY KEY, body BLOB NOT NULL)",
-    "CREATE TABLE wordings (test TEXT, control TEXT, wording TEXT, PRIMARY KEY (test, control, wording))",
-    f"PRAGMA user_version = {VERSION}",
-)
+VERSION = 2
+# The statements that bring a store to each version from the one before.
+_MIGRATIONS = {
+    1: (
+        "CREATE TABLE samples (key TEXT, stream TEXT, number INTEGER, drawn REAL NOT NULL,"
+        " body BLOB NOT NULL, PRIMARY KEY (key, stream, number))",
+        "CREATE TABLE runs (id INTEGER PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE searches (test TEXT PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE documents (digest TEXT PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE wordings (test TEXT, control TEXT, wording TEXT, PRIMARY KEY (test, control, wording))",
+    ),
+    2: (
+        "ALTER TABLE runs ADD COLUMN version INTEGER NOT NULL DEFAULT 1",  # 1 is a Run, and 2 a PackedRun
+        "CREATE TABLE latest (test TEXT PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE ablations (test TEXT PRIMARY KEY, body BLOB NOT NULL)",
+        "CREATE TABLE overrides (body BLOB PRIMARY KEY)",
+    ),
+}
 
 T = TypeVar("T")
 
@@ -44,130 +55,205 @@ class Sample(NamedTuple):
     body: bytes  # JSON
 
 
+class UsedOverrides(msgspec.Struct, frozen=True):
+    """Flags under which samples were drawn. `prune` needs them to tell which samples a test can use."""
+
+    model: str | None
+    base_url: str | None
+    rules: list[str]  # as given to --rules, with full paths
+
+
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, may_be_read_only: bool = False, as_copy: bool = False) -> None:
+        """Opens the project's store, or makes it.
+
+        With `as_copy` it works on a temporary copy, and the project is left as it is. With `may_be_read_only`
+        it does so where the project cannot be written.
+        """
         self.folder = root / FOLDER
         self.path = self.folder / "store.db"
-        with self._guard():
-            self.folder.mkdir(exist_ok=True)
-            if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:
-                ignore.write_text("*\n")
-            self._db = sqlite3.connect(self.path, timeout=_PATIENCE, isolation_level=None)
-            self._prepare()
+        self.is_copy = as_copy or (may_be_read_only and not self._is_writable())
+        with guard(self.path), ExitStack() as cleanup:
+            self.db = Connection(self._copy(cleanup) if self.is_copy else self._own_file())
+            cleanup.callback(self.db.close)
+            self._migrate()
+            self._cleanup = cleanup.pop_all()
 
     def close(self) -> None:
-        self._db.close()
+        self._cleanup.close()
 
     def sample(self, slot: Slot) -> Sample | None:
-        rows = self._run("SELECT drawn, body FROM samples WHERE key = ? AND stream = ? AND number = ?", *slot)
+        rows = self.db.run(
+            "SELECT drawn, body FROM samples WHERE key = ? AND stream = ? AND number = ?", *slot
+        )
         return Sample(*rows[0]) if rows else None
 
     def last_number(self, key: str, stream: str) -> int:
         query = "SELECT coalesce(max(number), -1) FROM samples WHERE key = ? AND stream = ?"
-        return int(self._run(query, key, stream)[0][0])
+        return int(self.db.run(query, key, stream)[0][0])
 
     def add_sample(self, slot: Slot, sample: Sample, *, alone: bool = False) -> None:
-        """With `alone`, it takes the place of all earlier draws of its request."""
-        with self._transaction():
+        """Stores the sample. With `alone`, it takes the place of all earlier draws of its request."""
+        with self.db.transaction():
             if alone:
-                self._run("DELETE FROM samples WHERE key = ? AND stream = ?", slot.key, slot.stream)
-            self._run("INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)", *slot, *sample)
+                self.db.run("DELETE FROM samples WHERE key = ? AND stream = ?", slot.key, slot.stream)
+            self.db.run("INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?)", *slot, *sample)
 
     def forget(self, key: str) -> None:
-        self._run("DELETE FROM samples WHERE key = ?", key)
+        self.db.run("DELETE FROM samples WHERE key = ?", key)
 
     def count_wording(self, test: str, control: str, wording: str, *, afresh: bool) -> int:
-        """How many wordings the test has tried against that control's samples, this one included."""
-        with self._transaction():
+        """Returns how many wordings the test has tried against that control, this one included."""
+        with self.db.transaction():
             if afresh:
-                self._run("DELETE FROM wordings WHERE test = ? AND control = ?", test, control)
-            self._run("INSERT OR IGNORE INTO wordings VALUES (?, ?, ?)", test, control, wording)
-            return len(self._run("SELECT 1 FROM wordings WHERE test = ? AND control = ?", test, control))
+                self.db.run("DELETE FROM wordings WHERE test = ? AND control = ?", test, control)
+            self.db.run("INSERT OR IGNORE INTO wordings VALUES (?, ?, ?)", test, control, wording)
+            return len(self.db.run("SELECT 1 FROM wordings WHERE test = ? AND control = ?", test, control))
 
     def add_document(self, value: object) -> str:
-        """Keeps a history or a rules file once, however many runs use it, and gives its digest."""
+        """Keeps a history or a rules file once, however many runs use it, and returns its digest."""
         data = msgspec.json.encode(value)
         digest = hashlib.sha256(data).hexdigest()
-        if not self._run("SELECT 1 FROM documents WHERE digest = ?", digest):
-            self._run("INSERT OR IGNORE INTO documents VALUES (?, ?)", digest, zlib.compress(data, 1))
+        if not self.db.run("SELECT 1 FROM documents WHERE digest = ?", digest):
+            self.db.run("INSERT OR IGNORE INTO documents VALUES (?, ?)", digest, zlib.compress(data, 1))
         return digest
 
     def document(self, digest: str, kind: type[T]) -> T | None:
         return self._load(kind, "SELECT body FROM documents WHERE digest = ?", digest)
 
+    def required_document(self, digest: str, kind: type[T]) -> T:
+        if (document := self.document(digest, kind)) is None:
+            raise RunStopped(f"{shown(self.path)} is damaged (a result is gone); move it away to start anew")
+        return document
+
     def add_run(self, run: Run) -> int:
-        with self._transaction():
-            self._run("INSERT INTO runs (body) VALUES (?)", _packed(run))
-            return int(self._run("SELECT last_insert_rowid()")[0][0])
+        """Returns the run's number, or 0 if the store is only a copy."""
+        if self.is_copy:
+            return 0
+        with self.db.transaction():
+            packed = [pack(result, self) for result in run.tests]
+            for result, own in zip(run.tests, packed, strict=True):
+                self._set_latest(result, own)
+            body = _compressed(PackedRun(replace(run, tests=[]), packed))
+            self.db.run("INSERT INTO runs (body, version) VALUES (?, 2)", body)
+            return int(self.db.run("SELECT last_insert_rowid()")[0][0])
 
     def run_ids(self) -> list[int]:
-        return [id for (id,) in self._run("SELECT id FROM runs ORDER BY id")]
+        return [id for (id,) in self.db.run("SELECT id FROM runs ORDER BY id")]
 
     def run(self, id: int) -> Run | None:
-        run = self._load(Run, "SELECT body FROM runs WHERE id = ?", id)
-        return run and msgspec.structs.replace(run, id=id)
+        """Returns the run. Its tests have today's root, since the project may have been moved."""
+        stored, root = self.stored_run(id), str(self.folder.parent)
+        if isinstance(stored, PackedRun):
+            return replace(stored.run, id=id, tests=[unpack(each, self, root) for each in stored.tests])
+        return stored and replace(
+            stored, id=id, tests=[replace(redacted(t), root=root) for t in stored.tests]
+        )
+
+    def stored_run(self, id: int) -> Run | PackedRun | None:
+        """Returns the run in the form in which its version of the store kept it."""
+        query = "SELECT body FROM runs WHERE id = ? AND version = ?"
+        return self._load(PackedRun, query, id, 2) or self._load(Run, query, id, 1)
+
+    def tested_paths(self) -> list[str]:
+        """Returns the path of every test that has a result, from the project's root."""
+        return [test for (test,) in self.db.run("SELECT test FROM latest ORDER BY test")]
+
+    def latest_result(self, test: str) -> TestResult | None:
+        packed = self.packed_latest_result(test)
+        return unpack(packed, self, str(self.folder.parent)) if packed else None
+
+    def packed_latest_result(self, test: str) -> PackedResult | None:
+        return self._load(PackedResult, "SELECT body FROM latest WHERE test = ?", test)
 
     def add_search(self, expansion: Expansion) -> None:
-        self._run("INSERT OR REPLACE INTO searches VALUES (?, ?)", expansion.path, _packed(expansion))
+        self.db.run("INSERT OR REPLACE INTO searches VALUES (?, ?)", expansion.path, _compressed(expansion))
 
     def search(self, test: str) -> Expansion | None:
-        """The last `expand` of the test at that path."""
+        """Returns the last `expand` of the test at that path."""
         return self._load(Expansion, "SELECT body FROM searches WHERE test = ?", test)
 
+    def add_ablation(self, ablation: Ablation) -> None:
+        self.db.run(
+            "INSERT OR REPLACE INTO ablations VALUES (?, ?)", ablation.whole.path, _compressed(ablation)
+        )
+
+    def ablation(self, test: str) -> Ablation | None:
+        """Returns the last `coverage --ablate` of the test at that path."""
+        return self._load(Ablation, "SELECT body FROM ablations WHERE test = ?", test)
+
+    def add_overrides(self, overrides: UsedOverrides) -> None:
+        self.db.run("INSERT OR IGNORE INTO overrides VALUES (?)", msgspec.json.encode(overrides))
+
+    def overrides(self) -> list[UsedOverrides]:
+        return [self.decode(body, UsedOverrides) for (body,) in self.db.run("SELECT body FROM overrides")]
+
     def decode(self, data: bytes, kind: type[T]) -> T:
-        with self._guard():
+        with guard(self.path):
             return msgspec.json.decode(data, type=kind)
 
-    def _prepare(self) -> None:
-        # Of two runs that make the store at once, SQLite refuses one this switch without waiting.
-        deadline = time.monotonic() + _PATIENCE
-        while not self._switch_to_wal(deadline):
-            time.sleep(0.01)
-        self._run("PRAGMA synchronous = NORMAL")  # survives a kill; only a power cut loses the last writes
-        if self._version() == 0:
-            with self._transaction():
-                for statement in _SCHEMA if self._version() == 0 else ():
-                    self._run(statement)
+    def _is_writable(self) -> bool:
+        needed = [path for path in (self.folder, self.path) if path.exists()] or [self.folder.parent]
+        return all(os.access(path, os.W_OK) for path in needed)
+
+    def _own_file(self) -> Path:
+        self.folder.mkdir(exist_ok=True)
+        if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:
+            ignore.write_text("*\n")
+        return self.path
+
+    def _copy(self, cleanup: ExitStack) -> Path:
+        from tempfile import TemporaryDirectory
+
+        folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="failfirst-store-")))
+        for name in (self.path.name, f"{self.path.name}-wal"):
+            with suppress(FileNotFoundError):
+                shutil.copyfile(self.folder / name, folder / name)
+        return folder / self.path.name
+
+    def _migrate(self) -> None:
+        if self._version() < VERSION:
+            with self.db.transaction():
+                for version in range(self._version() + 1, VERSION + 1):  # another run may have come first
+                    for statement in _MIGRATIONS[version]:
+                        self.db.run(statement)
+                    if version == 2:
+                        self._fill_latest()
+                    self.db.run(f"PRAGMA user_version = {version}")
         if self._version() > VERSION:
             raise InputError(f"{shown(self.path)} was written by a newer failfirst; upgrade this one")
 
-    def _switch_to_wal(self, deadline: float) -> bool:
-        try:
-            self._db.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            return False
-        return True
+    def _fill_latest(self) -> None:
+        latest: dict[str, TestResult] = {}
+        for result in self._results_of_version_1():
+            if result.path not in latest or not never_began(result):
+                latest[result.path] = result
+        for result in latest.values():
+            self._set_latest(result, pack(redacted(result), self))
+
+    def _results_of_version_1(self) -> Iterator[TestResult]:
+        for id in self.run_ids():
+            with suppress(RunStopped):  # one damaged run must not cost the samples
+                if isinstance(run := self.stored_run(id), Run):
+                    yield from run.tests
+
+    def _set_latest(self, result: TestResult, packed: PackedResult) -> None:
+        on_conflict = "IGNORE" if never_began(result) else "REPLACE"
+        self.db.run(f"INSERT OR {on_conflict} INTO latest VALUES (?, ?)", result.path, _compressed(packed))
 
     def _version(self) -> int:
-        return int(self._run("PRAGMA user_version")[0][0])
+        return int(self.db.run("PRAGMA user_version")[0][0])
 
-    def _load(self, kind: type[T], query: str, key: object) -> T | None:
-        with self._guard():
-            rows = self._run(query, key)
+    def _load(self, kind: type[T], query: str, *values: object) -> T | None:
+        with guard(self.path):
+            rows = self.db.run(query, *values)
             return self.decode(zlib.decompress(rows[0][0]), kind) if rows else None
 
-    def _run(self, statement: str, *values: object) -> list[Any]:
-        with self._guard():
-            return self._db.execute(statement, values).fetchall()
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._guard(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
-
-    @contextmanager
-    def _guard(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.OperationalError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            raise RunStopped(f"{shown(self.path)}: {cause}; check the disk and the permissions") from None
-        except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError) as error:
-            raise RunStopped(f"{shown(self.path)} is damaged ({error}); move it away to start anew") from None
+def digest_of(value: object) -> str:
+    """Returns the digest under which the store keeps that document."""
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
 
 
-def _packed(value: object) -> bytes:
+def _compressed(value: object) -> bytes:
     return zlib.compress(msgspec.json.encode(value), 1)
