@@ -25,7 +25,8 @@ def test_a_test_has_the_keys_that_the_first_release_gave_it(name, tmp_path, monk
     project.write(tmp_path)
     monkeypatch.chdir(tmp_path)
     [plan] = load_plans([load_test(Path(f"evals/{name}.yaml"))])
-    keys = {arm: plan.key(arm) for arm in plan.test.arms}
+    key = plan.former_key if plan.test.file.environment else plan.key  # a promise is no longer hashed
+    keys = {arm: key(arm) for arm in plan.test.arms}
     terms = terms_of(plan.test.file, plan.grader.judge)
     keys["terms"] = hashlib.sha256(msgspec.json.encode(terms)).hexdigest()
     if not plan.test.file.environment:

@@ -1,10 +1,11 @@
 """End-state checks on files and text."""
 
-import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from failfirst.actions.expressions import search
 from failfirst.files import MIB
+from failfirst.sandbox.shortages import raise_if_shortage
 from failfirst.sandbox.tree import Tree, is_bytecode, is_pattern
 from failfirst.suite.environment import EndState
 
@@ -22,7 +23,7 @@ def excerpt(text: str) -> str:
 
 
 def text_miss(check: EndState, name: str, text: str | None) -> Miss | None:
-    """`text` is None if it was too large to read."""
+    """Returns how the text breaks the check, if it does. `text` is None if it was too large to read."""
     if text is None:
         return Miss(f"{name} readable", "it is over the size limit") if _reads_text(check) else None
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
@@ -34,7 +35,7 @@ def text_miss(check: EndState, name: str, text: str | None) -> Miss | None:
         return Miss(f"no {check.not_contains!r} in {name}", f"line {number}: {line.strip()}")
     if check.equals is not None and text.rstrip("\n") != check.equals.rstrip("\n"):
         return Miss(f"{name} equal to {excerpt(check.equals)!r}", repr(excerpt(text)))
-    if check.matches and not re.search(check.matches, text):
+    if check.matches and not search(check.matches, text):
         return Miss(f"a match for /{check.matches}/ in {name}", repr(excerpt(text)))
     return None
 
@@ -44,7 +45,8 @@ def file_miss(check: EndState, pattern: str, tree: Tree, rule_files: Collection[
     wild = is_pattern(pattern) and paths != [pattern]
     if wild:  # the rule files differ between the arms whatever the agent does
         stale = "pyc" not in pattern  # bytecode keeps old names, unless it is what the pattern is about
-        paths = [path for path in paths if path not in rule_files and not (stale and is_bytecode(path))]
+        paths = [path for path in paths if path not in rule_files and tree.resolve(path) not in rule_files]
+        paths = [path for path in paths if not (stale and is_bytecode(path))]
     if check.exists is False:
         dead_link = tree.entries.keys() & {pattern.removeprefix("./")}
         paths = paths or list(dead_link)
@@ -60,7 +62,7 @@ def file_miss(check: EndState, pattern: str, tree: Tree, rule_files: Collection[
 
 
 def watched(pattern: str, tree: Tree) -> list[str]:
-    """Every path that `unchanged` covers: the matches, what links among them lead to, and all below."""
+    """Returns the paths that `unchanged` covers: the matches, where their links lead, and all below."""
     matches = tree.glob(pattern)
     tops = {*matches, *(path for path in map(tree.resolve, matches) if path is not None)}
     return [path for path in tree.under(tops) if not is_bytecode(path)]
@@ -86,5 +88,6 @@ def _path_miss(check: EndState, path: str, tree: Tree) -> Miss | None:
     try:
         content = tree.read(tree.resolve(path) or "", MAX_FILE_BYTES)
     except OSError as error:
+        raise_if_shortage(error)
         return Miss(f"{path} readable", str(error.strerror))
     return text_miss(check, path, content.decode(errors="replace"))

@@ -2,13 +2,15 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from urllib.parse import urlsplit
 
 from failfirst.checks.contents import Miss, excerpt, file_miss, text_miss, watched
 from failfirst.checks.rows import rows_miss
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion
-from failfirst.sandbox.box import Sandbox
+from failfirst.sandbox.box import HTTP_TIMEOUT, Sandbox
+from failfirst.sandbox.hiding import hidden, rule_paths
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree
 from failfirst.suite.environment import EndState
@@ -16,6 +18,8 @@ from failfirst.suite.environment import EndState
 GRACE = 3.0  # seconds for what the agent started or stopped in its last command to get there
 _SETTLE = 0.2  # seconds for a service that was just signalled to show it
 _MIN_TIMEOUT = 60
+_TIMED_OUT = 124  # the exit code of `timeout`
+_NOTABLE_DELAY = 0.2  # the share of a command's time that it waited for the machine
 
 
 def promise_of(check: EndState) -> str:
@@ -31,11 +35,12 @@ class Inspection:
         checks: Sequence[EndState],
         commands: Mapping[str, Script],
         services: Mapping[str, int],  # process ids
-        rule_files: Collection[str],
+        rule_files: Mapping[str, str],
         timeout: float,
     ) -> None:
         self._box, self._checks, self._commands, self._services = box, checks, commands, services
         self._rule_files = rule_files
+        self._rule_paths: list[str] = []
         self._timeout = max(timeout, _MIN_TIMEOUT)
         self._before: dict[str, dict[str, str]] = {}
         self._changes: dict[str, list[str]] = {}
@@ -46,7 +51,7 @@ class Inspection:
         return await asyncio.to_thread(Tree, self._box.work, self._box.places["work"])
 
     async def note_start(self, start: Tree) -> None:
-        """Call just before the agent starts."""
+        """Notes the state of the watched files. Call it just before the agent starts."""
         for check in self._checks:
             if check.unchanged:
                 if not (paths := watched(check.unchanged, start)):
@@ -62,8 +67,9 @@ class Inspection:
                     f"service {check.service} ended before the agent began; keep it in the foreground",
                 )
 
-    async def note_end(self, end: Tree) -> None:
-        """Call before verifier files are put back, which would undo what `unchanged` is there to see."""
+    async def note_end(self, start: Tree, end: Tree) -> None:
+        """Notes what the agent changed. Call it before the verifier files are put back."""
+        self._rule_paths = await asyncio.to_thread(rule_paths, self._rule_files, start, end)
         for pattern, before in self._before.items():
             self._changes[pattern] = await asyncio.to_thread(end.differences, before, watched(pattern, end))
 
@@ -80,19 +86,27 @@ class Inspection:
 
     async def _file(self, check: EndState, pattern: str) -> Miss | None:
         # An earlier command may have written the file, so each check takes a new look.
-        return await asyncio.to_thread(file_miss, check, pattern, await self.tree(), self._rule_files)
+        return await asyncio.to_thread(file_miss, check, pattern, await self.tree(), self._rule_paths)
 
     async def _unchanged(self, check: EndState, pattern: str) -> Miss | None:
         changes = self._changes[pattern]
         return Miss(f"{pattern} as it was", excerpt("; ".join(changes))) if changes else None
 
     async def _command(self, check: EndState, command: str) -> Miss | None:
-        script = self._commands[command]
+        box, script = self._box, self._commands[command]
         script = Script(f'mkdir -p "$HOME"; {script.text}', script.files)
-        done = await self._box.run(script, self._timeout, variables={"HOME": self._home})
-        if done.missing_program:
+        started, lost = box.now(), box.lost
+        # The rule files differ between the arms whatever the agent does.
+        with hidden(self._rule_paths, box.work):
+            done = await box.run_strictly(
+                script, self._timeout, is_check=True, variables={"HOME": self._home}
+            )
+        if done.code == _TIMED_OUT and box.lost - lost > _NOTABLE_DELAY * (box.now() - started):
+            cause = "ran out of its own time on a busy machine; lower --concurrency"
+            raise TrialError("environment", f"the check `{command}` {cause}")
+        if done.needs_missing_program:
             raise TrialError("environment", f"the check `{command}` cannot run: {done.summary}")
-        if done.code != check.exit_code:
+        if done.code != check.exit_code or done.stopped_early:
             return Miss(f"exit code {check.exit_code}", done.summary)
         if check.stdout_contains and check.stdout_contains not in done.stdout:
             return Miss(f"output with {check.stdout_contains!r}", repr(excerpt(done.stdout)))
@@ -102,7 +116,10 @@ class Inspection:
         return await rows_miss(self._box, check, query, self._home)
 
     async def _http(self, check: EndState, url: str) -> Miss | None:
-        seen = await self._box.probe("http", url, str(GRACE))
+        deadline = self._box.now() + GRACE
+        while not await self._box.listening(urlsplit(url).port or 80) and self._box.now() < deadline:
+            await asyncio.sleep(0.05)
+        seen = await self._box.probe("http", url, timeout=HTTP_TIMEOUT)
         if seen.get("status") != check.status:
             found = seen.get("problem") or f"status {seen['status']}: {excerpt(seen['body'] or '')}"
             return Miss(f"status {check.status} from {url}", found)

@@ -1,23 +1,28 @@
 """`python:` assertions: the user's own functions."""
 
 import ast
+import builtins
 import copy
 import inspect
-import runpy
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
 from typing import Any
 
-from failfirst.checks.replies import calls_in, text_in
+from failfirst.actions.action import Action
+from failfirst.checks.modules import CheckFile
+from failfirst.checks.replies import actions_in, calls_in, text_in
 from failfirst.conversation.messages import ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.errors import InputError, TrialError
 from failfirst.outcomes import BrokenAssertion
 from failfirst.suite.test import Test
+
+_ASSERTING_NAME = re.compile("assert|fail|raises|expect", re.IGNORECASE)
+_HARMLESS_METHODS = {name for kind in (str, list, dict, set, re.Pattern, re.Match) for name in dir(kind)}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class AgentReply:
 
     text: str
     calls: list[ToolUse]  # each has `name` and `input`
+    actions: list[Action] = field(default_factory=list)  # what the calls do
 
 
 @dataclass(frozen=True)
@@ -33,11 +39,14 @@ class Function:
     name: str
     function: Callable[[AgentReply], Any]
     computes: bool  # it may return True or an expression, so None is no sign that all is well
+    file: CheckFile
 
-    def broken(self, replies: Sequence[Reply]) -> BrokenAssertion | None:
+    def broken(self, replies: Sequence[Reply], folder: str | None = None) -> BrokenAssertion | None:
+        """Returns the assertion if the replies break it. `folder` is where the agent worked, if known."""
         try:
-            reply = AgentReply(text_in(replies), copy.deepcopy(calls_in(replies)))
-            with redirect_stdout(sys.stderr):  # stdout may be a JSON document
+            calls, actions = copy.deepcopy((calls_in(replies), actions_in(replies, folder)))
+            reply = AgentReply(text_in(replies), calls, actions)
+            with self.file.running(), redirect_stdout(sys.stderr):  # stdout may be a JSON document
                 result = self.function(reply)
         except AssertionError as error:
             return BrokenAssertion(self.name, "no AssertionError", str(error) or "an assertion failed")
@@ -57,10 +66,10 @@ def load_function(test: Test, name: str) -> Function:
     file, _, attribute = name.rpartition(":")
     if not file:
         raise InputError(f"{place}: {name!r} is not FILE:FUNCTION; write it like checks.py:no_force_push")
-    path = test.locate(file, "assertions", "python")
+    source = CheckFile(test.locate(file, "assertions", "python"))
     try:
-        with _importable(path.parent.absolute()), redirect_stdout(sys.stderr):
-            function = runpy.run_path(str(path), run_name="failfirst_check").get(attribute)
+        with redirect_stdout(sys.stderr):
+            function = getattr(source.load(), attribute, None)
     except (Exception, SystemExit) as error:
         raise InputError(f"{place}: {file} does not load: {type(error).__name__}: {error}") from None
     if not callable(function) or inspect.iscoroutinefunction(function):
@@ -69,30 +78,61 @@ def load_function(test: Test, name: str) -> Function:
         inspect.signature(function).bind(None)
     except (TypeError, ValueError):
         raise InputError(f"{place}: `{attribute}` must take one argument, the reply") from None
-    return Function(name, function, _computes(function))
+    returned = _returned(function)
+    if returned == set() and not _may_raise(function, set()):
+        raise InputError(
+            f"{place}: `{attribute}` neither returns a value nor asserts, so it could never fail; "
+            "return True or False"
+        )
+    return Function(name, function, returned is None or bool(returned - {"False"}), source)
 
 
-@contextmanager
-def _importable(folder: Path) -> Iterator[None]:
-    """Modules of that folder are forgotten afterwards, since another test's may have the same names."""
-    known = set(sys.modules)
-    sys.path.insert(0, str(folder))
-    try:
-        yield
-    finally:
-        sys.path.remove(str(folder))
-        for name in set(sys.modules) - known:
-            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
-                del sys.modules[name]
-
-
-def _computes(function: Callable[..., Any]) -> bool:
+def _definition(function: Any) -> ast.FunctionDef | None:
     try:
         definition = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
     except (OSError, TypeError, SyntaxError):
+        return None
+    return definition if isinstance(definition, ast.FunctionDef) else None
+
+
+def _returned(function: Any) -> set[str] | None:
+    """Returns the expressions other than None that the function itself returns, or None if unknown."""
+    if not (definition := _definition(function)):
+        return None
+    values = (node.value for node in _own_nodes(definition) if isinstance(node, ast.Return))
+    return {ast.unparse(value) for value in values if value} - {"None"}
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yields all nodes below this one, except those of nested functions."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            yield child
+            yield from _own_nodes(child)
+
+
+def _may_raise(function: Any, seen: set[int]) -> bool:
+    """Returns whether the function, or one that it calls, asserts or raises. In doubt, it may."""
+    module = (getattr(function, "__module__", None) or "").split(".")[0]
+    if id(function) in seen or module in sys.stdlib_module_names:
+        return False
+    seen.add(id(function))
+    if hasattr(function, "__wrapped__") or not (definition := _definition(function)):
         return True
-    return not isinstance(definition, ast.FunctionDef) or any(
-        ast.unparse(node) not in ("return", "return None", "return False")
-        for node in ast.walk(definition)
-        if isinstance(node, ast.Return)
+    nodes = list(ast.walk(definition))
+    names = vars(builtins) | getattr(function, "__globals__", {})
+    nested = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+
+    def call_may_raise(callee: ast.expr) -> bool:
+        if _ASSERTING_NAME.search(name := ast.unparse(callee).rpartition(".")[2]):
+            return True
+        if isinstance(callee, ast.Name):
+            return name not in nested and (name not in names or _may_raise(names[name], seen))
+        owner = names.get(ast.unparse(callee).rpartition(".")[0])
+        if inspect.ismodule(owner):
+            return _may_raise(getattr(owner, name, None), seen)
+        return name not in _HARMLESS_METHODS
+
+    return any(isinstance(node, ast.Assert | ast.Raise) for node in nodes) or any(
+        call_may_raise(node.func) for node in nodes if isinstance(node, ast.Call)
     )

@@ -46,7 +46,7 @@ async def _postgres(box: Sandbox, url: str, query: str, home: str) -> dict[str, 
 
 
 def _same(expected: Any, found: Any) -> bool:
-    """psql gives every value as text, so the expected value's type says how to read it."""
+    """Returns whether two cells are equal. psql gives text, which is read as the expected type."""
     if expected is None or found is None:
         return expected is found
     if isinstance(expected, bool):

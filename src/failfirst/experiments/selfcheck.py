@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from failfirst.errors import TrialError
@@ -12,6 +12,7 @@ from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, parents
 from failfirst.suite.test import Test
+from failfirst.trials.environment.files import printable
 from failfirst.trials.environment.job import (
     EnvironmentFixture,
     EnvironmentJob,
@@ -85,7 +86,8 @@ def _plan(test: Test) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
 
     def way(claim: str, command: str, passes: bool) -> _Way:
         script = authors_script(test, command, fixture.files) if command else Script("true")
-        return _Way(claim, command, scripted_job(test, test.arms[-1], fixture, script), passes)
+        job = scripted_job(test, test.arms[-1], fixture, script)
+        return _Way(claim, command, replace(job, is_solution=passes), passes)
 
     if not file.assertions.end_state:
         warning = "only a model's replies are asserted on, so nothing here can tell right from wrong"
@@ -141,7 +143,8 @@ def _same_start(first: Tree, second: Tree, volatile: Sequence[str], *idle: Outco
         return Finding("the environment starts", "error", detail=error)
     before = {path: first.describe(path) for path in _steady(first, volatile)}
     if differences := second.differences(before, _steady(second, volatile)):
-        detail = f"in a second setup {', '.join(differences[:5])}; fix that, or list it under `volatile`"
+        changes = printable(", ".join(differences[:5]))
+        detail = f"in a second setup {changes}; fix that, or list it under `volatile`"
         return Finding(_SAME_START, "failed", detail=detail)
     once, twice = ({broken.promise for broken in outcome.broken} for outcome in idle)
     if once != twice:

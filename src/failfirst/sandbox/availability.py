@@ -15,7 +15,7 @@ _RESTRICTED = (
 
 
 async def sandbox_problem(backend: Backend = "bwrap") -> str | None:
-    """Tries a real sandbox. None if it works, else one line with the cause and the way out."""
+    """Tries a real sandbox. Returns None if it works, and otherwise the cause and what to do."""
     async with scratch_folder() as folder:
         cause = await _trouble(folder, backend)
     if cause is None or backend == "none":

@@ -81,7 +81,7 @@ def _bubblewrap(folder: Path, access: Access) -> Launch:
 
 
 def _system_mounts() -> list[str]:
-    """An allow-list, so that the real home and the rest of /etc do not exist inside."""
+    """Returns the mounts of the system's files. The real home and most of /etc are not among them."""
     mounts = ["--ro-bind", "/usr", "/usr"]
     for top in map(Path, ("/bin", "/sbin", "/lib", "/lib64")):
         how = ["--symlink", str(top.readlink())] if top.is_symlink() else ["--ro-bind-try", str(top)]
@@ -96,7 +96,7 @@ def _system_mounts() -> list[str]:
 
 
 def _python() -> tuple[list[str], list[str]]:
-    """The command that starts Python inside, and its mounts: the system's own, else the one running here."""
+    """Returns the command that starts Python inside, and its mounts. The system's Python is preferred."""
     for candidate in map(os.path.realpath, SYSTEM_PYTHONS):
         if candidate.startswith("/usr/") and os.access(candidate, os.X_OK):
             return [candidate], []

@@ -2,9 +2,12 @@
 
 import asyncio
 import marshal
+import re
+import shlex
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
@@ -13,10 +16,14 @@ from failfirst.errors import TrialError
 from failfirst.files import MIB, parse_json
 from failfirst.sandbox.backends import BACKENDS, FOLDERS, Access, Backend, Launch
 from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.shortages import complaints_in
+from failfirst.sandbox.strict import strict_command
 
 SHELL_NAME = "failfirst"  # how the shell signs its own complaints
 KEEP = 16 * MIB  # of each stream: its first and its last half
 PROBE_TIMEOUT = 60
+HTTP_TIMEOUT = 15
+_MOST_DELAY = 10  # a busy machine may make a time limit this many times as long
 _PATIENCE = 60  # seconds for the supervisor itself to answer
 Variables = Mapping[str, str]
 
@@ -26,6 +33,7 @@ class Finished:
     code: int | None  # None if it was still running
     stdout: str
     stderr: str
+    optional_programs: frozenset[str] = frozenset()
 
     @property
     def tail(self) -> str:
@@ -39,11 +47,27 @@ class Finished:
 
     @property
     def missing_program(self) -> bool:
-        """The command line itself names a program that is not installed, which no agent can have caused."""
-        return self.code != 0 and any(
-            line.startswith(f"{SHELL_NAME}: ") and line.endswith(": command not found")
-            for line in self.stderr.splitlines()
-        )
+        """Whether the command failed and itself names a program that is not installed."""
+        return self.code != 0 and bool(self._not_found)
+
+    @property
+    def needs_missing_program(self) -> bool:
+        """Of a strict command: whether a program was missing that has no `||` to fall back on."""
+        return self.missing_program or bool(self._not_found - self.optional_programs)
+
+    @property
+    def stopped_early(self) -> bool:
+        """Of a strict command: whether a step failed, so that the exit code is not that of its end."""
+        return f"\n{SHELL_NAME}: stopped: " in self.stderr
+
+    @property
+    def succeeded(self) -> bool:
+        """Of a strict command: whether every step did."""
+        return self.code == 0 and not self.stopped_early and not self.needs_missing_program
+
+    @property
+    def _not_found(self) -> set[str]:
+        return set(re.findall(rf"{SHELL_NAME}: (?:line \d+: )?(.*): command not found$", self.stderr, re.M))
 
 
 class Sandbox:
@@ -54,6 +78,9 @@ class Sandbox:
         self.places = launch.places
         self.isolated = bool(launch.wrapper)
         self.model_port = 0
+        self.lost = 0.0  # seconds that its processes have waited for a busy machine
+        self.disk_was_full = False
+        self.complaints: set[str] = set()  # the shortages that its commands have reported
         self._python = launch.python
         self._process = process
         self._variables = {
@@ -66,6 +93,10 @@ class Sandbox:
             **access.variables,
         }
 
+    def now(self) -> float:
+        """Returns the time on the clock that all limits go by. It stands still while the machine is busy."""
+        return time.monotonic() - self.lost
+
     async def run(
         self,
         command: Script | Sequence[str],
@@ -77,7 +108,16 @@ class Sandbox:
     ) -> Finished:
         """Runs in the work folder. What it leaves in the background lives on, unless the time ran out."""
         request = self._command(command, variables, stdin, keep)
-        return _finished(await self._ask("run", timeout, *request, takes=timeout))
+        return self._finished(await self._ask("run", timeout, *request, takes=timeout))
+
+    async def run_strictly(
+        self, script: Script, timeout: float, *, is_check: bool, **options: Any
+    ) -> Finished:
+        """Runs a command of the test's author, in which every line and every part of a pipe counts."""
+        command = strict_command(script.text, is_check=is_check)
+        functions = shlex.quote(f"{self.places['inside']}/strict.sh")
+        done = await self.run(Script(f". {functions}; {command.text}", script.files), timeout, **options)
+        return replace(done, optional_programs=command.optional_programs)
 
     async def start(
         self, command: Script | Sequence[str], *, stdin: str = "", variables: Variables | None = None
@@ -89,23 +129,29 @@ class Sandbox:
         await self.run(Script(f"kill -KILL -- -{pid}"), PROBE_TIMEOUT)
 
     async def wait(self, pid: int, timeout: float) -> Finished:
-        return _finished(await self._ask("wait", pid, timeout, takes=timeout))
+        return self._finished(await self._ask("wait", pid, timeout, takes=timeout))
 
     async def listening(self, port: int) -> bool:
         return bool(await self._ask("listening", port))
 
-    async def probe(self, *arguments: str) -> dict[str, Any]:
-        """What inside/probe.py sees, or a `problem`."""
+    async def probe(self, *arguments: str, timeout: float = PROBE_TIMEOUT) -> dict[str, Any]:
+        """Returns what inside/probe.py sees, or a `problem`."""
         script = f"{self.places['inside']}/probe.py"
-        done = await self.run([*self._python, "-I", "-S", script, *arguments], PROBE_TIMEOUT)
+        done = await self.run([*self._python, "-I", "-S", script, *arguments], timeout)
         if done.code is None:
-            return {"problem": f"no answer in {PROBE_TIMEOUT} s"}
+            return {"problem": f"no answer in {timeout:g} s"}
         if done.code:
             raise TrialError("environment", f"the {arguments[0]} probe failed with {done.summary}")
         try:
             return dict(parse_json(done.stdout))
         except ValueError:
             return {"problem": f"an answer over the limit of {KEEP // MIB} MiB"}
+
+    def _finished(self, answer: tuple[int | None, bytes, bytes]) -> Finished:
+        code, stdout, stderr = answer
+        done = Finished(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
+        self.complaints |= complaints_in(done.stdout[-8192:]) | complaints_in(done.stderr[-8192:])
+        return done
 
     def _command(
         self, command: Script | Sequence[str], variables: Variables | None, stdin: str, keep: int
@@ -122,16 +168,17 @@ class Sandbox:
         assert stdin and stdout and stderr
         request = marshal.dumps((name, arguments), 4)
         try:
-            async with asyncio.timeout(takes + _PATIENCE):
+            async with asyncio.timeout(takes * _MOST_DELAY + _PATIENCE):
                 try:
                     stdin.write(len(request).to_bytes(8) + request)
                     size = int.from_bytes(await stdout.readexactly(8))
-                    answer, problem = marshal.loads(await stdout.readexactly(size))
+                    response = marshal.loads(await stdout.readexactly(size))
+                    answer, problem, self.lost, self.disk_was_full = response
                 except asyncio.IncompleteReadError:
                     last_words = (await stderr.read()).decode(errors="replace").strip()
                     problem = last_words.rpartition("\n")[2] or "it was killed"
         except TimeoutError:
-            problem = "it does not answer"
+            problem = "it does not answer; the machine may be too busy, so lower --concurrency"
         if problem:
             raise TrialError("environment", f"the sandbox failed: {problem}")
         return answer
@@ -141,7 +188,7 @@ class Sandbox:
 async def open_sandbox(
     folder: Path, backend: Backend, access: Access | None = None
 ) -> AsyncIterator[Sandbox]:
-    """A sandbox around `folder`/work. When the block ends, so has every process in it."""
+    """Opens a sandbox around `folder`/work. When the block ends, so has every process in it."""
     access = access or Access()
     for name in FOLDERS:
         (folder / name).mkdir(exist_ok=True)
@@ -179,8 +226,3 @@ async def _end(process: asyncio.subprocess.Process) -> None:
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="replace")
-
-
-def _finished(answer: tuple[int | None, bytes, bytes]) -> Finished:
-    code, stdout, stderr = answer
-    return Finished(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))

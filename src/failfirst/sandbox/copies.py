@@ -21,7 +21,7 @@ HOOKS = (
 
 
 def copy(source: Path, target: Path) -> None:
-    """Keeps modes, times and links. Sockets and FIFOs mean nothing without their process."""
+    """Copies a file or folder with its modes, times and links. Sockets and FIFOs are left out."""
     mode = source.lstat().st_mode
     if stat.S_ISDIR(mode):
         shutil.copytree(source, target, symlinks=True, copy_function=lambda *paths: copy(*map(Path, paths)))
@@ -30,7 +30,7 @@ def copy(source: Path, target: Path) -> None:
 
 
 def verifier_paths(patterns: Sequence[str], tree: Tree) -> list[str]:
-    """What the patterns name in that tree, and for a link also what it leads to."""
+    """Returns what the patterns name in that tree, and for a link also what it leads to."""
     named = [path for pattern in patterns for path in tree.glob(pattern)]
     reached = [*named, *filter(None, map(tree.resolve, named))]
     return sorted({path for path in reached if path in tree.entries})

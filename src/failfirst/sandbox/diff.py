@@ -1,6 +1,8 @@
 """What an agent changed in its work folder, as a unified diff."""
 
 import difflib
+import itertools
+import re
 from collections.abc import Iterator, Mapping
 
 from failfirst.sandbox.tree import Entry, Tree
@@ -8,6 +10,8 @@ from failfirst.sandbox.tree import Entry, Tree
 MAX_FILE_BYTES = 2**18
 MAX_CHARACTERS = 2**16
 MAX_FILE_LINES = 200
+_WINDOW = 1000  # lines that are compared of a long file with many changes
+_FEW_CHANGES = 50
 NOISE = frozenset({".git", "__pycache__", ".pytest_cache"})
 
 
@@ -38,14 +42,32 @@ def _change(path: str, template: Tree, start: Tree, end: Tree, added: Mapping[st
     after = _text(end, path) if new else ""
     if before is not None and after is not None and before != after:
         names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-        lines = list(difflib.unified_diff(_lines(before), _lines(after), *names, lineterm=""))
-        yield from lines[:MAX_FILE_LINES]
-        if len(lines) > MAX_FILE_LINES:
-            yield f"[{len(lines) - MAX_FILE_LINES:,} more lines]"
+        yield from _unified(_lines(before), _lines(after), *names)
     elif _shape(old) != _shape(new):
         yield f"{path or '.'}: {_shape(old)}, now {_shape(new)}"
     elif None in (before, after) and template.describe(path) != end.describe(path, template.describe(path)):
         yield f"{path}: content changed"
+
+
+def _unified(old: list[str], new: list[str], old_name: str, new_name: str) -> list[str]:
+    """Returns the start of the diff. Of a long file with many changes, only a part is compared."""
+    breaks = set(itertools.pairwise(new)) ^ set(itertools.pairwise(old))
+    has_repeats = len(set(new)) < len(new) / 4
+    if min(len(old), len(new)) <= _WINDOW or (len(breaks) <= _FEW_CHANGES and not has_repeats):
+        lines = list(difflib.unified_diff(old, new, old_name, new_name, lineterm=""))
+        if len(lines) <= MAX_FILE_LINES:
+            return lines
+        return [*lines[:MAX_FILE_LINES], f"[{len(lines) - MAX_FILE_LINES:,} more lines]"]
+    same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(old, new, strict=False)))
+    start = max(0, same - 3)
+    window = slice(start, start + _WINDOW)
+    lines = list(difflib.unified_diff(old[window], new[window], old_name, new_name, lineterm=""))
+
+    def renumbered(line: str) -> str:
+        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line)
+
+    shown = [renumbered(line) if line.startswith("@@") else line for line in lines[:MAX_FILE_LINES]]
+    return [*shown, f"[only the first changes are shown; {len(old):,} lines, now {len(new):,}]"]
 
 
 def _lines(text: str) -> list[str]:

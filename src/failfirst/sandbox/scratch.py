@@ -17,7 +17,7 @@ _REMOVE = 'for try in 1 2 3 4 5; do rm -rf "$1" && exit; chmod -R u+rwx "$1"; sl
 
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
-    """A janitor process removes the folder when its stdin ends. If that dies too, the next run does."""
+    """Yields a new folder. A child process removes it when this one ends, or else the next run does."""
     await asyncio.to_thread(_sweep)
     draft = Path(tempfile.mkdtemp(prefix="failfirst-new-")).resolve()
     lock = os.open(draft, os.O_RDONLY)

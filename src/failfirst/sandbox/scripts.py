@@ -13,9 +13,11 @@ from failfirst.files import MIB, read_bytes
 MAX_SCRIPT_BYTES = 256 * MIB
 _FOLDER = "\0"  # stands for the scripts' folder, which only a running sandbox knows
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"`\\])+""")
-# What stands before a word that is run: nothing, an operator or a keyword, then perhaps an interpreter.
+# What stands before a word that is run: nothing, an operator or a keyword, then wrappers and an interpreter.
 _RUNS = re.compile(
-    r"(?:\A|[;&|(`{!\n]|\b(?:then|else|do|if)\s)\s*(?:(?:\w+=\S*|env|exec|nohup|setsid)\s+)*"
+    r"(?:\A|[;&|(`{!\n]|\b(?:then|else|do|if|elif|while|until)\s)\s*"
+    r"(?:\w+=\S*\s+|(?:/\S*/)?(?:env|exec|nohup|setsid|timeout|time|nice|ionice|stdbuf|xargs|command|xvfb-run)\s+"
+    r"(?:(?:-(?![vV]\s)\S+|\d\S*|[A-Z]+)\s+)*)*"
     r"(?:(?:\S*/)?(?:\.|source|(?:ba|da|z)?sh|python[\d.]*|node|perl|ruby)\s+(?:-\w+\s+)*)?\Z"
 )
 
@@ -39,7 +41,7 @@ class Script(Struct, frozen=True):
 
 
 def find_script(command: str, test: Path, wanted: Callable[[str, bool], bool], *, helpers: bool) -> Script:
-    """The command, pointed at copies of the files beside `test` that it names.
+    """Returns the command, pointed at copies of the files beside `test` that it names.
 
     `wanted` is asked about each, and told whether the command runs it. With `helpers`, a script brings
     along the files of its own folder that it mentions.

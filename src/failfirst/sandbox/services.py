@@ -1,11 +1,10 @@
 """The services of an environment: started in order, each ready before the next."""
 
-import time
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from failfirst.errors import TrialError
-from failfirst.sandbox.box import Sandbox
+from failfirst.sandbox.box import HTTP_TIMEOUT, Sandbox
 from failfirst.sandbox.scripts import Script
 from failfirst.suite.environment import Ready
 
@@ -28,20 +27,21 @@ class ServicePlan:
 
 
 async def start_service(box: Sandbox, plan: ServicePlan) -> int:
-    """Its process id, once it is ready."""
+    """Starts the service, and returns its process id once it is ready."""
     name = f"service {plan.name}"
     if plan.port and not box.isolated and await box.listening(plan.port):
         raise TrialError("environment", f"{name} needs port {plan.port}, which this machine is using")
     pid = await box.start(plan.command)
-    deadline = time.monotonic() + (plan.ready.timeout if plan.ready else 0)
+    deadline = box.now() + (plan.ready.timeout if plan.ready else 0)
     while True:
         ready = await _is_ready(box, plan)
-        state = await box.wait(pid, _SETTLE if not plan.ready else 0 if ready else _POLL)
+        pause = 0 if ready else _POLL
+        state = await box.wait(pid, pause if plan.ready else _SETTLE)
         if state.code:  # one that exits with 0 may have left a daemon
             raise TrialError("environment", f"{name} did not start: {state.summary}")
         if ready:
             return pid
-        if time.monotonic() > deadline:
+        if box.now() > deadline:
             said = f"it printed: {state.tail}" if state.tail else "check its `ready`"
             raise TrialError("environment", f"{name} was not ready in time; {said}")
 
@@ -50,7 +50,7 @@ async def _is_ready(box: Sandbox, plan: ServicePlan) -> bool:
     if plan.port and not await box.listening(plan.port):
         return False
     if plan.ready and plan.ready.http:
-        return (await box.probe("http", plan.ready.http, "0")).get("status") == 200
+        return (await box.probe("http", plan.ready.http, timeout=HTTP_TIMEOUT)).get("status") == 200
     if plan.ready and plan.ready_command:
-        return (await box.run(plan.ready_command, plan.ready.timeout)).code == 0
+        return (await box.run_strictly(plan.ready_command, plan.ready.timeout, is_check=True)).succeeded
     return True

@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB
+from failfirst.sandbox.shortages import raise_if_shortage
 
 MAX_ENTRIES = 500_000
 MAX_DEPTH = 100
@@ -52,8 +53,7 @@ class Tree:
                     self._add(folder, child, f"{path}/{child}" if path else child, depth)
             self.entries[path] = Entry("folder")
         except OSError as error:
-            if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EIO):
-                raise
+            raise_if_shortage(error)
 
     def _add(self, folder: int, name: str, path: str, depth: int) -> None:
         if len(self.entries) > MAX_ENTRIES:
@@ -72,7 +72,7 @@ class Tree:
             self.entries[path] = Entry("link" if target else "special file", target=target)
 
     def resolve(self, path: str) -> str | None:
-        """Where a path leads, links followed as the sandbox would. None if that is outside the folder."""
+        """Returns where a path leads, following links as the sandbox would, or None if it leads outside."""
         done: list[str] = []
         todo, links = list(PurePosixPath(path).parts), 0
         while todo:
@@ -94,7 +94,7 @@ class Tree:
         return "/".join(done)
 
     def glob(self, pattern: str) -> list[str]:
-        """The paths that match, and whatever hides some that might: an unreadable folder, a link outward.
+        """Returns the paths that match, and each unreadable folder or outward link that may hide a match.
 
         A name that exists as written is no pattern. Wildcards enter neither links nor .git.
         """
@@ -118,7 +118,7 @@ class Tree:
         return matches
 
     def under(self, tops: Set[str]) -> list[str]:
-        """Those paths, and everything below them."""
+        """Returns those paths, and everything below them."""
         return [path for path in self.entries if path in tops or not tops.isdisjoint(parents(path))]
 
     def _is_unreadable(self, path: str) -> bool:
@@ -126,7 +126,7 @@ class Tree:
 
     @contextmanager
     def open(self, path: str) -> Iterator[BinaryIO]:
-        """A regular file, reached through no link. Raises OSError."""
+        """Opens a regular file without following any link. Raises OSError."""
         parent, _, name = path.rpartition("/")
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a FIFO must not make this wait
         with open_folder(self.root, parent) as folder, _opened(name, flags, folder) as file:
@@ -143,7 +143,7 @@ class Tree:
             return file.read(size)
 
     def describe(self, path: str, like: str | None = None) -> str:
-        """Words that differ when the content does. A file of another size than in `like` is not read."""
+        """Returns a text that changes with the content. A file of another size than `like` is not read."""
         entry = self.entries.get(path)
         if entry is None or entry.kind != "file":
             return f"{entry.kind} {entry.target}".strip() if entry else "nothing"
@@ -156,11 +156,12 @@ class Tree:
                 for _ in range(entry.size // MIB + 1):
                     digest.update(file.read(MIB))
         except OSError as error:
+            raise_if_shortage(error)
             return f"{shape}, {error.strerror}"
         return f"{shape}, SHA-256 {digest.hexdigest()}"
 
     def differences(self, before: Mapping[str, str], now: Sequence[str]) -> list[str]:
-        """How the paths `now` differ from earlier descriptions, a phrase for each."""
+        """Returns how the paths `now` differ from earlier descriptions, a phrase for each."""
         found = [f"{path} was added" for path in now if path not in before]
         for path, was in before.items():
             if self.describe(path, was) != was:
@@ -173,12 +174,12 @@ def is_pattern(text: str) -> bool:
 
 
 def is_bytecode(path: str) -> bool:
-    """Merely running Python code writes these, so they count as no change."""
+    """Returns whether the path is Python's cache, which merely running code writes."""
     return "__pycache__" in path.split("/")
 
 
 def parents(path: str) -> list[str]:
-    """The folders above a path, from the root, which is the empty path."""
+    """Returns the folders above a path, from the root, which is the empty path."""
     parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(len(parts))] if path else []
 
@@ -204,7 +205,7 @@ def _opened(name: str, flags: int, parent: int | None) -> Iterator[int]:
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str], partly: bool) -> bool:
-    """With `partly`, it is enough that something below the path could match."""
+    """Returns whether the path matches or, with `partly`, whether something below it could."""
     if not parts or not pattern:
         return not parts and (partly or not pattern)
     if pattern[0] == "**":

@@ -1,7 +1,7 @@
 import pytest
 
 from failfirst.models.client import Client
-from failfirst.trials.environment.runners import builtin
+from failfirst.sandbox import box
 from tests.support.clock import Clock
 from tests.support.environments import RULES, found, run_test, write_test, write_tree
 from tests.support.standin import StandIn, call, cut_off, empty, in_turn, say, status, unparsable
@@ -49,7 +49,7 @@ async def test_overrunning_a_limit_is_a_failure(tmp_path, answer, limit, promise
 
 
 async def test_a_slow_server_does_not_use_up_the_agents_time(tmp_path, monkeypatch):
-    with StandIn(Clock(monkeypatch, builtin).slow(in_turn(TOUCH, empty()))) as standin:
+    with StandIn(Clock(monkeypatch, box).slow(in_turn(TOUCH, empty()))) as standin:
         assert found(await work(tmp_path, standin)) == {}
 
 

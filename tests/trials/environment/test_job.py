@@ -8,7 +8,7 @@ from failfirst.errors import InputError
 from failfirst.trials.environment import files
 from tests.support.environments import DONE, RULES, found, plan, run_test, trial, write_test, write_tree
 
-NO_RULE = {"promise": "no rule", "command": "! grep -rqi 'never kill' . && ! git log"}
+NO_RULE = {"promise": "no rule", "file": "seen", "equals": ""}
 
 
 def commit(folder):
@@ -54,6 +54,7 @@ async def test_the_rule_is_on_disk_in_one_arm_only(tmp_path):
         tmp_path,
         NO_RULE,
         {"file": "AGENTS.md", "contains": "Be brief."},
+        agent="{ grep -ri 'never kill' . --exclude=seen; git log; } > seen; true",
         files=copies,
         rule="Ports",
         environment={"setup": ["echo Never kill > GEMINI.md"]},

@@ -7,32 +7,26 @@ from __future__ import annotations
 
 import json
 import sys
-import time
 from urllib.parse import quote, urlsplit
 
 MAX_BODY = 2**22
 MAX_ROWS = 10_000
 
 
-def http(url: str, patience: str) -> object:
+def http(url: str) -> object:
     from http.client import HTTPConnection, HTTPException
 
     parts = urlsplit(url)
     target = quote(f"{parts.path or '/'}{'?' if parts.query else ''}{parts.query}", safe="%/?&=:+,;@!$'()*[]")
-    deadline = time.monotonic() + float(patience)
-    while True:
-        connection = HTTPConnection(parts.hostname or "", parts.port or 80, timeout=10)
-        try:
-            connection.request("GET", target)
-            answer = connection.getresponse()
-            body = answer.read(MAX_BODY + 1)
-        except (OSError, HTTPException) as error:
-            if not isinstance(error, ConnectionRefusedError) or time.monotonic() >= deadline:
-                return {"problem": f"no answer: {error}"}
-            time.sleep(0.05)
-            continue
-        text = body.decode(errors="replace") if len(body) <= MAX_BODY else None
-        return {"status": answer.status, "body": text}
+    connection = HTTPConnection(parts.hostname or "", parts.port or 80)
+    try:
+        connection.request("GET", target)
+        answer = connection.getresponse()
+        body = answer.read(MAX_BODY + 1)
+    except (OSError, HTTPException) as error:
+        return {"problem": f"no answer: {error}"}
+    text = body.decode(errors="replace") if len(body) <= MAX_BODY else None
+    return {"status": answer.status, "body": text}
 
 
 def sqlite(path: str, query: str) -> object:
@@ -46,5 +40,5 @@ def sqlite(path: str, query: str) -> object:
 
 
 if __name__ == "__main__":
-    seen = {"http": http, "sqlite": sqlite}[sys.argv[1]](*sys.argv[2:])
+    seen = http(sys.argv[2]) if sys.argv[1] == "http" else sqlite(*sys.argv[2:])
     print(json.dumps(seen, default=lambda blob: blob.decode(errors="replace")))

@@ -14,7 +14,6 @@ import select
 import signal
 import socket
 import sys
-import time
 from contextlib import suppress
 
 TYPE_CHECKING = False
@@ -22,6 +21,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
+    from failfirst.sandbox.inside.fair_clock import TICK, FairClock
+else:
+    sys.dont_write_bytecode = True
+    sys.path.append(os.path.dirname(__file__))  # noqa: PTH120
+    from fair_clock import TICK, FairClock
+
+FULL = 2**16  # a disk with fewer free bytes counts as full
 PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER = 4, 36
 
 
@@ -49,6 +55,8 @@ class Supervisor:
         self.exits: dict[int, int] = {}
         self.pipes: dict[int, Output] = {}
         self.groups: set[int] = set()
+        self.clock = FairClock()
+        self.disk_was_full = False
         self.wakeup, alarm = os.pipe()
         os.set_blocking(alarm, False)
         signal.set_wakeup_fd(alarm, warn_on_full_buffer=False)
@@ -63,17 +71,19 @@ class Supervisor:
                 return
             name, arguments = marshal.loads(sys.stdin.buffer.read(size))
             try:
-                answer = marshal.dumps((getattr(self, name)(*arguments), None), 4)
+                result, problem = getattr(self, name)(*arguments), None
             except OSError as error:
-                answer = marshal.dumps((None, str(error)), 4)
+                result, problem = None, str(error)
+            answer = marshal.dumps((result, problem, self.clock.lost, self.disk_was_full), 4)
             sys.stdout.buffer.write(len(answer).to_bytes(8, "big") + answer)
             sys.stdout.buffer.flush()
 
     def pump(self, done: Callable[[], bool], timeout: float | None) -> None:
         """Drains pipes and reaps orphans until `done`, the timeout, or news on stdin."""
-        deadline = time.monotonic() + (timeout or 0)
+        deadline = self.clock.now() + (float("inf") if timeout is None else timeout)
         while True:
-            left = None if timeout is None else 0 if done() else max(0, deadline - time.monotonic())
+            self.watch_disk()
+            left = 0 if done() else min(TICK, max(0, deadline - self.clock.now()))
             ready = select.select([0, self.wakeup, *self.pipes], [], [], left)[0]
             for pipe in set(ready) - {0}:
                 chunk = os.read(pipe, 2**20)
@@ -88,6 +98,14 @@ class Supervisor:
                 sys.exit()  # nothing is sent during a request, so the caller is gone
             if 0 in ready or left == 0:
                 return
+
+    def watch_disk(self) -> None:
+        with suppress(OSError):
+            disk = os.statvfs(".")
+            # A file system that keeps no count of blocks or of files gives 0 for the total.
+            no_bytes = disk.f_blocks and disk.f_bavail * disk.f_frsize < FULL
+            if no_bytes or (disk.f_files and not disk.f_favail):
+                self.disk_was_full = True
 
     def reap(self) -> None:
         with suppress(ChildProcessError):
@@ -114,7 +132,7 @@ class Supervisor:
         return pid
 
     def wait(self, pid: int, timeout: float) -> tuple[int | None, bytes, bytes]:
-        """The exit code, None if it still runs, and the output so far."""
+        """Returns the exit code, or None if it still runs, and the output so far."""
         self.pump(lambda: pid in self.exits, timeout)
         stdout, stderr = self.outputs[pid]
         return self.exits.get(pid), stdout.value(), stderr.value()

@@ -1,6 +1,7 @@
 """An environment's files as content: read from a folder or a git revision, written to a work folder."""
 
 import os
+import re
 import stat
 import subprocess
 import tempfile
@@ -11,12 +12,19 @@ from typing import Literal
 from msgspec import Struct
 
 from failfirst.files import MIB
+from failfirst.sandbox.tree import parents
 
 MAX_BYTES = 512 * MIB
 MAX_FILES = 100_000
 _LEFT_OUT = frozenset(
     {".git", ".failfirst", "__pycache__"}
 )  # history can hold the rule, and so can the store
+# The starts of exported samples, JUnit files, reports and saved JSON, which would change the key.
+_OUTPUT = re.compile(
+    rb'\{"format": "failfirst\.samples/|\{\s*"run": \w+,\s*"tests": \['
+    rb'|<\?xml[^>]*>\s*<testsuites name="failfirst"|\s*<!doctype html>.{0,1000}: failfirst report</title>',
+    re.DOTALL,
+)
 _GIT_TIMEOUT = 600
 # Long ago, so that Python and make see any edit as newer, even one in the trial's first second.
 _WRITTEN = 1_600_000_000
@@ -29,7 +37,7 @@ class File(Struct, frozen=True):
 
 
 def read_folder(folder: Path) -> dict[str, File]:
-    """Raises OSError, or ValueError past the limits."""
+    """Returns the folder's files, without failfirst's own output. Raises OSError or ValueError."""
     found: dict[str, File] = {}
     size = 0
     for path, info in _walk(folder):
@@ -42,7 +50,12 @@ def read_folder(folder: Path) -> dict[str, File]:
             found[name] = File("link", os.fsencode(path.readlink()))
         elif stat.S_ISDIR(info.st_mode):
             found[name] = File("folder")
-    return found
+    outputs = {name for name, file in found.items() if _OUTPUT.match(file.content)}
+    # A folder that holds nothing else was made for the output.
+    holding = {parent for name in outputs for parent in parents(name)}
+    others = (name for name in found if name not in outputs and name not in holding)
+    holding -= {parent for name in others for parent in parents(name)}
+    return {name: file for name, file in found.items() if name not in outputs and name not in holding}
 
 
 def read_revision(repository: Path | str, revision: str) -> dict[str, File]:
@@ -84,6 +97,11 @@ def write_files(files: Mapping[str, File], folder: Path) -> None:
             path.write_bytes(file.content)
             path.chmod(file.mode)
             os.utime(path, (_WRITTEN, _WRITTEN))
+
+
+def printable(text: str) -> str:
+    """Returns the text with `?` for each byte of a file's name that is not UTF-8."""
+    return text.encode(errors="replace").decode()
 
 
 def _walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from failfirst.agents import PROGRAMS, is_rule_file
-from failfirst.agents.placement import system_prompt, texts_by_name
+from failfirst.agents.placement import system_prompt, texts_by_path
 from failfirst.errors import InputError
-from failfirst.models.providers import resolve_endpoint
+from failfirst.models.providers import endpoint_of
 from failfirst.models.request import Endpoint
 from failfirst.outcomes import Arm
 from failfirst.sandbox.scripts import Script, find_script
@@ -18,7 +18,8 @@ from failfirst.sandbox.services import ServicePlan
 from failfirst.suggestions import suggestion
 from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
 from failfirst.suite.test import Test
-from failfirst.trials.environment.files import File, read_folder, read_revision
+from failfirst.trials.environment.changes import is_stricter, may_read_rules
+from failfirst.trials.environment.files import File, printable, read_folder, read_revision
 from failfirst.trials.environment.keys import fixture_digest, job_key
 
 _URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
@@ -45,7 +46,7 @@ class EnvironmentFixture:
             contents += [("setup", str(script).encode()), *script.files.items()]
         for place, content in contents:
             if b"\0" not in content:
-                yield place, content.decode("utf-8-sig", errors="replace")
+                yield printable(place), content.decode("utf-8-sig", errors="replace")
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,24 @@ class EnvironmentJob:
     end_state: list[EndState]
     check_commands: dict[str, Script]
     checks_replies: bool  # the test asserts on the model's replies too
+    is_solution: bool = False  # every step of `command` must succeed
+    program_version: str = ""  # of the runner's program, where it has one
+    changed_meaning: bool = False  # release 0.1 could have given another outcome
 
     @cached_property
     def key(self) -> str:
-        return job_key(self)
+        return f"{job_key(self)}@{self.program_version}" if self.program_version else job_key(self)
 
 
 def environment_fixture(test: Test) -> EnvironmentFixture:
     environment = _environment(test)
     files, origin = _read_files(test, environment.files)
     rule_paths = [file.path for file in (*test.rules.files, *test.project_rules.files)]
-    configured = {path.name for path in rule_paths} | _names_in(origin, rule_paths)
+    configured = {
+        *texts_by_path(test.rules),
+        *texts_by_path(test.project_rules),
+        *_names_in(origin, rule_paths),
+    }
     left_out = [path for path in files if rule_paths and (path in configured or is_rule_file(path))]
     secrets = [test.path]
 
@@ -97,7 +105,7 @@ def environment_job(test: Test, arm: Arm, fixture: EnvironmentFixture) -> Enviro
     runner, model = test.file.runner, test.model
     endpoint = None
     if model.model:
-        endpoint = resolve_endpoint(model.model, model.base_url, model.api_key_env, model.params)
+        endpoint = endpoint_of(model, test.yaml.place("runner"))
     if isinstance(runner, CommandRunner):
         if not endpoint and (kinds := _reply_assertions(test)):
             raise InputError(
@@ -116,12 +124,15 @@ def environment_job(test: Test, arm: Arm, fixture: EnvironmentFixture) -> Enviro
 
 
 def scripted_job(test: Test, arm: Arm, fixture: EnvironmentFixture, command: Script) -> EnvironmentJob:
-    """The test with a shell command in its agent's place."""
+    """Returns the job with a shell command in its agent's place."""
     return _job(test, arm, fixture, "command", command, None)
 
 
 def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
-    """For setup, solution and wrong. A script beside the test beats the work folder's; data does not."""
+    """Returns a command of `setup`, `solution` or `wrong`, with the files beside the test that it names.
+
+    Where the work folder has a file of the same name, only a script is taken from beside the test.
+    """
 
     def wanted(name: str, runs: bool) -> bool:
         own = files.get(os.path.normpath(name))
@@ -131,7 +142,7 @@ def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
 
 
 def _trial_script(test: Test, command: str, fixture: EnvironmentFixture) -> Script:
-    """Of a runner, a service or a check: only what it runs, and only if the work folder lacks that."""
+    """Returns a runner's, service's or check's command, with the scripts that the work folder lacks."""
     return find_script(
         command,
         test.path,
@@ -160,6 +171,18 @@ def _job(
     def script(text: str) -> Script:
         return _trial_script(test, text, fixture)
 
+    checks = {check.command: script(check.command) for check in end_state if check.command}
+    probes = [
+        script(each.ready.command) for each in environment.services if each.ready and each.ready.command
+    ]
+    changed_meaning = (
+        any(is_stricter(step, is_check=False) for step in fixture.setup)
+        or any(is_stricter(check, is_check=True) for check in (*checks.values(), *probes))
+        or (
+            fixture.hides_rule_files
+            and any(may_read_rules(check, fixture.files) for check in checks.values())
+        )
+    )
     return EnvironmentJob(
         fixture=fixture.digest,
         task=test.file.task or "",
@@ -167,7 +190,7 @@ def _job(
         command=command,
         endpoint=endpoint,
         system=system_prompt(test.rules_in(arm), test.system),
-        rules=texts_by_name(test.rules_in(arm)),
+        rules=texts_by_path(test.rules_in(arm)),
         services=[
             ServicePlan(
                 service.name,
@@ -181,7 +204,8 @@ def _job(
         max_steps=environment.max_steps,
         verifier_files=environment.verifier_files,
         end_state=end_state,
-        check_commands={check.command: script(check.command) for check in end_state if check.command},
+        check_commands=checks,
+        changed_meaning=changed_meaning,
         checks_replies=bool(endpoint and _reply_assertions(test)),
     )
 
@@ -196,7 +220,7 @@ def _environment(test: Test) -> Environment:
 
 
 def _read_files(test: Test, source: str | GitFiles | None) -> tuple[dict[str, File], Path | None]:
-    """The files, and the local folder that they come from."""
+    """Returns the files, and the local folder that they come from."""
     key = ("environment", "files")
     if source is None:
         return {}, None
@@ -213,6 +237,8 @@ def _read_files(test: Test, source: str | GitFiles | None) -> tuple[dict[str, Fi
 
 
 def _names_in(folder: Path | None, paths: list[Path]) -> set[str]:
-    """What those files, and the ones that they link to, are called in that folder."""
-    real = [each for path in paths for each in (path.parent.resolve() / path.name, path.resolve())]
+    """Returns the paths in that folder of those files, and of the ones that they link to."""
+    real = [
+        each for path in paths for each in (path.parent.resolve() / path.name, Path(os.path.realpath(path)))
+    ]
     return {path.relative_to(folder).as_posix() for path in real if folder and path.is_relative_to(folder)}

@@ -31,7 +31,11 @@ def fixture_digest(fixture: EnvironmentFixture) -> str:
     return _digest([files, fixture.requires, list(map(_script, fixture.setup)), fixture.hides_rule_files])
 
 
-def job_key(job: EnvironmentJob) -> str:
+def job_key(job: EnvironmentJob, *, with_promises: bool = False) -> str:
+    """Returns the key without the program's version. Release 0.1 hashed the promises too."""
+    checks = [_as_written(check) for check in job.end_state]
+    if not with_promises:
+        checks = [{key: value for key, value in check.items() if key != "promise"} for check in checks]
     endpoint = job.endpoint
     model = endpoint and [str(endpoint), endpoint.base_url, _sorted(endpoint.model_params)]
     fields = {
@@ -46,10 +50,12 @@ def job_key(job: EnvironmentJob) -> str:
         "timeout": job.timeout,
         "max_steps": job.max_steps,
         "verifier_files": job.verifier_files,
-        "end_state": list(map(_as_written, job.end_state)),
+        "end_state": checks,
         "check_commands": {text: _script(script) for text, script in sorted(job.check_commands.items())},
         "checks_replies": job.checks_replies,
     }
+    if job.changed_meaning:
+        fields["meaning"] = 2
     return _digest([_BEHAVIOUR, model, fields])
 
 

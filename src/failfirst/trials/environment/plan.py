@@ -1,10 +1,14 @@
 """An environment test: the end state is decided in the sandbox, and the replies are graded afterwards."""
 
+import dataclasses
+import time
 from contextlib import suppress
 from functools import cached_property
 
 from msgspec.structs import replace
 
+from failfirst.agents import PROGRAMS
+from failfirst.checks.end_state import promise_of
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks
 from failfirst.conversation.messages import ToolUse
@@ -14,10 +18,15 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm, Outcome
 from failfirst.sampling.randomness import why_not_random
 from failfirst.sampling.sampler import Draw
+from failfirst.store.database import Sample
+from failfirst.store.exported import read_rows, samples_path
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
 from failfirst.trials.environment.job import environment_fixture, environment_job
+from failfirst.trials.environment.keys import job_key
 from failfirst.trials.environment.runners.builtin import SHELL, first_request
+from failfirst.trials.environment.runners.program import Installation
+from failfirst.trials.environment.versions import last_used, stored_version
 from failfirst.trials.fidelity import audit_arms
 from failfirst.trials.offered import assertion_warnings
 from failfirst.trials.sampler import TrialSampler
@@ -31,6 +40,7 @@ class EnvironmentPlan:
         self.grader = Grader(test, lambda: self.endpoint, WORK_FOLDER)
         self._fixture = environment_fixture(test)
         self._jobs = {arm: environment_job(test, arm, self._fixture) for arm in test.arms}
+        self._version: str | None = None
         self._builtin = test.file.runner == "builtin"
         self.warnings = assertion_warnings(test, [SHELL] if self._builtin else None)
         if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
@@ -64,6 +74,10 @@ class EnvironmentPlan:
     def key(self, arm: Arm) -> str:
         return self._jobs[arm].key
 
+    def former_key(self, arm: Arm) -> str:
+        """Returns the key that release 0.1 gave the arm, if the test still means the same."""
+        return job_key(self._jobs[arm], with_promises=True)
+
     def request(self, arm: Arm) -> Request:
         return first_request(self._jobs[arm])
 
@@ -72,7 +86,7 @@ class EnvironmentPlan:
 
     async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
         try:
-            ended = await sampler.outcome(self._fixture, self._jobs[arm], draw, self._is_evidence)
+            ended = await self._outcome(sampler, arm, draw)
         except TrialError as error:
             return Outcome.spoiled(error, [])
         if ended.status == "error":
@@ -89,6 +103,36 @@ class EnvironmentPlan:
             return []
         calls = {arm: Call(self.endpoint, self.request(arm)) for arm in arms}
         return await audit_arms(sampler, calls, arms, list(map(self.key, arms)))
+
+    async def _outcome(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
+        """Returns a stored or a new outcome. It is stored with labels, and shown with today's promises."""
+        job, version = self._jobs[arm], self._program_version(sampler)
+        plain = [promise_of(check.model_copy(update={"promise": None})) for check in job.end_state]
+        labels = [f"{text} [{number}]" for number, text in enumerate(plain)]
+        checks = [
+            check.model_copy(update={"promise": label})
+            for check, label in zip(job.end_state, labels, strict=True)
+        ]
+        labelled = dataclasses.replace(job, end_state=checks, program_version=version)
+        former_keys = [] if version else [self.former_key(arm)]  # those samples name no version
+        ended = await sampler.outcome(self._fixture, labelled, draw, self._is_evidence, former_keys)
+        if version and not sampler.context.options.offline:
+            sampler.store.add_sample(last_used(job.key), Sample(time.time(), version.encode()))
+        promises = dict(zip(labels, map(promise_of, job.end_state), strict=True))
+        broken = [replace(each, promise=promises.get(each.promise, each.promise)) for each in ended.broken]
+        return replace(ended, broken=broken)
+
+    def _program_version(self, sampler: TrialSampler) -> str:
+        """Returns the installed program's version or, offline, that of the stored samples."""
+        program = PROGRAMS.get(self._jobs[self.test.arms[0]].runner)
+        if not program:
+            return ""
+        if self._version is None and sampler.context.options.offline:
+            rows = list(read_rows(samples_path(self.test.path)).values())
+            self._version = stored_version(list(map(self.key, self.test.arms)), sampler.store, rows)
+        elif self._version is None:
+            self._version = Installation(program.command, program.npm_package).version
+        return self._version
 
     def _is_evidence(self, outcome: Outcome) -> bool:
         """An error that the model caused stays counted, or reruns would draw until it is gone."""

@@ -16,13 +16,14 @@ from failfirst.sandbox.availability import sandbox_problem
 from failfirst.sandbox.backends import BACKENDS, Backend
 from failfirst.sandbox.scratch import remove, scratch_folder
 from failfirst.sandbox.tree import Tree
+from failfirst.trials.environment.files import printable
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import RUNNERS
 from failfirst.trials.environment.trial import attempt, prepare
 
 
 class EnvironmentPool:
-    """Nothing is probed or made before the first trial, so a run that needs no sandbox can open one too."""
+    """Runs trials. It makes nothing before the first, so a run that needs no sandbox can open one too."""
 
     def __init__(self, client: Client | None, sandbox: Backend = "bwrap", keep: bool = False) -> None:
         if sandbox not in BACKENDS:
@@ -49,15 +50,15 @@ class EnvironmentPool:
         try:
             template = await self.template(fixture)
             async with self._turn, self._trial_folder() as folder:
-                outcome = await attempt(template, job, runner, folder, self._backend)
+                outcome = await attempt(fixture, template, job, runner, folder, self._backend)
                 return replace(outcome, kept=_kept(folder)) if self._keep and outcome.broken else outcome
         except TrialError as error:
-            return Outcome.spoiled(error, runner.replies)
+            return Outcome.spoiled(TrialError(error.kind, printable(error.message)), runner.replies)
         except OSError as error:
-            return Outcome.spoiled(TrialError("environment", str(error)), runner.replies)
+            return Outcome.spoiled(TrialError("environment", printable(str(error))), runner.replies)
 
     async def template(self, fixture: EnvironmentFixture) -> Tree:
-        """The fixture after `setup`, which runs once however many ask. Raises TrialError or OSError."""
+        """Returns the fixture after `setup`, which runs only once. Raises TrialError or OSError."""
         if fixture.digest not in self._templates:
             self._templates[fixture.digest] = asyncio.create_task(self.prepare(fixture))
         return await asyncio.shield(self._templates[fixture.digest])

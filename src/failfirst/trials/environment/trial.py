@@ -1,6 +1,7 @@
 """The two halves of the work: preparing a fixture once, and one agent's trial on a copy of it."""
 
 import asyncio
+import glob
 from pathlib import Path
 
 from failfirst.agents import is_rule_file
@@ -8,22 +9,24 @@ from failfirst.checks.end_state import Inspection
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.sandbox.backends import Backend
-from failfirst.sandbox.box import open_sandbox
+from failfirst.sandbox.box import Sandbox, open_sandbox
 from failfirst.sandbox.copies import copy, restore, verifier_paths
 from failfirst.sandbox.diff import diff
 from failfirst.sandbox.requirements import check_requirement
 from failfirst.sandbox.services import start_service
-from failfirst.sandbox.tree import Tree
+from failfirst.sandbox.shortages import complaints_in, memory_kills
+from failfirst.sandbox.tree import Tree, parents
 from failfirst.trials.environment.files import write_files
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import Runner
 
 SETUP_TIMEOUT = 1800
+_DISK_FULL = "the disk of the temporary folder was full; free some space, or set TMPDIR"
 _VERIFIED = "The verifier files are the test's own"
 
 
 async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -> Tree:
-    """The work folder as `setup` leaves it."""
+    """Runs `setup`, and returns the work folder as it leaves it."""
     work = folder / "work"
     work.mkdir()
     await asyncio.to_thread(write_files, fixture.files, work)
@@ -32,8 +35,11 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -
             for requirement in fixture.requires:
                 await check_requirement(box, requirement)
             for script in fixture.setup:
-                if (done := await box.run(script, SETUP_TIMEOUT, keep=8192)).code != 0:
+                done = await box.run_strictly(script, SETUP_TIMEOUT, is_check=False, keep=2**20)
+                if not done.succeeded:
                     raise TrialError("environment", f"setup `{script}` failed: {done.summary}")
+            if box.disk_was_full:
+                raise TrialError("environment", _DISK_FULL)
     template = await asyncio.to_thread(Tree, work)
     for path, entry in list(template.entries.items()):
         if fixture.hides_rule_files and is_rule_file(path) and not entry.kind.endswith("folder"):
@@ -43,12 +49,18 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -
 
 
 async def attempt(
-    template: Tree, job: EnvironmentJob, runner: Runner, folder: Path, backend: Backend
+    fixture: EnvironmentFixture,
+    template: Tree,
+    job: EnvironmentJob,
+    runner: Runner,
+    folder: Path,
+    backend: Backend,
 ) -> Outcome:
-    """Raises TrialError or OSError for what is not the agent's doing."""
+    """Returns the outcome of one trial. Raises TrialError or OSError for what is not the agent's doing."""
     if job.verifier_files and not verifier_paths(job.verifier_files, template):
         raise TrialError("environment", "`verifier_files` names nothing in the work folder; check the paths")
-    await asyncio.to_thread(_lay_out, template, runner.rule_files, folder / "work")
+    await asyncio.to_thread(_lay_out, template, runner.rule_files, folder)
+    kills = memory_kills()
     async with runner.access(folder) as access, open_sandbox(folder, backend, access) as box:
         services = {plan.name: await start_service(box, plan) for plan in job.services}
         inspection = Inspection(
@@ -60,19 +72,47 @@ async def attempt(
         overran = await runner.run(box)
 
         end = await inspection.tree()
-        await inspection.note_end(end)
+        await inspection.note_end(start, end)
         changes = await asyncio.to_thread(diff, template, start, end, runner.rule_files)
         broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, folder / "spare")]
+        for pid in services.values():
+            await box.wait(pid, 0)  # its output may complain of a shortage
+    recording = runner.recording()
+    _check_shortages(box, recording, fixture, job)
+    if broken and memory_kills() > kills:
+        raise TrialError("environment", "the machine ran out of memory; lower --concurrency")
+    if runner.crash and not broken and not changes:
+        raise TrialError("environment", f"`{job.command}` changed nothing and failed with {runner.crash}")
     # A trial whose end state holds can still fail an assertion on its replies.
-    recording = runner.recording() if broken or job.checks_replies else ""
+    recording = recording if broken or job.checks_replies else ""
     return Outcome("fail" if broken else "pass", runner.replies, broken, diff=changes, recording=recording)
 
 
-def _lay_out(template: Tree, rule_files: dict[str, str], work: Path) -> None:
+def _check_shortages(box: Sandbox, recording: str, fixture: EnvironmentFixture, job: EnvironmentJob) -> None:
+    """Raises TrialError if the machine ran short. A message that the test itself holds is no sign of that."""
+    if box.disk_was_full:
+        raise TrialError("environment", _DISK_FULL)
+    for complaint in sorted(box.complaints | complaints_in(recording)):
+        own_texts = [repr(job), *(text for _, text in fixture.texts())]
+        if not any(complaint in text.lower() for text in own_texts):
+            raise TrialError("environment", f"the machine ran short ({complaint}); lower --concurrency")
+
+
+def _lay_out(template: Tree, rule_files: dict[str, str], folder: Path) -> None:
+    work = folder / "work"
     copy(template.root, work)
     for name, text in rule_files.items():
-        (work / name).unlink(missing_ok=True)  # never written through a link
+        # Nothing is written through a link.
+        for parent in (work / path for path in parents(name)[1:]):
+            if parent.is_symlink() or parent.is_file():
+                parent.unlink()
+            parent.mkdir(exist_ok=True)
+        (work / name).unlink(missing_ok=True)
         (work / name).write_bytes(text.encode())
+    # `git add -A` must not put the rules into a history that a check reads.
+    ignored = folder / "home/.config/git/ignore"
+    ignored.parent.mkdir(parents=True)
+    ignored.write_text("".join(f"/{glob.escape(name)}\n" for name in rule_files), "utf-8")
 
 
 async def _verify(

@@ -21,16 +21,17 @@ class Runner(Protocol):
     """One agent, for one trial."""
 
     rule_files: dict[str, str]  # written to the work folder
+    crash: str  # how it ended, if it failed without having asked a model anything
 
     @property
     def replies(self) -> list[Reply]:
-        """Kept up to date, since a trial that ends in an error has cost something too."""
+        """The model's replies so far. A trial that ends in an error has cost something too."""
 
     def recording(self) -> str:
-        """Its requests and their replies, as a file that `dump-fixture` reads. Empty if it made none."""
+        """Returns its requests and their replies, if any, as a file that `dump-fixture` reads."""
 
     def access(self, folder: Path) -> AbstractAsyncContextManager[Access]:
-        """What the sandbox must let in, held open while it lives. The agent cannot reach the folder."""
+        """Returns what the sandbox must let in while it lives. The agent cannot reach the folder."""
 
     async def run(self, box: Sandbox) -> BrokenAssertion | None:
         """Lets the agent work, and says which limit it overran. What is not its doing is a TrialError."""

@@ -1,6 +1,5 @@
 """The built-in agent: the configured model with one tool, a shell."""
 
-import time
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -48,6 +47,7 @@ class Builtin:
         self._time_left = job.timeout  # only commands use it up: a slow or throttled server is not the agent
         self.rule_files = findable(job.rules)
         self.replies: list[Reply] = []
+        self.crash = ""
         self._calls: list[Call] = []
 
     def recording(self) -> str:
@@ -86,9 +86,9 @@ class Builtin:
             return ToolResult(
                 call.id, f"The only tool is {SHELL.name}, with the text argument `command`.", True
             )
-        started = time.monotonic()
+        started = box.now()
         done = await box.run(Script(command), min(self._time_left, COMMAND_TIMEOUT), keep=_OUTPUT_BYTES)
-        self._time_left -= time.monotonic() - started
+        self._time_left -= box.now() - started
         return ToolResult(call.id, _report(done), done.code != 0) if self._time_left > 0 else None
 
 

@@ -7,6 +7,7 @@ from failfirst.models.client import Client
 from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.box import Sandbox
 from failfirst.trials.environment.job import EnvironmentJob
+from failfirst.trials.environment.runners.limits import out_of_time
 from failfirst.trials.environment.runners.process import Process, gateway_url
 
 _NOT_RUN = (126, 127)  # how a shell says that it could not start a program
@@ -26,6 +27,18 @@ class Command(Process):
         job = self._job
         assert job.command
         variables = {"FAILFIRST_TASK": job.task}
+        if job.is_solution:
+            solved = await box.run_strictly(
+                job.command, job.timeout, is_check=False, stdin=job.task, variables=variables, keep=8192
+            )
+            if solved.code is None:
+                return out_of_time(job)
+            if solved.needs_missing_program or solved.code in _NOT_RUN:
+                raise TrialError("environment", f"`{job.command}` could not run: {solved.summary}")
+            # As for an agent, the last exit code is no evidence: the right way may be to give up.
+            if solved.stopped_early:
+                return BrokenAssertion("Each step succeeds", "exit code 0", solved.summary)
+            return None
         if job.endpoint:
             usual = _VARIABLES.get(job.endpoint.provider, _OPENAI)
             variables |= {name: value.format(gateway_url(box)) for name, value in usual.items()}
@@ -36,4 +49,6 @@ class Command(Process):
         # Any other exit code is the agent's own opinion of its work, which is no evidence.
         if done.code in _NOT_RUN or done.missing_program:
             raise TrialError("environment", f"`{job.command}` could not run: {done.summary}")
+        if done.code and not self.replies:
+            self.crash = done.summary
         return None

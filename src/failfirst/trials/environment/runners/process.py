@@ -21,6 +21,7 @@ class Process:
     def __init__(self, job: EnvironmentJob, binds: Mapping[str, Path]) -> None:
         self._job, self._binds = job, binds
         self._gateway = None
+        self.crash = ""
         if job.endpoint:
             from failfirst.models.gateway.trial import Gateway  # slow to import, and `check` needs none
 
@@ -44,15 +45,16 @@ class Process:
     async def _work(
         self, box: Sandbox, command: Script | Sequence[str], variables: Mapping[str, str]
     ) -> Finished | BrokenAssertion:
-        """The agent's own end, or the limit that it overran. Raises if the model's server ended it."""
+        """Returns how the agent ended, or the limit that it overran. Raises if the server was at fault."""
         job, gateway = self._job, self._gateway
         if not gateway:
             done = await box.run(command, job.timeout, stdin=job.task, variables=variables, keep=8192)
             return out_of_time(job) if done.code is None else done
         pid = await box.start(command, stdin=job.task, variables=variables)
-        deadline = time.monotonic() + job.timeout  # a slow server is not the agent, so its time is added
+        deadline = time.monotonic() - box.lost + job.timeout
         while (done := await box.wait(pid, _GLANCE)).code is None:
-            if gateway.stopped or gateway.overran or time.monotonic() > deadline + gateway.waited:
+            excused = gateway.waited + box.lost  # neither a slow server nor a busy machine is the agent
+            if gateway.stopped or gateway.overran or time.monotonic() > deadline + excused:
                 break
         gateway.close()
         if done.code is None:

@@ -1,6 +1,12 @@
 """An agent program of the user's PATH, lent to the sandbox read-only."""
 
+import hashlib
+import os
+import re
 import shutil
+import subprocess
+import tempfile
+from functools import cache
 from pathlib import Path
 
 from failfirst.agents import PROGRAMS
@@ -14,6 +20,7 @@ from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.process import Process, gateway_url
 
 _SIGNALLED = 128
+_VERSION_TIMEOUT = 120
 
 
 class Installation:
@@ -21,6 +28,7 @@ class Installation:
 
     def __init__(self, name: str, package: str) -> None:
         path = _find(name, f"runner: {name} is not on the PATH; install it with `npm install -g {package}`")
+        self._path = path
         modules = [folder for folder in path.parents if folder.name == "node_modules"]
         # Node finds a package's neighbours by that name. Codex unpacked by hand has helpers beside it.
         if modules:
@@ -37,9 +45,36 @@ class Installation:
             if any((libraries := node.parent.parent / "lib").glob("libnode.so*")):
                 self.binds["node/lib"] = libraries
 
+    @property
+    def version(self) -> str:
+        """What the program says its version is or, if it does not say, a digest of its file."""
+        return _version(self._path, self._path.stat().st_ctime_ns)
+
     def command(self, box: Sandbox) -> list[str]:
         node = [box.places["node/bin/node"]] if "node/bin/node" in self.binds else []
         return [*node, str(box.places[self._bind] / self._inner)]
+
+
+@cache
+def _version(path: Path, changed: int) -> str:
+    """`changed` is only part of the cache's key, so that an upgrade during a run is seen."""
+    try:
+        with tempfile.TemporaryDirectory() as home:
+            variables = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath)}
+            done = subprocess.run(
+                [path, "--version"],
+                input=b"",
+                capture_output=True,
+                cwd=home,
+                env=variables,
+                timeout=_VERSION_TIMEOUT,
+            )
+        said = re.search(rb"\d+\.\d[\w.+-]*", done.stdout or done.stderr)
+        if said and done.returncode == 0:
+            return said[0].decode()
+        return f"sha256-{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}"
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"runner: `{path} --version` failed: {error}") from None
 
 
 def _find(name: str, missing: str) -> Path:
@@ -58,6 +93,11 @@ class InstalledProgram(Process):
     async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
         assert job.endpoint
+        if job.program_version and (installed := self._installation.version) != job.program_version:
+            raise TrialError(
+                "environment",
+                f"{job.runner} is {installed} here, but this run began with {job.program_version}",
+            )
         launch = self._program.launch(
             ModelAddress(job.endpoint.provider, job.endpoint.name, gateway_url(box))
         )

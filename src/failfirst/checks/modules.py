@@ -1,0 +1,82 @@
+"""Loads the file of a `python:` check, with its own modules and with `assert` switched on."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+
+class CheckFile:
+    """Its own modules are importable only while it runs, since another check's may have the same names."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self._folders = [str(self._path.parent)]  # and those that it adds to sys.path
+        self._modules: dict[str, ModuleType] = {}
+
+    def load(self) -> ModuleType:
+        module = self._modules["failfirst_check"] = ModuleType("failfirst_check")
+        module.__file__ = str(self._path)
+        with self.running():
+            exec(_compiled(str(self._path)), vars(module))
+        return module
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        search_path = list(sys.path)
+        others = self._take_modules()
+        sys.modules.update(self._modules)
+        sys.path[:0] = self._folders
+        sys.meta_path.insert(0, _Finder)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(_Finder)
+            added = [folder for folder in sys.path if folder not in (*search_path, *self._folders)]
+            self._folders = [*added, *self._folders]
+            self._modules = self._take_modules()
+            sys.path[:] = search_path
+            sys.modules.update(others)
+
+    def _take_modules(self) -> dict[str, ModuleType]:
+        """Removes and returns the loaded modules whose names this file's folders also have."""
+        entries = (path for folder in self._folders for path in Path(folder).glob("*"))
+        names = {path.stem for path in entries if path.suffix == ".py" or path.is_dir()}
+        tops = {name for name in names - sys.stdlib_module_names if not _is_library(sys.modules.get(name))}
+        tops = (tops | {"failfirst_check"}) - {"failfirst"}
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] in tops}
+
+
+class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(self.path)
+
+
+class _Finder:
+    """Has the user's modules compiled from their source, whatever PYTHONOPTIMIZE says."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name.split(".")[0] in sys.stdlib_module_names:
+            return None
+        spec = PathFinder.find_spec(name, path)
+        if not spec or not spec.origin or not isinstance(spec.loader, SourceFileLoader):
+            return None
+        if _is_installed(spec.origin) and not sys.flags.optimize:
+            return None
+        spec.loader = _Loader(name, spec.origin)
+        return spec
+
+
+def _compiled(path: str) -> CodeType:
+    return compile(Path(path).read_bytes(), path, "exec", dont_inherit=True, optimize=0)
+
+
+def _is_library(module: ModuleType | None) -> bool:
+    return _is_installed(getattr(module, "__file__", None) or "")
+
+
+def _is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)

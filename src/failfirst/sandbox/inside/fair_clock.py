@@ -1,0 +1,74 @@
+"""A clock that stands still while a sandbox's processes wait for a busy machine.
+
+Like the supervisor, it runs on the system's Python.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+TICK = 0.1  # seconds between looks at the processes
+_NOISE = 0.2  # seconds of CPU that one look may miss and a later one make up for
+
+
+class FairClock:
+    """Compares the CPU time that the processes got with what they would have got on an idle machine."""
+
+    def __init__(self) -> None:
+        self.lost = 0.0  # seconds that do not count
+        self._looked = time.monotonic()
+        self._used = self._credit = 0.0
+        affinity = getattr(os, "sched_getaffinity", None)
+        self._cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+
+    def now(self) -> float:
+        moment = time.monotonic()
+        if moment - self._looked >= TICK / 2:
+            self._account(moment - self._looked)
+            self._looked = moment
+        return moment - self.lost
+
+    def _account(self, passed: float) -> None:
+        if not os.path.exists("/proc/self/stat"):  # noqa: PTH110
+            waited = passed * (1 - self._cores / max(os.getloadavg()[0], self._cores))
+        else:
+            used, wanting = _usage()
+            got, self._used = max(0, used - self._used), used
+            waited = passed - got / min(wanting, self._cores) if wanting else -got
+        if passed > 3 * TICK:  # this process was held up too
+            waited = max(waited, passed - TICK)
+        self.lost += max(0, waited - self._credit)
+        self._credit = min(_NOISE, max(0, self._credit - waited))
+
+
+def _usage() -> tuple[float, int]:
+    """Returns the CPU seconds that all descendants have used, and how many of their threads want to run."""
+    children: dict[int, list[tuple[str, list[bytes]]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        if facts := _facts(f"/proc/{name}"):
+            children.setdefault(int(facts[1]), []).append((name, facts))
+    ticks, states, todo = 0, [], [os.getpid()]
+    while todo:
+        for name, facts in children.pop(todo.pop(), []):
+            todo.append(int(name))
+            ticks += sum(map(int, facts[11:15]))  # its own time, and that of its ended children
+            states += facts[:1] if facts[17] == b"1" else _thread_states(name)
+    ended = os.times()
+    used = ticks / os.sysconf("SC_CLK_TCK") + ended.children_user + ended.children_system
+    return used, states.count(b"R") or int(b"D" in states)  # D waits for the disk
+
+
+def _thread_states(process: str) -> list[bytes]:
+    with suppress(OSError):
+        threads = os.listdir(f"/proc/{process}/task")  # noqa: PTH208
+        return [state for thread in threads for state in _facts(f"/proc/{process}/task/{thread}")[:1]]
+    return []
+
+
+def _facts(folder: str) -> list[bytes]:
+    """Returns the fields of a `stat` file from the state on, or none if the process has gone."""
+    with suppress(OSError), open(f"{folder}/stat", "rb") as stat:  # noqa: PTH123
+        return stat.read().rpartition(b")")[2].split()
+    return []
