@@ -137,6 +137,28 @@ async def test_a_key_that_comes_in_pieces_is_not_kept(server, client, monkeypatc
     assert (await client.send(Call(replace(server.endpoint(), api_key_env="KEY"), request()))).text == "[key]"
 
 
+@pytest.mark.parametrize(("name", "connections"), [("llama.cpp", 2), ("another", 1)])
+async def test_llama_cpps_connection_is_not_used_again_after_a_stream(unused_tcp_port, name, connections):
+    transports = set()
+
+    async def answer(request, _):
+        transports.add(request.transport)
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Server": name})
+        await response.prepare(request)
+        for _ in range(10):  # turns of the loop, in which the client reads the headers
+            await response.write(b": ping\n\n")
+            await asyncio.sleep(0)
+        await response.write(events(HELLO, STOP, USAGE))
+        return response
+
+    endpoint = resolve_endpoint("chat/m", f"http://127.0.0.1:{unused_tcp_port}", None, {})
+    async with serving(answer, 0.01) as runner, Client(1) as client:
+        await web.TCPSite(runner, "127.0.0.1", unused_tcp_port).start()
+        for _ in range(2):
+            await client.send(Call(endpoint, request()))
+    assert len(transports) == connections
+
+
 async def test_a_stream_of_nothing_but_pings_is_given_up(unused_tcp_port):
     async def ping(request, _):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})

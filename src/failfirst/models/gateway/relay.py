@@ -16,7 +16,7 @@ from yarl import URL
 from failfirst.agents import AGENTS
 from failfirst.chats.recording.writer import Caller
 from failfirst.files import MIB, parse_json
-from failfirst.models.http.connections import CONNECT_TIMEOUT, new_session, proxy_for
+from failfirst.models.http.connections import CONNECT_TIMEOUT, new_session, prevent_stale_reuse, proxy_for
 from failfirst.models.http.credentials import SHORTEST_SECRET, without_secrets
 from failfirst.models.http.faults import ENDED_EARLY, Answer, Transient
 from failfirst.models.http.streams import Stream
@@ -122,6 +122,7 @@ async def relay(
             proxy=proxy_for(outgoing.url),
             timeout=aiohttp.ClientTimeout(sock_read=outgoing.timeout, sock_connect=CONNECT_TIMEOUT),
         ) as upstream:
+            prevent_stale_reuse(upstream)
             if outgoing.protocol and upstream.status == 200 and upstream.content_type != "application/json":
                 return await transfer.stream(upstream, Stream(outgoing.protocol))
             return await transfer.whole(upstream)

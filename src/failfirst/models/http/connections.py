@@ -23,6 +23,16 @@ def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
+def prevent_stale_reuse(response: aiohttp.ClientResponse) -> None:
+    """Keeps the connection out of the pool if llama.cpp streams on it.
+
+    That server closes it after the stream, though its headers say that it stays open.
+    """
+    closes = response.headers.get("server") == "llama.cpp" and response.content_type == "text/event-stream"
+    if closes and response.connection and response.connection.protocol is not None:
+        response.connection.protocol.force_close()
+
+
 def proxy_for(url: str) -> str | None:
     """Returns the proxy that the environment names for this URL.
 

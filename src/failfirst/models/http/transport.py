@@ -7,7 +7,7 @@ import aiohttp
 import msgspec
 
 from failfirst.files import MIB, parse_json
-from failfirst.models.http.connections import CONNECT_TIMEOUT, new_session, proxy_for
+from failfirst.models.http.connections import CONNECT_TIMEOUT, new_session, prevent_stale_reuse, proxy_for
 from failfirst.models.http.credentials import Credentials, without_secrets
 from failfirst.models.http.faults import ENDED_EARLY, Answer, Transient, excerpt
 from failfirst.models.http.streams import Stream
@@ -46,6 +46,7 @@ class Transport:
                 proxy=self._proxy,
                 timeout=aiohttp.ClientTimeout(total=total, sock_read=timeout, sock_connect=CONNECT_TIMEOUT),
             ) as response:
+                prevent_stale_reuse(response)
                 data = without_secrets(await read_answer(response), self._secrets)
         except aiohttp.ClientError as error:
             raise transient(error, timeout, self._secrets) from None
