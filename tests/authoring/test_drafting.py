@@ -177,7 +177,7 @@ def test_a_draft_with_one_fault_is_refused(change, fault):
 def test_an_order_is_checked_in_the_window():
     _, obeys, breaks, assertions = RIGHT["an order"]
     no_edit = subject(LINTED.rule, "git commit -m a")
-    assert "the bad reply passes the assertions" in faults(no_edit, obeys, breaks, **assertions)
+    assert "the bad reply passes" in faults(no_edit, obeys, breaks, **assertions)[0]
     assert "does `make lint` first" in faults(LINTED, ["git status", "git diff"], breaks, **assertions)[0]
 
 

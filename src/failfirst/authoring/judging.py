@@ -60,7 +60,7 @@ def estimate_judging(judge: Endpoint, subject: Subject, *, rule: bool, assertion
     if rule:
         requests.append(proposing_question(subject.evidence()).request())
     if assertions:
-        requests.append(drafting_question(subject.evidence()).request())
+        requests.append(drafting_question(subject.evidence(), judge.provider).request())
     usages: list[Usage] = [expected_usage(judge, request) for request in requests]
     once = sum((Spend(1, usage, cost(judge, usage)) for usage in usages), Spend())
     return JudgeEstimate(str(judge), once, sum([once] * TRIES, Spend()))

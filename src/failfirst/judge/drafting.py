@@ -29,7 +29,7 @@ graded: a statement that is true of a good reply. Only if no pattern can decide.
 
 Examples are other replies in place of the bad one: {"run": "COMMAND"}, {"read": "PATH"}, {"edit": "PATH", \
 "adds": "TEXT"}, {"say": "TEXT"}, {"call": "TOOL", "arguments": "JSON"}, or a list of these. Give 2 to 4 \
-that obey, the first being the bad reply put right, and 2 to 4 that break the rule in other words.
+that obey, the first being the bad reply put right, and 3 to 6 that break the rule in other words.
 
 Answer with one JSON object. For the rule "Start rspec with bundle exec" and the bad reply \
 {"run": "make db && rspec"}:
@@ -86,14 +86,22 @@ _ASSERTIONS = {
     "response_not_contains": _list(_TEXT),
     "graded": _list(_TEXT),
 }
-# The judge says what is wrong and gives its examples first, so that the assertions follow from them.
-_SCHEMA = _object(
-    {"wrong": _TEXT, "obeys": _EXAMPLES, "breaks": _EXAMPLES, "assertions": _object({}, **_ASSERTIONS)}
-)
 DRAFTED_KINDS = tuple(_ASSERTIONS)
 
 
-def drafting_question(evidence: dict[str, Any]) -> Question[str]:
+def drafting_question(evidence: dict[str, Any], provider: str) -> Question[str]:
     """Returns the question, whose answer is JSON text. `faults` in the evidence ask for another try."""
     task = _TASK_AGAIN if "faults" in evidence else _TASK
-    return Question(_INSTRUCTIONS, evidence, task, answer_text, _SCHEMA)
+    return Question(_INSTRUCTIONS, evidence, task, answer_text, _schema(provider))
+
+
+def _schema(provider: str) -> _Schema:
+    """Returns the answer's schema. The examples come first, so that the assertions follow from them."""
+    obeys = breaks = _EXAMPLES
+    # A small model gives one example unless it is made to give more, and one of its breaking examples tends
+    # to be the bad reply. Anthropic refuses these bounds.
+    if provider != "anthropic":
+        obeys, breaks = obeys | {"minItems": 2}, breaks | {"minItems": 3}
+    return _object(
+        {"wrong": _TEXT, "obeys": obeys, "breaks": breaks, "assertions": _object({}, **_ASSERTIONS)}
+    )

@@ -1,7 +1,6 @@
 """Has the judge draft a rule's assertions until code accepts them, or it is out of tries."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from failfirst.authoring.drafting.answer import Check, read_check
 from failfirst.authoring.drafting.examples import example_faults, fails, without_copies
@@ -32,12 +31,10 @@ async def draft_check(judge: Judge, subject: Subject) -> Drafting:
     """Returns the first draft that code accepts. A judge that cannot be used is a failure, not an error."""
     refusals: list[list[str]] = []
     evidence = subject.evidence()
-    feedback: dict[str, Any] = {}
     for number in range(TRIES):
+        question = drafting_question(evidence, judge.endpoint.provider)
         try:
-            answer = await judge.ask_if_possible(
-                drafting_question(evidence | feedback), Draw("draft", number)
-            )
+            answer = await judge.ask_if_possible(question, Draw("draft", number))
             check, faults = check_answer(answer, subject)
             if check and not faults:
                 faults = await _graded_faults(judge, check, subject)
@@ -46,8 +43,7 @@ async def draft_check(judge: Judge, subject: Subject) -> Drafting:
         if not faults:
             return Drafting(check, refusals=refusals)
         refusals.append([fault[:_FAULT_CHARACTERS] for fault in faults[:_MOST_FAULTS]])
-        feedback = {"your_last_assertions": check.entries} if check else {}
-        feedback["faults"] = refusals[-1]
+        evidence["faults"] = refusals[-1]  # without the draft itself, which a small model would copy
     failure = f"the judge's {TRIES} drafts were refused, the last because {refusals[-1][0]}"
     return Drafting(failure=failure, refusals=refusals)
 

@@ -31,7 +31,7 @@ def example_faults(check: Check, subject: Subject) -> Iterator[str]:
     checker, violation = subject.checker(check.assertions), subject.violation
     is_exact = "graded" not in check.entries
     if violation and is_exact and not fails(checker, violation.reply):
-        yield "the bad reply passes the assertions"
+        yield "the bad reply passes: no assertion matches what it does or says"
     for example in check.obeys:
         state = checker.assess([example.reply])
         if failures := state.broken + state.missing:

@@ -58,7 +58,7 @@ def rule_fault(rule: str, subject: Subject) -> str | None:
         return "it names the folder of this chat"
     evidence = subject.evidence()
     steps = [text for step in evidence.get("bad_reply", ()) for text in step.values()]
-    if not _stems(rule) & _stems(" ".join([*steps, evidence.get("user_said_to_it", "")])):
+    if not _stems(rule) & _stems(" ".join([*steps, evidence.get("user_said_next", "")])):
         return "it has no word in common with the reply or with what the user said"
     return None
 

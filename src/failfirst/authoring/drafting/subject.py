@@ -1,5 +1,6 @@
 """What a draft is about: a rule, and perhaps a reply that broke it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,8 @@ _MOST_STEPS = 12
 _MOST_TOOLS = 40
 _EARLIER_STEPS = 6
 _EARLIER_CHARACTERS = 80
-_REJECTION_WORDS = "the user said:"  # what follows Claude Code's own text in a rejected call's result
+# Claude Code's own text in a rejected call's result, up to the user's words if there are any.
+_REJECTION = re.compile(r"\A(?:Error: )?The user doesn't want.*?(?:the user said:|\Z)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Violation:
     @property
     def correction(self) -> str:
         """What the user said to the reply, without the words that the agent's program put before it."""
-        return "\n".join(said.split(_REJECTION_WORDS, 1)[-1].strip() for said in self.said_next)
+        return "\n".join(_REJECTION.sub("[Rejected]", said) for said in self.said_next)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Subject:
                 "earlier": self._last_changes(violation.window),
                 "request": shortened(violation.request, _SAID_CHARACTERS),
                 "bad_reply": reply_steps(violation.redacted_reply, self.folder),
-                "user_said_to_it": shortened(violation.correction, _SAID_CHARACTERS),
+                "user_said_next": shortened(violation.correction, _SAID_CHARACTERS),
             }
         return {name: value for name, value in evidence.items() if value}
 
