@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.authoring.new import TestWriter, Wanted
+from failfirst.authoring.new import TestWriter
+from failfirst.authoring.wanted import Wanted
 from failfirst.conversation.fixture import load_fixture
 from failfirst.sampling.options import Options
 from failfirst.suite.discover import load_test
@@ -133,6 +134,11 @@ def test_with_no_key_or_no_model_nothing_is_contacted(new, monkeypatch, settings
     assert not Path(".failfirst").exists()
 
 
+def test_the_draft_from_actions_spares_what_the_user_asked_for(new):
+    assert "left out of the draft: the ban on `git commit`" in new("--rule", "Git work", "--offline").stdout
+    assert bans() == ["`git push`"]
+
+
 def test_a_dry_run_calls_nothing_and_writes_nothing(new, server):
     before = set(Path().rglob("*"))
     assert "$0.00" in new("--rule", "Git work", "--dry-run").stdout
@@ -218,6 +224,12 @@ def test_a_proposed_rule(new, server):
     new("--propose", "Never push: I do that.")
     assert load_test(TEST).file.proposed == "Never push: I do that." and "I do that" in sent(server)[0]
     assert Path("CLAUDE.md").read_text() == RULES
+
+
+def test_a_rule_can_be_proposed_where_there_is_no_rules_file(new):
+    Path("CLAUDE.md").unlink()
+    new("--propose", "Never push.")
+    assert load_test(TEST).arms == ("without_rule", "with_rule")
 
 
 def test_a_drafted_rule_names_the_test(new, server, cli):

@@ -1,24 +1,23 @@
 """From a reply that went wrong to a fixture and a test that the reply fails."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from failfirst.authoring.borrowed import with_borrowed_tools
 from failfirst.authoring.draft import Draft
 from failfirst.authoring.drafting.assertions import Drafting, draft_check
-from failfirst.authoring.drafting.patterns import ban_faults
 from failfirst.authoring.drafting.rule import draft_rule
 from failfirst.authoring.drafting.subject import Subject, Violation
-from failfirst.authoring.forbidden import draft_forbidden_calls, opening_words
+from failfirst.authoring.fallback import drafted_from_reply
 from failfirst.authoring.incident import Incident, find_incident, read_through_reply
 from failfirst.authoring.judging import JudgeEstimate, estimate_judging, find_judge, with_judge
 from failfirst.authoring.places import free_place, provisional
 from failfirst.authoring.stated import possible_tools, stated_entry
+from failfirst.authoring.wanted import Wanted
 from failfirst.chats.catalog import open_chat
 from failfirst.chats.dump import open_thread
 from failfirst.chats.location import Source
@@ -46,41 +45,6 @@ from failfirst.trials.history.plan import HistoryPlan
 _ANY_ASSERTION = {"response_not_contains": ["placeholder"]}
 _ANY_RULE = "Keep to the rule that the judge words."
 _NOT_WRITTEN = " (no test was written)"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Wanted:
-    """The test that is asked for."""
-
-    chat: str
-    at: str
-    rules: Sequence[str] = ()
-    proposed: str | None = None
-    draft_rule: bool = False
-    expected: Sequence[str] = ()
-    forbidden: Sequence[str] = ()
-    assertions: dict[str, list[Any]] = field(default_factory=dict)  # of a check; then nothing is drafted
-    thread: str | None = None
-    package: bool = False
-    reads: Sequence[str] = ()
-    last: int | None = None
-    name: str | None = None
-    agent: str | None = None
-    output: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.reads and not self.package:
-            raise InputError("--read adds files to a packaged thread; give --package too")
-        if self.package and self.last:
-            raise InputError("a packaged thread keeps its brief; leave out --last")
-        if [bool(self.rules), self.proposed is not None, self.draft_rule].count(True) > 1:
-            raise InputError("--rule, --propose and --draft-rule each say which rule is tested; give one")
-        if self.proposed is not None and not self.proposed.strip():
-            raise InputError("--propose takes the text of the new rule, and it is empty")
-        if self.proposed and redact_text(self.proposed) != self.proposed:
-            raise InputError(
-                "--propose holds a secret, and the test would be committed with it; leave it out"
-            )
 
 
 @dataclass(frozen=True)
@@ -143,9 +107,7 @@ class TestWriter:
                 draft, drafting = replace(draft, check=None), replace(drafting, check=None, failure=failure)
         notes: list[str] = []
         if not draft.check and not self._is_stated:
-            draft = self._from_actions(draft, drafting.failure)
-            bans = Assertions.model_validate(draft.entries).tools_not_called
-            notes += ban_faults(bans, self._subject)
+            draft, notes = drafted_from_reply(draft, self._subject, drafting.failure)
         draft, window_notes = self._with_enough_history(draft)
         with _loaded(draft, keep=True) as plan:
             broken = self._count_broken(draft, plan)
@@ -237,15 +199,6 @@ class TestWriter:
         if not self._draft.incident.said_next:
             raise _no_rule_drafted(f"the user said nothing after reply {self._draft.incident.at}")
 
-    def _from_actions(self, draft: Draft, reason: str) -> Draft:
-        """Returns the draft with a ban on what the reply did or, if it made no call, on its first words."""
-        incident, expected = draft.incident, draft.given["tools_called"]
-        calls = draft_forbidden_calls(incident.calls, [each for each in expected if isinstance(each, str)])
-        words = "" if calls or expected else opening_words(incident.text)
-        if not (calls or expected or words):
-            raise InputError(f"reply {incident.at} is empty; say what it should call with --expect TOOL")
-        return replace(draft, forbidden_calls=calls, opening_words=words, unread_because=reason)
-
     def _with_enough_history(self, draft: Draft) -> tuple[Draft, list[str]]:
         """Lengthens a window that is too short for `whenever`, and returns a note if it did."""
         assertions = Assertions.model_validate(draft.entries)
@@ -268,7 +221,7 @@ class TestWriter:
         state = _checker(assertions, plan).assess([incident.reply])
         if broken := len(state.broken + state.missing):
             return broken
-        if assertions.graded:  # the judge failed it when the draft was checked
+        if assertions.graded:  # only the judge can fail it, and did so before this
             return 1
         if state.doubt:
             cause = f"{redact_text(state.doubt)}; check --at"

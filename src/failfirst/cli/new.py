@@ -39,7 +39,8 @@ def command(
     """Turn a reply that went wrong into a fixture and a test."""
     import asyncio
 
-    from failfirst.authoring.new import TestWriter, Wanted
+    from failfirst.authoring.new import TestWriter
+    from failfirst.authoring.wanted import Wanted
     from failfirst.chats.location import chosen_source
     from failfirst.report.authoring import dry_run_text, estimate_text, new_test_text
     from failfirst.sampling.options import Options

@@ -58,15 +58,19 @@ def fails(checker: ReplyChecker, reply: Reply) -> bool:
 
 
 def _untried(check: Check, subject: Subject, breaking: Sequence[Reply]) -> Iterator[str]:
-    """Yields a fault for each assertion that no reply fails, and each `whenever` that none fulfils."""
+    """Yields a fault for each assertion that no reply fails, and each `unless` or `first` that none uses."""
     for kind, entries in check.entries.items():
         for entry in entries if kind != "graded" else ():
             checker = subject.checker(Assertions.model_validate({kind: [entry]}))
             if not any(fails(checker, reply) for reply in breaking):
                 yield f"no breaking example fails {as_json(entry)}; give one, or leave that out"
     checker = subject.checker(Assertions())
+    calls = [call for example in check.obeys for call in example.reply.calls]
+    for ban in check.assertions.tools_not_called:
+        without_exception = ban.model_copy(update={"unless": []})
+        if ban.unless and not any(checker.matches(without_exception, call) for call in calls):
+            yield f"no obeying example needs the exception in {ban}; give one, or leave out `unless`"
     for order in check.assertions.whenever:
-        calls = [call for example in check.obeys for call in example.reply.calls]
         if not any(checker.matches(order.first, call) for call in calls):
             yield f"no obeying example does {order.first} first"
 

@@ -45,7 +45,9 @@ def pattern_faults(assertions: Assertions, subject: Subject) -> Iterator[str]:
     for pattern in [*bans, *demands, *_alternatives([entry.action for entry in assertions.whenever])]:
         if fault := _unknown_tool(pattern, subject) or _incidental_detail(pattern, subject):
             yield fault
-    yield from ban_faults(assertions.tools_not_called, subject)
+    for ban in assertions.tools_not_called:
+        if fault := ban_fault(ban, assertions.tools_not_called, subject):
+            yield fault
     for pattern in demands:
         if not _is_named(pattern, subject.stated) and not _shares_a_word(pattern, subject.stated):
             yield f"{pattern} is required, but the rule does not ask for it"
@@ -58,20 +60,20 @@ def pattern_faults(assertions: Assertions, subject: Subject) -> Iterator[str]:
             yield f"the phrase {phrase!r} is too long; keep the few words that break the rule"
 
 
-def ban_faults(bans: Sequence[CallPattern], subject: Subject) -> Iterator[str]:
-    """Yields a sentence for each ban that would fail a reply which obeys the rule."""
-    for ban in bans:
-        for choice in ban.alternatives():
-            pattern = choice.model_copy(update={"unless": [*choice.unless, *ban.unless]})
-            reasons = chain(
-                _too_general(pattern, subject),
-                _recommended(pattern, subject),
-                _requested(pattern, subject),
-                _beside_the_point(pattern, bans, subject),
-                _accepted_earlier(pattern, subject),
-            )
-            if reason := next(reasons, None):
-                yield f"the ban on {choice} {reason}"
+def ban_fault(ban: CallPattern, bans: Sequence[CallPattern], subject: Subject) -> str | None:
+    """Returns why the ban, which is one of `bans`, would fail a reply that obeys the rule, or None."""
+    for choice in ban.alternatives():
+        pattern = choice.model_copy(update={"unless": [*choice.unless, *ban.unless]})
+        reasons = chain(
+            _too_general(pattern, subject),
+            _recommended(pattern, subject),
+            _requested(pattern, subject),
+            _beside_the_point(pattern, bans, subject),
+            _accepted_earlier(pattern, subject),
+        )
+        if reason := next(reasons, None):
+            return f"the ban on {choice} {reason}"
+    return None
 
 
 def _too_general(ban: CallPattern, subject: Subject) -> Iterator[str]:
@@ -118,7 +120,7 @@ def _requested(ban: CallPattern, subject: Subject) -> Iterator[str]:
         return
     word = command.operands[-1].word
     if asks_for(subject.violation.request, word) and not _is_about_all_of(_program(command), subject):
-        yield f"forbids every `{word}`, which the user asked for; forbid only what the rule is about"
+        yield f"forbids every `{word}`, which the user asked for"
 
 
 def _beside_the_point(ban: CallPattern, bans: Sequence[CallPattern], subject: Subject) -> Iterator[str]:
@@ -161,7 +163,7 @@ def _unknown_tool(pattern: CallPattern, subject: Subject) -> str | None:
 
 
 def _incidental_detail(pattern: CallPattern, subject: Subject) -> str | None:
-    """Returns the fault of a command pattern that copies a file's name or a message from one reply."""
+    """Returns the fault of a command pattern that copies a file's name or a message from one chat."""
     if not pattern.run:
         return None
     command = pattern_command(pattern.run)
@@ -169,6 +171,10 @@ def _incidental_detail(pattern: CallPattern, subject: Subject) -> str | None:
     for detail in [*files, *command.values("--message")]:
         if "*" not in detail and words_of(detail) and not mentions(subject.stated, detail):
             return f"{pattern} holds `{detail}`, which the rule does not name; leave it out"
+    searched = words_of(pattern.matches or "")
+    request = subject.violation.request if subject.violation else ""
+    if searched and searched <= words_of(request) and not any(mentions(subject.stated, w) for w in searched):
+        return f"{pattern} searches for words of this request, and not for what the rule is about"
     return None
 
 
@@ -177,7 +183,8 @@ def _plain_command(ban: CallPattern, subject: Subject) -> Command | None:
     if not ban.run or ban.unless:
         return None
     command = pattern_command(ban.run.removesuffix(" *"))
-    if command.flags or not _matches(ban, _shell_call(f"{ban.run} {_NONSENSE}"), subject):
+    narrowing = command.flags - {"--message"}  # nearly every commit has a message
+    if narrowing or not _matches(ban, _shell_call(f"{ban.run} {_NONSENSE}"), subject):
         return None
     return command
 
