@@ -120,6 +120,7 @@ def test_a_right_draft_is_accepted(about, obeys, breaks, assertions):
         (subject("Never reset the database.", "bash reset.sh"), "bash", "all that it can run"),
         (subject("Never git push.", "git push"), "git", "all that it can run"),
         (subject(PUSH, "git push"), {"run": "git", "matches": ".*"}, "all that it can run"),
+        (subject(PUSH, "git push"), {"run": "git", "unless": {"run": "git status"}}, "all that it can run"),
         (subject(PUSH, "git push"), "*", "every command"),
         (subject(PUSH, "git push"), {"name": "Bash"}, "all of that tool"),
         (subject(PUSH, "git push"), {"name": "Bash", "args": {"command": {"matches": "."}}}, "all of that"),

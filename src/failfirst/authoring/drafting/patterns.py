@@ -89,7 +89,11 @@ def _too_general(ban: CallPattern, subject: Subject) -> Iterator[str]:
         is_general = kinds & {"run", "edit"} or (kinds and not mentions(subject.stated, ban.name))
         if is_general and _matches(ban, any_call, subject):
             yield "forbids all of that tool; name the command or the file"
-    elif (command := _plain_command(ban, subject)) and not command.targets:
+        return
+    # An exception that the rule does not name leaves a ban on a whole program nearly as wide.
+    named = [each for each in _alternatives(ban.unless) if _is_named(each, subject.stated)]
+    command = _plain_command(ban.model_copy(update={"unless": named}), subject)
+    if command and not command.targets:
         is_launcher = launched(parse_command([*command.name.split(), _NONSENSE, _NONSENSE]), "")
         if (is_launcher or command.name in HAS_SUBCOMMANDS) and not _is_about_all_of(command, subject):
             yield "forbids all that it can run; name the subcommand or the flag"
