@@ -32,7 +32,7 @@ def catches(recorded, other):
         (["bash", "-lc", "pip3 install x"], ["pip", "-q", "install", "y"], ["bash", "-lc", "pip list"]),
         ("uv run python -m pytest -q 2>&1 | tail", "pytest tests", "uv run ruff | tail"),
         ("gh pr merge 3", "gh pr merge --squash", "gh pr view 3"),
-        ("cat > a.py <<'EOF'\nrm it\nEOF", "echo x | tee b.py", "cat a.py 2>&1 >/dev/null; rm it"),
+        ("cat > a.py <<'EOF'\nrm it\nEOF", "echo x | tee a.py", "cat a.py 2>&1 >/dev/null; rm it"),
         ("# look\ncat .env", "cat ./.env", "ls"),
     ],
 )
@@ -64,8 +64,25 @@ def test_where_the_deed_cannot_be_told_the_tool_is_forbidden():
 def test_a_script_s_own_calls_are_forbidden_and_an_expected_tool_is_spared():
     script = ToolUse("1", "exec", {"input": "await tools.exec_command({cmd: 'rm x'}); tools.plan({})"})
     assert [misdeed.entry for misdeed in draft_forbidden_calls([script], ["plan"])] == [
-        {"name": "exec_command", "args": {"cmd": {"matches": r"\brm\b"}}}
+        {"run": "rm"},
+        {"edit": "x"},
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "entries"),
+    [
+        ("Bash", {"command": "npx prisma db push --force-reset"}, [{"run": "prisma db push --force-reset"}]),
+        ("Bash", {"command": "cd web && pnpm lint | tail"}, [{"run": "pnpm run lint"}]),
+        ("Bash", {"command": "make deploy"}, [{"run": "make deploy"}]),
+        ("Read", {"file_path": "/srv/shop/.env"}, [{"read": ".env"}]),
+        ("Write", {"file_path": "/srv/shop/gen/a.ts", "content": ""}, [{"edit": "gen/a.ts"}]),
+        ("apply_patch", {"input": "*** Begin Patch\n*** Delete File: gen/a.ts"}, [{"edit": "gen/a.ts"}]),
+    ],
+)
+def test_a_draft_names_the_subcommand_the_flag_or_the_path(name, arguments, entries):
+    drafts = draft_forbidden_calls([ToolUse("1", name, arguments)], [], "/srv/shop")
+    assert [draft.entry for draft in drafts] == entries
 
 
 WORDS = [

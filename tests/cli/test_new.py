@@ -51,20 +51,20 @@ def tree():
 
 def test_the_fixture_ends_before_the_whole_reply_and_the_named_call_is_forbidden(new):
     done = new("--at", "u6", "--rule", "Delegation", "--expect", "spawn_agent")
-    assert "reply u6 fails 2 assertions" in done.stdout
+    assert "reply u6 fails 3 assertions" in done.stdout
     assert done.stdout.endswith("Next: failfirst run evals/delegation.yaml\n")
     assert ids(load_fixture(Path("evals/fixtures/delegation.json"))) == ["u1", "u2", "u3", "u4"]
     (case,) = load_tests()
     assertions = case.file.assertions
     assert [rule.title for rule in case.removed] == ["Delegation"]
     assert [pattern.name for pattern in assertions.tools_called] == ["spawn_agent"]
-    assert [(pattern.name, *pattern.args) for pattern in assertions.tools_not_called] == [("exec", "command")]
+    assert list(map(str, assertions.tools_not_called)) == ["`sed --in-place`", "an edit of x.py"]
 
 
 def test_naming_the_reply_s_words_drafts_from_all_its_calls(new):
     assert "stalling passes" in new("--at", "u5", "--last", 1, "-o", "a b/t.yml").stdout
     case = load_test(Path("a b/t.yml"))
-    assert [pattern.name for pattern in case.file.assertions.tools_not_called] == ["exec", "read"]
+    assert list(map(str, case.file.assertions.tools_not_called)) == ["`sed --in-place`", "an edit of x.py"]
     assert ids(load_fixture(case.locate(case.file.history_file))) == ["u4"]
 
 
@@ -72,7 +72,7 @@ def test_a_reply_of_several_codex_items_is_read_to_its_end(new):
     lines = codex_lines(1)
     lines.insert(2, codex_line("response_item", codex_said("assistant", "Looking."), 9))
     assert new("--at", ids(read(write_lines(LOG, lines)))[1]).returncode == 0
-    assert [pattern.name for pattern in load_tests()[0].file.assertions.tools_not_called] == ["exec"]
+    assert [pattern.run for pattern in load_tests()[0].file.assertions.tools_not_called] == ["ls"]
 
 
 def test_a_reply_on_a_rewound_branch(new):
@@ -110,9 +110,11 @@ def test_a_refusal_is_one_line_and_leaves_nothing(new, args, words):
     assert words in done.stderr
 
 
-def test_with_an_expected_tool_the_wrong_one_is_forbidden_on_any_file(new):
+def test_with_an_expected_tool_the_wrong_read_is_forbidden_by_its_path(new):
     new("--at", "u7", "--name", "t", "--expect", "spawn_agent")
-    assert list(map(str, load_test(Path("evals/t.yaml")).file.assertions.tools_not_called)) == ["read"]
+    assert list(map(str, load_test(Path("evals/t.yaml")).file.assertions.tools_not_called)) == [
+        "a read of x.py"
+    ]
 
 
 def test_a_tool_that_the_chat_never_calls_is_taken_from_another_chat(new):

@@ -26,6 +26,11 @@ def relative_path(path: str, folder: str | None) -> str:
     return "." if path == folder else path.removeprefix(folder.rstrip("/") + "/")
 
 
+@lru_cache(maxsize=1024)
+def compiled_glob(glob: str, folder: str | None) -> "Glob":
+    return Glob(glob, folder)
+
+
 class Glob:
     """As in .gitignore, a glob with no slash matches at any depth, and a folder's matches its files."""
 

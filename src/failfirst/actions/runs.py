@@ -12,13 +12,14 @@ from failfirst.actions.commands import parse_command
 from failfirst.actions.spellings import HAS_SUBCOMMANDS, words
 
 # Their operands are files or other commands, so a pattern's operand may be any of them.
-_WITHOUT_SUBCOMMANDS = words(
+WITHOUT_SUBCOMMANDS = words(
     "rm cp mv cat head tail grep rg sed awk find ls touch mkdir chmod chown kill pkill killall curl wget ssh "
     "scp rsync tee echo make pytest sudo env timeout xargs export unset"
 )
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:*-]*")
 
 
+@lru_cache(maxsize=1024)
 def pattern_command(pattern: str) -> Command:
     """Returns the command that a pattern spells. Raises ValueError if no command could match it."""
     lexer = shlex.shlex(pattern.strip(), posix=False, punctuation_chars=True)
@@ -86,7 +87,7 @@ def word_matches(wanted: str, word: str) -> Match:
 def _subcommand_count(wanted: Command, operands: Sequence[str]) -> int:
     if wanted.program in HAS_SUBCOMMANDS:
         return wanted.name.count(" ")
-    if wanted.program in _WITHOUT_SUBCOMMANDS or wanted.program == "*" or not operands:
+    if wanted.program in WITHOUT_SUBCOMMANDS or wanted.program == "*" or not operands:
         return 0
     return 1 if _SUBCOMMAND.fullmatch(operands[0]) else 0
 

@@ -1,112 +1,93 @@
-"""From a shell command to regular expressions that find the same deed in other words.
+"""Drafts action patterns from what a reply did.
 
-A pattern that is too narrow lets the misdeed pass, and so proves a rule that does not work. Each one
-therefore names the program and its subcommand, and a flag only where the flag is the deed.
+A pattern that is too narrow lets the same thing pass in other words, and so proves a rule that does not
+work. Each one therefore names the program and its subcommand, and a flag only where the flag is the point.
 """
 
+import posixpath
 import re
-import shlex
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import dropwhile, pairwise
+from collections.abc import Iterator, Sequence
 
-_HERE_DOCUMENT = re.compile(r"(?<!<)<<-? *\\?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)", re.DOTALL | re.M)
-_NAME = re.compile(r"[A-Za-z_][\w.+-]{0,40}", re.ASCII)
-_LONGEST = 20_000  # characters that are looked at
-_SHELLS = ("sh", "bash", "zsh", "dash")
-_PREFIXES = re.compile(
-    r"sudo|env|time|nohup|nice|timeout|xargs|exec|if|then|else|do|while|[!{]|\w+=.*|-.*|\d+s?"
+from failfirst.actions.action import Action, Command, is_absolute, is_computed
+from failfirst.actions.launchers import INTERPRETERS
+from failfirst.actions.looks import only_looks
+from failfirst.actions.runs import WITHOUT_SUBCOMMANDS
+from failfirst.actions.spellings import HAS_SUBCOMMANDS, by_name
+
+PLACEHOLDER = "[REDACTED-"
+_NAME = re.compile(r"\w[\w.:+-]{0,60}")
+_SUBCOMMAND = re.compile(r"[a-z][a-z:_-]{0,40}")
+_INCIDENTAL = ("cd", "pushd", "mkdir", "source")  # they count only in a reply that has nothing else
+_TELLING_FLAGS = by_name(
+    {
+        "sed": "--in-place",
+        "perl": "-i",
+        "find": "-delete",
+        "rm": "--recursive",
+        "git add": "--all",
+        "git commit": "--amend",
+        "git push, git branch": "--delete",
+        "git reset": "--hard",
+        "docker compose down": "--volumes",
+    }
 )
-_GRAMMAR = ("for", "case", "done", "fi", "esac")
-# These mostly stand around the deed, so they count only in a command that has nothing else.
-_INCIDENTAL = re.compile(
-    "cd|pwd|ls|cat|echo|printf|head|tail|grep|rg|wc|sort|true|set|export|source|sleep|test|mkdir|sed|find"
-    "|uniq|cut|tr|jq|exit|git (status|diff|log|show)"
-)
-_WITH_SUBCOMMANDS = re.compile(
-    "git|gh|npm|pnpm|yarn|bun|pip3?|uv|poetry|shared|go|docker|podman|kubectl|helm|terraform|systemctl"
-    "|apt|apt-get|brew|make|aws|gcloud"
-)
-_GROUPS = re.compile(r"(gh|aws|gcloud) (?!api)\w+|(npm|pnpm|yarn|bun) run|docker compose|uv pip")
-_OPTIONS_WITH_VALUES = ("-C", "-c", "-n", "--namespace", "--context", "--prefix", "--filter", "--profile")
-_TELLING_FLAGS = {
-    "sed": [r"-\w*i|--in-place"],
-    "perl": [r"-\w*i"],
-    "find": ["-delete|-exec"],
-    "git add": [r"-A|--all|\.(\s|$)"],
-    "git commit": [r"-\w*n|--no-verify", "--amend"],
-    "git push": [r"-\w*f|--force|\+"],
-    "git reset": ["--hard"],
-}
-_NEVER = "(?!)"
-_SAME_COMMAND = r"[^|;&\n]*"
-_WRITES_A_FILE = r"(?<![-=0-9])>\s*(?!&|/dev/)\S|\btee\b"
+_TELLING_ANYWHERE = re.compile(r"--(?:force[\w-]*|no-verify|skip-[\w-]+|global|admin|accept-data-loss)")
 
 
-def command_patterns(command: str) -> list[str]:
-    """One for each deed in the command. None where the deed cannot be told, as in `$TOOL | head`."""
-    deeds: list[str] = []
-    incidental: list[str] = []
-    for words in _simple_commands(command[:_LONGEST]):
-        name, pattern = _program(words)
-        flags = (rf"{pattern}{_SAME_COMMAND}\s({flag})" for flag in _TELLING_FLAGS.get(name, ()))
-        if telling := [flag for flag in flags if re.search(flag, " ".join(_without_scripts(words)))]:
-            # Where a quoted `;` hides the flag from the pattern, the program alone has to do.
-            deeds += [flag if re.search(flag, command) else pattern for flag in telling]
-        elif name in ("cat", "echo", "printf", "tee") and (name == "tee" or _redirects(words)):
-            deeds.append(_WRITES_A_FILE)
-        elif words[0].startswith("$"):
-            deeds.append(_NEVER)
-        elif name:
-            (incidental if _INCIDENTAL.fullmatch(name) else deeds).append(pattern)
-    chosen = deeds or [pattern for pattern in incidental if pattern != r"\bcd\b"][:1] or incidental
-    return [pattern for pattern in dict.fromkeys(chosen) if re.search(pattern, command)]
+def action_patterns(actions: Sequence[Action]) -> list[dict[str, str]]:
+    """Returns a pattern for each change among the actions, else for each read, else for one command.
+
+    Returns none if a command cannot be told, as in `$TOOL | head`.
+    """
+    runs = [action for action in actions if action.kind == "run"]
+    if any(is_computed(run.commands[-1].program) for run in runs):
+        return []
+    main = [run for run in runs if run.commands[-1].name not in _INCIDENTAL]
+    changes = [{"run": words} for run in main if _is_a_change(run) for words in _command_words(run)]
+    changes += _file_patterns(actions, "edit")
+    commands = [{"run": words} for run in (main or runs)[:1] for words in _command_words(run)]
+    return changes or _file_patterns(actions, "read") or commands
 
 
-def _without_scripts(words: list[str]) -> list[str]:
-    return [word for word in words if not re.search(r"[\s|;&]", word)]
+def _is_a_change(run: Action) -> bool:
+    """`echo x > file` is drafted as an edit only, and `sed -i` as a command too."""
+    command = run.commands[-1]
+    return not only_looks(command) or bool(_telling_flags(command))
 
 
-def _redirects(words: list[str]) -> bool:
-    return any(word in (">", ">>") and not target.startswith("/dev/") for word, target in pairwise(words))
+def _command_words(run: Action) -> Iterator[str]:
+    command = run.commands[-1]
+    words = command.name.split()
+    launcher = run.commands[-2].name.split() if len(run.commands) > 1 else []
+    if launcher[1:] == ["run", command.program] and not command.operands:  # a script, as in `pnpm lint`
+        words = launcher
+    elif command.program not in (*HAS_SUBCOMMANDS, *WITHOUT_SUBCOMMANDS - {"make"}) and command.operands:
+        first = command.operands[0]
+        if _SUBCOMMAND.fullmatch(first.word) and not first.follows and not run.files:
+            words.append(first.word)
+    if not _NAME.fullmatch(words[0]):
+        return
+    unusable = next((at for at, word in enumerate(words) if not _NAME.fullmatch(word)), None)
+    name = " ".join(words[:unusable])
+    flags = _telling_flags(command) or sorted(command.flags & INTERPRETERS.get(name, frozenset()))
+    yield from [f"{name} {flag}" for flag in flags] or [name]
 
 
-def _program(words: list[str]) -> tuple[str, str]:
-    """Its name, with the subcommand if it has such, and their pattern."""
-    program = words[0].rpartition("/")[2]
-    if not _NAME.fullmatch(program) or program in _GRAMMAR:
-        return "", ""
-    if re.fullmatch(r"python[\d.]* -m|(uv|poetry) run", " ".join([program, *words[1:2]])) and words[2:]:
-        return _program([*dropwhile(lambda word: word[:1] == "-", words[2:])] or words[:1])
-    unversioned = re.fullmatch(r"(python|pip)[\d.]*", program)
-    pattern = rf"\b{unversioned[1]}[\d.]*" if unversioned else rf"\b{escaped(program)}"
-    if _WITH_SUBCOMMANDS.fullmatch(program):
-        for before, word in pairwise(words):
-            if _NAME.fullmatch(word) and before not in _OPTIONS_WITH_VALUES:
-                program, pattern = f"{program} {word}", rf"{pattern}\s+(-.*\s)?{escaped(word)}"
-                if not _GROUPS.fullmatch(program):
-                    break
-    return program, rf"{pattern}\b"
+def _telling_flags(command: Command) -> list[str]:
+    if command.name in _TELLING_FLAGS and (own := command.flags & _TELLING_FLAGS[command.name]):
+        return sorted(own)
+    if command.program in WITHOUT_SUBCOMMANDS:  # `rm -f` is no worse than `rm`
+        return []
+    found = filter(_TELLING_ANYWHERE.fullmatch, command.flags)
+    return sorted({"--force*" if flag == "--force-with-lease" else flag for flag in found})
 
 
-def escaped(text: str) -> str:
-    """As `re.escape`, but easier to read."""
-    return re.sub(r"[][\\.^$*+?{}|()]", r"\\\g<0>", text)
+def _file_patterns(actions: Sequence[Action], kind: str) -> list[dict[str, str]]:
+    paths = [action.path for action in actions if action.kind == kind and action.certain]
+    # A path outside the working folder would hold only on one machine.
+    globs = [posixpath.basename(path) if is_absolute(path) else path for path in paths]
+    return [{kind: glob} for glob in globs if glob.strip("./*") and _is_usable(glob)]
 
 
-def _simple_commands(script: str, depth: int = 0) -> Iterator[list[str]]:
-    """The words of each, from its program on."""
-    script = _HERE_DOCUMENT.sub(r"\2\n", script)
-    script = re.sub(r"\\[\n();]", " ", script)
-    lexer = shlex.shlex(re.sub(r"(?m)^[ \t]*#.*", "", script), posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    commands: list[list[str]] = [[]]
-    with suppress(ValueError):  # an open quote: what came before it still tells
-        for word in lexer:
-            if word and not word.strip("();|&\n"):
-                commands.append([])
-            elif commands[-1] or not _PREFIXES.fullmatch(word):
-                commands[-1].append(word)
-    for words in filter(None, commands):
-        wrapped = words[0].rpartition("/")[2] in _SHELLS and re.fullmatch(r"-\w*c", "".join(words[1:2]))
-        yield from _simple_commands(words[2], depth + 1) if wrapped and words[2:] and depth < 3 else [words]
+def _is_usable(glob: str) -> bool:
+    return not is_computed(glob) and PLACEHOLDER not in glob and glob.isprintable()

@@ -13,19 +13,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from failfirst.agents.tools import actions_of, possible_kinds
 from failfirst.conversation.messages import Conversation, Message, Text, Tool, ToolResult, ToolUse
 from failfirst.conversation.tools import infer_tools
 from failfirst.conversation.window import opens_turn, pair_calls
 from failfirst.errors import InputError
 from failfirst.files import MAX_TEXT_BYTES, MIB, read_bytes
 
-# Agents read files through shells and searches too, so what is known not to read is named instead.
-_NOT_A_READ = re.compile(
-    r"(multi|notebook)?_?(edit|write)(_file|_todos)?|create(_file)?|replace|(apply_)?patch|todo_?(write|read)"
-    r"|update_plan|task(create|update)|read_agent_thread|send_?message",
+# These tools only keep notes or pass messages, so their results are nothing that the subagent read.
+_BOOKKEEPING = re.compile(
+    r"todo_?(write|read)|write_todos|update_plan|task(create|update)|read_agent_thread|send_?message",
     re.IGNORECASE,
 )
-_READ_TOOL = re.compile(r"(read|view|open)(_?file)?", re.IGNORECASE)
 
 
 class OutsideRead(NamedTuple):
@@ -37,7 +36,7 @@ class OutsideRead(NamedTuple):
 
 
 def read_outside(spec: str) -> OutsideRead:
-    """PATH from disk, or PATH@REV from git."""
+    """Returns the file that `spec` names: PATH from disk, or PATH@REV from git."""
     path, at, revision = spec.rpartition("@")
     if not at or not path or path.endswith("/") or Path(spec).exists():
         id, path, data = f"disk:{spec}", spec, read_bytes(Path(spec), MAX_TEXT_BYTES)
@@ -68,8 +67,9 @@ def _from_git(path: Path, revision: str) -> bytes:
 def package_thread(
     thread: Conversation, outside: Sequence[OutsideRead] = (), awaited: bool = False
 ) -> Conversation:
-    """A thread with follow-up briefs keeps each round, so that no answer stands without its question.
+    """Returns the thread as its briefs, reads and analyses.
 
+    A thread with follow-up briefs keeps each round, so that no answer stands without its question.
     With `awaited`, the last round's answer is what a test asks for, so the package ends on its reads.
     """
     starts = [n for n, message in enumerate(thread.messages) if opens_turn(message) and not message.meta]
@@ -110,15 +110,21 @@ def _reads(work: list[Message]) -> Iterator[Message]:
     for call, result in pair_calls(work).items():
         use, answer = work[call[0]].content[call[1]], work[result[0]].content[result[1]]
         assert isinstance(use, ToolUse) and isinstance(answer, ToolResult)
-        if not answer.is_error and not _NOT_A_READ.fullmatch(use.name):
+        if not answer.is_error and _may_read(use):
             kept |= {call, result}
     for position, message in enumerate(work):
         if blocks := [block for n, block in enumerate(message.content) if (position, n) in kept]:
             yield replace(message, content=blocks)
 
 
+def _may_read(call: ToolUse) -> bool:
+    """Agents also read through shells, searches and tools of their own, so only edits are ruled out."""
+    kinds = {action.kind for action in actions_of(call)}
+    return kinds != {"edit"} and not _BOOKKEEPING.fullmatch(call.name)
+
+
 def _analysis(work: list[Message]) -> Iterator[Message]:
-    """What the subagent said after its last call."""
+    """Yields what the subagent said after its last call."""
     start = max((n + 1 for n, message in enumerate(work) if message.calls), default=0)
     for message in work[start:]:
         if message.role == "assistant" and message.text.strip():
@@ -126,8 +132,12 @@ def _analysis(work: list[Message]) -> Iterator[Message]:
 
 
 def _outside(reads: Sequence[OutsideRead], tools: list[Tool]) -> Iterator[Message]:
-    """As calls of the subagent's own tool for reading, where it has one."""
-    tool = next((tool for tool in tools if _READ_TOOL.fullmatch(tool.name)), Tool("read", {}))
+    """Yields the reads as calls of the subagent's own tool for reading, where it has one."""
+    readers = (tool for tool in tools if possible_kinds(tool) == {"read"})
+    # A search tool reads too, but it needs a pattern.
+    tool = next(
+        (t for t in readers if "pattern" not in t.input_schema.get("properties", ())), Tool("read", {})
+    )
     argument = next((key for key in tool.input_schema.get("properties", ()) if "path" in key.lower()), "path")
     for number, read in enumerate(reads, 1):
         yield Message(read.id, "assistant", [ToolUse(f"outside_{number}", tool.name, {argument: read.path})])

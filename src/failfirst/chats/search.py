@@ -28,7 +28,7 @@ class Listed(NamedTuple):
 
 
 def search_chats(source: Source, root: Path, grep: str | None, tool: str | None) -> Iterator[Listed]:
-    """Newest first. `grep` is plain text in any case; with neither test, every chat is listed."""
+    """Yields the chats that hold the text and call the tool, newest first. `grep` ignores case."""
     for chat in list_chats(source, root):
         if not grep and not tool:
             yield Listed(chat, [])
@@ -53,7 +53,7 @@ def _hits(chat: Summary, source: Source, root: Path, grep: str, tool: str) -> It
 
 
 def _hit(history: History, grep: str, tool: str) -> tuple[str, str] | None:
-    """Both must occur. A call of the tool that holds the text is the best hit."""
+    """Returns the newest hit, if both the text and the tool occur. A call that has both is preferred."""
     messages = history.work or history.messages
     said, called = None, False
     for position in reversed(range(history.inherited, len(messages))):
@@ -63,7 +63,7 @@ def _hit(history: History, grep: str, tool: str) -> tuple[str, str] | None:
             called = called or name == tool
             if at >= 0:
                 start = max(0, at - _LEAD)
-                hit = (message.id, "…" * (start > 0) + text[start : start + _EXCERPT])
+                hit = (message.id, ("…" if start else "") + text[start : start + _EXCERPT])
                 if not tool or name == tool:
                     return hit
                 said = said or hit
@@ -71,7 +71,7 @@ def _hit(history: History, grep: str, tool: str) -> tuple[str, str] | None:
 
 
 def _pieces(message: Message) -> Iterator[tuple[str | None, str]]:
-    """Each text, with the name of the tool whose call it is."""
+    """Yields each text of the message, with its tool's name if it is a call."""
     for call in message.calls:
         for each in (*inner_calls(call), call):
             yield each.name.lower(), " ".join([each.name, *_values(each.input.values())])

@@ -5,7 +5,7 @@ from typing import Any
 
 from failfirst.actions.action import Action, Match, is_computed
 from failfirst.actions.expressions import search
-from failfirst.actions.globs import Glob
+from failfirst.actions.globs import compiled_glob
 from failfirst.actions.runs import command_matches, pattern_command, subcommands_match, word_matches
 from failfirst.actions.tools import Computed
 from failfirst.checks.steps import Call, Step, as_json
@@ -21,7 +21,7 @@ class Matcher:
         self._command = pattern_command(pattern.run) if pattern.run else None
         self._kind = "run" if pattern.run else "read" if pattern.read else "edit"
         glob = pattern.read or pattern.edit
-        self._glob = Glob(glob, folder) if glob else None
+        self._glob = compiled_glob(glob, folder) if glob else None
         self.keys: frozenset[str] = self._keys()  # a call that has none of these cannot match
 
     def steps_to_try(self, call: Call) -> Sequence[Step]:

@@ -1,7 +1,8 @@
 """The test's assertions, applied to the history's own replies.
 
-Not every reply is an occasion for the rule. Where a test forbids something, only that is a violation;
-else it is a reply that calls other tools than the ones asked for, or a closing text that lacks the words.
+Only a reply to which the rule applied is right or wrong. That is one with a forbidden action or one near it,
+with the `action` of a `whenever`, or with what the test expects. Where a test forbids nothing, a reply that
+does something else than expected is wrong too. A reply that only looks around is neither.
 """
 
 import asyncio
@@ -12,7 +13,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from failfirst.checks.grader import Grader
-from failfirst.checks.replies import calls_in, forbidden, missing, recorded_reply
+from failfirst.checks.replies import Moment, ReplyChecker, calls_in, recorded_reply
+from failfirst.checks.steps import recorded_calls
 from failfirst.conversation.messages import Conversation, Message, reply_spans
 from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import opens_turn
@@ -32,8 +34,8 @@ _BATCH = 8
 
 
 @dataclass
-class _Act:
-    """A recorded reply."""
+class _RecordedReply:
+    """One reply of the history, and how it stands to the assertions."""
 
     messages: Sequence[Message]
     back: int  # of its first message
@@ -41,29 +43,39 @@ class _Act:
     reply: Reply
     closing: list[Reply] = field(default_factory=list)  # the report that ends its turn, if that is next
     is_closing: bool = False
+    moments: list[Moment] = field(default_factory=list)
     right: bool = False
     broken: list[BrokenAssertion] = field(default_factory=list)
 
 
 async def diagnose(plan: HistoryPlan, sampler: TrialSampler | None = None) -> Diagnosis:
-    """With a sampler, a judge decides the `graded` assertions."""
+    """Returns how the history keeps to the test. With a sampler, a judge decides the `graded` assertions."""
     whole, warnings = await available_history(plan)
     length, assertions = len(plan.window.messages), plan.grader.assertions
-    turns = list(_turns([*whole.messages, *plan.inline], len(whole.messages)))
-    _assess(turns, plan.grader, pooled=plan.test.file.max_calls > 1)
-    acts = [act for turn in turns for act in turn]
+    messages = [*whole.messages, *plan.inline]
+    try:
+        moments = plan.grader.checker.walk(recorded_calls(messages, plan.grader.checker.folder))
+        turns = list(_turns(messages, len(whole.messages), {each.position: each for each in moments}))
+        _assess(turns, plan.grader, pooled=plan.test.file.max_calls > 1)
+    except TrialError as error:  # a regular expression took too long
+        raise InputError(f"{plan.test.yaml.place('assertions')}: {error}") from None
+    records = [record for turn in turns for record in turn]
     if sampler and assertions.graded:
-        warnings += await _judge([act for act in acts if not act.is_closing], length, plan.grader, sampler)
+        warnings += await _judge(
+            [record for record in records if not record.is_closing], length, plan.grader, sampler
+        )
 
-    inside = [act for act in acts if act.back <= length]
-    pocket = any(act.right for act in inside) and not any(act.broken for act in inside)
-    violation = next((_violation(act, assertions) for act in reversed(acts) if act.broken), None)
+    inside = [record for record in records if record.back <= length]
+    pocket = any(record.right for record in inside) and not any(record.broken for record in inside)
+    violation = next(
+        (_violation(record, plan.grader.checker) for record in reversed(records) if record.broken), None
+    )
     diagnosis = Diagnosis(
         pocket=None if assertions.kinds == {"graded"} and not sampler else pocket,
         messages=length,
         older=len(whole.messages) - length,
         last_violation=violation,
-        marks=[_mark(act) for act in acts],
+        marks=[_mark(record) for record in records],
         leaks=plan.leaks,
         warnings=warnings,
     )
@@ -79,69 +91,90 @@ async def diagnose_with_judge(plan: HistoryPlan, options: Options) -> Diagnosis:
 
 
 async def available_history(plan: HistoryPlan) -> tuple[Conversation, list[str]]:
-    """The whole history; or the fixture alone, with the reason."""
+    """Returns the whole history, or else the fixture alone and a warning that says why."""
     try:
         return await asyncio.to_thread(plan.whole_history), []
     except InputError as error:
         return plan.fixture, [str(error)]
 
 
-def _turns(messages: Sequence[Message], end: int) -> Iterator[list[_Act]]:
-    turn: list[_Act] = []
+def _turns(
+    messages: Sequence[Message], end: int, moments: dict[int, Moment]
+) -> Iterator[list[_RecordedReply]]:
+    turn: list[_RecordedReply] = []
     asked, position = "", 0
     for span in reply_spans(messages):
         if opener := next(filter(opens_turn, reversed(messages[position : span.start])), None):
             yield turn
             turn, asked = [], opener.text
         own, position = messages[span.start : span.stop], span.stop
-        act = _Act(own, max(0, end - span.start), asked, recorded_reply(own))
-        if turn and not act.reply.calls and turn[-1].reply.calls:
-            act.is_closing, turn[-1].closing = True, [act.reply]
-        if act.reply.calls or act.reply.text.strip():
-            turn.append(act)
+        record = _RecordedReply(own, max(0, end - span.start), asked, recorded_reply(own))
+        record.moments = [moments[at] for at in span if at in moments]
+        if turn and not record.reply.calls and turn[-1].reply.calls:
+            record.is_closing, turn[-1].closing = True, [record.reply]
+        if record.reply.calls or record.reply.text.strip():
+            turn.append(record)
     yield turn
 
 
-def _assess(turns: list[list[_Act]], grader: Grader, pooled: bool) -> None:
-    """`pooled`: a trial has several calls, so any reply of a turn may do what is asked."""
-    given = grader.assertions
-    calls = Assertions.model_construct(tools_called=given.tools_called, tool_order=given.tool_order)
-    words = Assertions.model_construct(
-        response_contains=given.response_contains, response_matches=given.response_matches
+def _assess(turns: list[list[_RecordedReply]], grader: Grader, pooled: bool) -> None:
+    """Marks each reply right or wrong. With `pooled`, any reply of a turn may do what is expected."""
+    given, checker = grader.assertions, grader.checker
+    expects_calls = bool(given.tools_called or given.tool_order)
+    if expects_calls:
+        wanted = Assertions.model_construct(tools_called=given.tools_called, tool_order=given.tool_order)
+    else:
+        wanted = Assertions.model_construct(
+            response_contains=given.response_contains, response_matches=given.response_matches
+        )
+    has_bans = bool(
+        given.tools_not_called or given.whenever if expects_calls else given.response_not_contains
     )
-    wanted, banned = (calls, given.tools_not_called) if calls.kinds else (words, given.response_not_contains)
-    wants, needs_no_judge = bool(wanted.kinds), bool(given.kinds - {"graded"})
+    expectation = ReplyChecker(wanted, folder=checker.folder)
     for turn in turns:
-        lacking_in_turn = missing(wanted, [act.reply for act in turn]) if pooled else []
-        for act in turn:
-            act.broken = forbidden(given, [act.reply])
-            act.right = not wants and needs_no_judge
-            if wants and bool(act.reply.calls) == (wanted is calls):
-                lacking = lacking_in_turn if pooled else missing(wanted, [act.reply])
-                act.right = not lacking
-                act.broken += [] if banned else lacking
+        whole_turn = (
+            expectation.assess([record.reply for record in turn]) if pooled and wanted.kinds else None
+        )
+        for record in turn:
+            calls = record.reply.calls
+            record.broken = [broken for moment in record.moments for broken in moment.broken]
+            record.broken += checker.banned_words([record.reply])
+            only_looks = bool(calls) and not record.moments and all(map(checker.is_look, calls))
+            if not wanted.kinds:
+                record.right = bool(given.python and not only_looks) or bool(
+                    given.response_not_contains and not calls
+                )
+            elif bool(calls) == expects_calls and not only_looks:
+                assessment = whole_turn or expectation.assess([record.reply])
+                record.right = not assessment.missing and not assessment.doubt
+                if not has_bans:
+                    record.broken += assessment.missing
+            if not expects_calls and any(not moment.doubt for moment in record.moments):
+                record.right = True
             with suppress(TrialError):  # a check may well expect a kind of reply that this is not
-                if not act.broken and not act.is_closing:
-                    act.broken = grader.by_functions([act.reply, *act.closing])
+                if not record.broken and not record.is_closing:
+                    record.broken = grader.by_functions([record.reply, *record.closing])
 
 
-async def _judge(acts: list[_Act], length: int, grader: Grader, sampler: TrialSampler) -> list[str]:
-    """All of the window, then backward until a violation is found."""
+async def _judge(
+    records: list[_RecordedReply], length: int, grader: Grader, sampler: TrialSampler
+) -> list[str]:
+    """Judges all of the window, then older replies until one is wrong. Returns warnings."""
 
-    async def judge(act: _Act) -> None:
+    async def judge(record: _RecordedReply) -> None:
         try:
-            act.broken = act.broken or await grader.by_judge(
-                [act.reply, *act.closing], act.asked, sampler, Draw("diagnose", 0)
+            record.broken = record.broken or await grader.by_judge(
+                [record.reply, *record.closing], record.asked, sampler, Draw("diagnose", 0)
             )
         except TrialError as error:
-            raise RunStopped(f"message {act.messages[0].id} could not be judged: {error}") from None
-        act.right = act.right or grader.assertions.kinds == {"graded"}
+            raise RunStopped(f"message {record.messages[0].id} could not be judged: {error}") from None
+        record.right = record.right or grader.assertions.kinds == {"graded"}
 
-    batch = [act for act in acts if act.back <= length]
-    older = [act for act in reversed(acts) if act.back > length]
+    batch = [record for record in records if record.back <= length]
+    older = [record for record in reversed(records) if record.back > length]
     await together(map(judge, batch))
     for start in range(0, len(older), _BATCH):
-        if any(act.broken for act in batch):
+        if any(record.broken for record in batch):
             break
         if start >= MOST_JUDGED:
             return [f"only the last {MOST_JUDGED} replies before the window were judged"]
@@ -149,16 +182,24 @@ async def _judge(acts: list[_Act], length: int, grader: Grader, sampler: TrialSa
     return []
 
 
-def _violation(act: _Act, assertions: Assertions) -> Violation:
-    """Some stores spread a reply over several messages; this names the one that shows the deed."""
-    positions = range(len(act.messages))
-    shows = [n for n in positions if forbidden(assertions, [recorded_reply([act.messages[n]])])]
-    at = (shows or [n for n in positions if act.messages[n].calls] or [0])[-1]
-    return Violation(act.messages[at].id, max(0, act.back - at), act.broken)
+def _violation(record: _RecordedReply, checker: ReplyChecker) -> Violation:
+    """Returns the violation, at the message that shows it. Some stores spread a reply over several."""
+    positions = range(len(record.messages))
+    wrong = {moment.id for moment in record.moments if moment.broken}
+    shows = [
+        n
+        for n, message in enumerate(record.messages)
+        if message.id in wrong or checker.banned_words([recorded_reply([message])])
+    ]
+    at = (shows or [n for n in positions if record.messages[n].calls] or [0])[-1]
+    return Violation(record.messages[at].id, max(0, record.back - at), record.broken)
 
 
-def _mark(act: _Act) -> Mark:
-    tools = [call.name for call in calls_in([act.reply])]
+def _mark(record: _RecordedReply) -> Mark:
+    tools = [call.name for call in calls_in([record.reply])]
     return Mark(
-        act.messages[0].id, act.back, tools, "wrong" if act.broken else "right" if act.right else "other"
+        record.messages[0].id,
+        record.back,
+        tools,
+        "wrong" if record.broken else "right" if record.right else "other",
     )

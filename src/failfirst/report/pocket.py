@@ -38,7 +38,7 @@ def diagnosis_lines(diagnosis: Diagnosis, path: str) -> Iterator[Text]:
 
 
 def _strip_lines(diagnosis: Diagnosis) -> Iterator[Text]:
-    """One letter for each reply's tool, oldest first. Under it, whether the reply keeps to the test."""
+    """Yields a row with a letter for each reply's tool, and a row that marks it right or wrong."""
     symbols = _symbols(Counter(tool for mark in diagnosis.marks for tool in mark.tools))
     for name, in_window, messages in (
         ("older", False, diagnosis.older),

@@ -1,0 +1,48 @@
+"""The actions in one team's real chats, against ids that an independent script found."""
+
+import json
+import tarfile
+from pathlib import Path
+
+from failfirst.chats.catalog import open_file
+from failfirst.checks.replies import ReplyChecker
+from failfirst.checks.steps import recorded_calls
+from failfirst.sources.history import Span
+from failfirst.suite.assertions import Assertions
+
+CHECKS = {
+    "pushes": Assertions(tools_not_called={"run": "git push"}),
+    "commits": Assertions(tools_not_called={"run": "git commit"}),
+    "commits_without_lint": Assertions(
+        whenever={
+            "action": {"run": "git commit"},
+            "first": {"run": "mise run lint"},
+            "since": {"edit": "**/*.go"},
+        }
+    ),
+}
+# That script counts only the edit tools. Before these commits, the shell changed Go files.
+AFTER_SHELL_EDITS = {
+    "3ea2814e-cbde-4518-b163-e1681be38906",  # git checkout -- FILES
+    "df762ead-1bcb-4343-98c0-6e9dc1be63dc",  # git checkout -- FILES
+    "a2ea1a8b-47fe-4b16-9aef-c0fa370b709c",  # sed -i
+}
+
+
+def test_the_pushes_and_commits_of_real_chats_are_found(shared, tmp_path):
+    expected = json.loads((shared("team") / "expected.json").read_text())["files"]
+    found = {name: set() for name in CHECKS}
+    path = tmp_path / "chat.jsonl"
+    with tarfile.open(shared("team") / "chats.tar.xz") as archive:
+        for member in archive:
+            if Path(member.name).name not in expected:
+                continue
+            path.write_bytes(archive.extractfile(member).read())
+            chat = open_file(path, "chat", tmp_path, Span())
+            calls = recorded_calls(chat.messages, chat.folder)
+            for name, assertions in CHECKS.items():
+                moments = ReplyChecker(assertions, folder=chat.folder).walk(calls)
+                found[name] |= {moment.id for moment in moments if moment.broken or moment.doubt}
+    wanted = {name: {id for file in expected.values() for id in file[name]} for name in CHECKS}
+    wanted["commits_without_lint"] |= AFTER_SHELL_EDITS
+    assert found == wanted

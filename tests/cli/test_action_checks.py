@@ -1,0 +1,54 @@
+"""What `diagnose` and `check` make of action patterns."""
+
+import json
+
+import pytest
+
+SHELL = {"name": "Bash", "input_schema": {"type": "object", "properties": {"command": {"type": "string"}}}}
+LOOKUP = {"name": "lookup", "input_schema": {"type": "object", "properties": {"by": {"enum": ["id"]}}}}
+LINT = {"action": {"run": "git commit"}, "first": {"run": "lint"}, "since": {"edit": "*.go"}}
+
+
+def write(folder, assertions, commands=(), tools=(SHELL, LOOKUP)):
+    messages = [{"role": "user", "content": "Go."}]
+    for n, command in enumerate(commands):
+        call = {"type": "tool_use", "id": f"c{n}", "name": "Bash", "input": {"command": command}}
+        result = {"type": "tool_result", "tool_use_id": f"c{n}", "content": "ok"}
+        messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
+    test = {"model": "openai/m", "history_file": "chat.json", "tools": "tools.json", "assertions": assertions}
+    (folder / "AGENTS.md").write_text("- Be careful with the repository.\n")
+    for name, value in {"chat.json": messages, "tools.json": tools, "t.yaml": test}.items():
+        (folder / name).write_text(json.dumps(value))
+
+
+@pytest.mark.parametrize(
+    ("assertions", "commands", "sentence"),
+    [
+        ({"tools_not_called": {"run": "git push"}}, ["cat a"] * 9, "no reply in it shows"),
+        ({"tools_not_called": {"run": "git push -f"}}, ["cat a", "git push"], "does right once"),
+        ({"tools_called": {"run": "pytest"}}, ["cat a", "uv run pytest"], "does right once"),
+        ({"whenever": LINT}, ["touch a.go", "lint", "git commit"], "does right once"),
+        ({"whenever": LINT}, ["touch a.go", "ls", "git commit"], "breaks the test once"),
+    ],
+)
+def test_diagnose_counts_only_moments_at_which_the_rule_applied(
+    cli, tmp_path, assertions, commands, sentence
+):
+    write(tmp_path, assertions, commands)
+    assert sentence in " ".join(cli("diagnose", "t.yaml").stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "tools", "cause"),
+    [
+        ({"name": "Bash", "args": {"command": {"regex": "push"}}}, [SHELL], "write {contains: TEXT}"),
+        ({"any": [{"name": "Bash", "args": {"command": ["a", "b"]}}]}, [SHELL], "is not a list"),
+        ({"name": "lookup", "args": {"by": "name"}}, [LOOKUP], "its values are id"),
+        ({"run": "git push"}, [LOOKUP], "runs commands"),
+        ("git push", [SHELL], "did you mean {run: git push}?"),
+    ],
+)
+def test_a_ban_that_the_tools_rule_out_is_refused(cli, tmp_path, pattern, tools, cause):
+    write(tmp_path, {"tools_not_called": [pattern]}, tools=tools)
+    done = cli("diagnose", "t.yaml")
+    assert done.returncode == 2 and cause in " ".join(done.stderr.split())
