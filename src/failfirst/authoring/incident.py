@@ -1,27 +1,22 @@
 """The reply that went wrong, and the history that the model had before it."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
+from failfirst.chats.corrections import is_interruption, is_rejection, prompt_words, typed_text
 from failfirst.chats.cut import find, positions
 from failfirst.chats.dump import excerpt, made_impersonal, secrets_before
 from failfirst.checks.replies import recorded_reply
 from failfirst.conversation.messages import Conversation, Message, Text, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.conversation.unsent import without_unsent
-from failfirst.conversation.window import opens_turn, since_compaction
+from failfirst.conversation.window import since_compaction
 from failfirst.errors import InputError
-from failfirst.sources.history import History, Span, is_typed
+from failfirst.sources.history import History, Span
 
 _FOLLOWING = 200  # messages after the reply among which the user's next words are looked for
-_REJECTION = re.compile(
-    r"(?i)\s*(?:error: )?(?:the user (?:doesn't want|rejected|denied|declined|cancell?ed)"
-    r"|.{0,60}\b(?:rejected|denied|aborted|cancell?ed) by (?:the )?user)"
-)
-_INTERRUPTION = re.compile(r"\s*(?:\[Request interrupted by user[^\]]*\]\s*$|<turn_aborted>)")
 
 
 @dataclass(frozen=True)
@@ -111,12 +106,10 @@ def _said_next(following: Sequence[Message]) -> list[str]:
     for message in following:
         has_gone_on = has_gone_on or message.role == "assistant"
         if not has_gone_on:
-            said += [result.text for result in message.results if _REJECTION.match(result.text)]
-        typed = "\n".join(b.text for b in message.content if isinstance(b, Text) and is_typed(b)).strip()
-        if message.role == "user" and _INTERRUPTION.match(typed):
-            said.append(typed)
-        elif typed and opens_turn(message) and not message.meta and not message.compaction:
-            said.append(typed)
+            said += [result.text for result in message.results if is_rejection(result)]
+        if is_interruption(message) or prompt_words(message):
+            said.append(typed_text(message))
+        if prompt_words(message):
             break
     return list(dict.fromkeys(said))
 

@@ -80,8 +80,23 @@ def open_chat(chat: str, source: Source, root: Path, span: Span) -> History:
     chats = list(list_chats(source, root))
     if not chats:
         raise InputError(f"no chat {chat}, since the source holds none. {describe_search(source, root)}")
+    if not any(each.id == chat for each in chats) and (thread := _open_thread(chat, source, root, span)):
+        return thread
     found = resolve(chat, chats)
     return open_file(Path(found.path), found.id, root, span)
+
+
+def _open_thread(id: str, source: Source, root: Path, span: Span) -> History | None:
+    """Returns the thread with exactly this id, if only one has it."""
+    place = None if source is None else locate(source, root)
+    listing = search_source(place) if isinstance(place, Path) else search_usual_stores(ProjectFolders(root))
+    parents = [chat for chat in listing.chats if id in dict(chat.threads)]
+    if len({chat.id for chat in parents}) != 1:
+        return None
+    parent = open_file(Path(parents[0].path), parents[0].id, root, Span(last=1))
+    history = next(thread for thread in parent.threads() if thread.id == id).read(span)
+    history.id, history.parent, history.origin = id, parent.id, parent.origin
+    return history
 
 
 def open_file(path: Path, chat: str, root: Path, span: Span) -> History:

@@ -54,9 +54,18 @@ def search_source(source: Path) -> Listing:
 
 def search_usual_stores(project: ProjectFolders) -> Listing:
     """Returns the chats that agents had in the project's folders, from the places where they keep them."""
+    return _search(usual_stores(project), f"usual {project.root}", project)
+
+
+def usual_stores(project: ProjectFolders) -> list[Path]:
+    """Returns the places in which agents may keep the project's chats. Some hold other projects' too."""
     finders = [*(agent.stores for agent in AGENTS.values()), _recordings]
-    stores = dict.fromkeys(store for folder in project.folders for find in finders for store in find(folder))
-    return _search(stores, f"usual {project.root}", project)
+    return list(dict.fromkeys(s for folder in project.folders for find in finders for s in find(folder)))
+
+
+def possible_transcripts(places: Iterable[Path]) -> list[str]:
+    """Returns the files in those places that are named like a transcript or a database. None is read."""
+    return list(dict.fromkeys(name for place in places for name in _files(place, Listing())))
 
 
 def _recordings(folder: Path) -> Iterator[Path]:

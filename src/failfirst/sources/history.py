@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct, convert, to_builtins
@@ -37,6 +38,7 @@ class Thread(NamedTuple):
     id: str
     names: list[str]
     read: Callable[[Span], "History"]
+    path: Path | None = None  # of a thread that has a file to itself
 
 
 class Setup(NamedTuple):
@@ -63,6 +65,7 @@ class History:
     time: float | None = None  # of the last activity, in seconds since 1970
     parent: str | None = None  # of a thread: the chat that started it
     threads: Callable[[], list[Thread]] = list
+    other_branches: Callable[[], Iterable["History"]] = list  # those that were rewound, each from its start
     numbered: bool = False  # ids are rising numbers, so a bound need not be one of them
     older: int = 0  # messages before these, which were not fetched
     opener: Message | None = None  # of the turn in which `messages` starts

@@ -22,6 +22,8 @@ MAX_LINE_BYTES = 256 * MIB
 MAX_UNPACKED_BYTES = 16 * 1024 * MIB
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
+_UNREAD = Message("", "user", [], meta=True)
+
 T = TypeVar("T")
 
 
@@ -111,6 +113,7 @@ class LogMessages(Sequence[Message]):
         self.shapes = CallShapes()
         self.compactions: set[int] = set()  # the keys of the messages that follow one
         self.rule_copies: set[int] = set()  # the keys of the messages in which the agent loads rules
+        self.plain_results: Sequence[int] = ()  # the keys of those that hold one result, which is no error
         self._kept: dict[int, int] = {}
         self._images = ImagePool()
 
@@ -126,6 +129,11 @@ class LogMessages(Sequence[Message]):
 
     def truncate(self, length: int) -> None:
         del self.keys[length:], self.ids[length:], self.may_open[length:]
+
+    def without_plain_results(self) -> Iterator[Message]:
+        """Yields the messages, with an empty one for each plain result. Those are most of a chat's bytes."""
+        plain = set(self.plain_results)
+        return (_UNREAD if key in plain else self._read(key) for key in self.keys)
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -1,9 +1,10 @@
 """Lines that name their parent, as Claude Code and pi write them. A branch is a walk from a leaf."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from failfirst.sources.log import Log
+from failfirst.sources.history import History
+from failfirst.sources.log import Log, LogMessages
 
 _ROOT, _LATER = -1, -2
 
@@ -64,6 +65,18 @@ class Tree:
             node = parent
         path.reverse()
         return path
+
+    def other_branches(
+        self, nodes: Iterable[int], taken: LogMessages, read_up_to: Callable[[int], History]
+    ) -> Iterator[History]:
+        """Yields branches until each of these nodes is on one, or is `taken`. `read_up_to` takes a line."""
+        covered = set(taken.keys)
+        for line in reversed([self.lines[node] for node in nodes if self.lines[node] not in covered]):
+            if line not in covered:
+                branch = read_up_to(line)
+                assert isinstance(branch.messages, LogMessages)
+                covered.update(branch.messages.keys)
+                yield branch
 
     def warn_of_others(self, nodes: Iterable[int], id_field: str) -> None:
         """Warns that these nodes are on other branches."""

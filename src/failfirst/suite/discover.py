@@ -8,6 +8,7 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.suite.assertions import Assertions
+from failfirst.suite.checks import CHECKS_FILE
 from failfirst.suite.loader import Overrides, TestLoader
 from failfirst.suite.project import PROJECT_FILE, Project, find_project
 from failfirst.suite.test import Test
@@ -74,7 +75,7 @@ def find_tests(paths: Sequence[Path]) -> list[Path]:
 
 def looks_like_test(path: Path) -> bool:
     """Returns whether the file is meant as a test. An environment's own YAML may lie beside it."""
-    if path.suffix.lower() not in _SUFFIXES or path.name == PROJECT_FILE:
+    if path.suffix.lower() not in _SUFFIXES or path.name in (PROJECT_FILE, CHECKS_FILE):
         return False
     try:
         with path.open("rb") as file:

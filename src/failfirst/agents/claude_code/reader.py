@@ -48,6 +48,7 @@ class _Block(Struct, gc=False):
     tool_use_id: str = ""
     name: str = ""
     input: Any = None
+    is_error: Any = None
 
 
 class _Body(Struct, gc=False):
@@ -105,6 +106,7 @@ class _Lines:
         self.requests = Requests(log)
         self.thinkers: set[str | None] = set()  # the models that wrote a thinking block
         self.rule_copies: set[int] = set()  # lines
+        self.plain_results = array("i")  # lines
         self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
         self._waiting: dict[str, int] = {}
         threads, replies, sidechain = self.tree.threads, self.replies, 0
@@ -145,6 +147,8 @@ class _Lines:
                 if block.type == "tool_result":
                     if (reply := self._waiting.pop(block.tool_use_id, None)) is not None:
                         self._join(node, reply)
+                    if len(blocks) == 1 and not block.is_error:
+                        self.plain_results.append(self.tree.lines[node])
                     return _RESULT
             if not line.is_meta:
                 self._open.pop(thread, None)
@@ -209,6 +213,7 @@ class _Lines:
         history.folder = text_or_none(log.record(tree.lines[branch[0]]).get("cwd"))
         history.setup_after = partial(self._setup_after, messages, history.folder)
         history.time = seconds(last.get("timestamp"))
+        history.other_branches = partial(self._other_branches, thread, messages)
         if (reply := next((n for n in reversed(branch) if self.kinds[n] == _REPLY), None)) is not None:
             history.model = text_or_none(log.record(tree.lines[reply])["message"].get("model"))
         for number in (tree.lines[node] for node in branch if self.kinds[node] == _SNAPSHOT):
@@ -226,6 +231,13 @@ class _Lines:
             history.id = text_or_none(last.get("sessionId")) or history.id
             history.threads = partial(self._threads, history.id)
         return history
+
+    def _other_branches(self, thread: int, taken: LogMessages) -> Iterator[History]:
+        def read_up_to(line: int) -> History:
+            return self.history(thread, Span(end=self.log.record(line)["uuid"]))
+
+        nodes = (n for n, kind in enumerate(self.kinds) if kind > _CONTEXT and self.tree.threads[n] == thread)
+        return self.tree.other_branches(nodes, taken, read_up_to)
 
     def _setup_after(self, messages: LogMessages, folder: str | None, count: int) -> Setup:
         """Returns the setup for the reply that follows `count` messages, or else for the last one before."""
@@ -268,6 +280,7 @@ class _Lines:
         thread = tree.threads[branch[-1]]
         messages.shapes = self.shapes[thread]
         messages.compactions, messages.rule_copies = after_compaction, self.rule_copies
+        messages.plain_results = self.plain_results
         taken, boundary = bytearray(len(kinds)), None
         for node in branch:
             if kinds[node] < _CONTEXT or taken[node]:
@@ -303,7 +316,7 @@ class _Lines:
             first = next(first_records(path, 5), {})
             if "acompact" not in path.name and (path in own or first.get("sessionId") == session):
                 id = str(first.get("agentId") or path.stem.removeprefix("agent-"))
-                found.append(Thread(id, self._names(first, path), partial(read, path)))
+                found.append(Thread(id, self._names(first, path), partial(read, path), path))
         return found
 
     def _names(self, first: dict[str, Any], path: Path | None = None) -> list[str]:

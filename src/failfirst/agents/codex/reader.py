@@ -291,7 +291,7 @@ def _threads(path: Path, chat: str) -> list[Thread]:
     for other in sorted(filter(Path.is_file, _neighbours(path))):
         parent, id, names = _child(other, other.stat().st_mtime_ns)
         if parent == chat != id:
-            found[id] = Thread(id, names, partial(read, other))
+            found[id] = Thread(id, names, partial(read, other), other)
     return list(found.values())
 
 

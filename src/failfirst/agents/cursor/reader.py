@@ -90,7 +90,7 @@ def _without_hidden_reasoning(blocks: list[Block]) -> list[Block]:
 
 
 def _threads(folder: Path) -> list[Thread]:
-    return [Thread(path.stem, [], partial(read, path)) for path in sorted(folder.glob("*.jsonl"))]
+    return [Thread(path.stem, [], partial(read, path), path) for path in sorted(folder.glob("*.jsonl"))]
 
 
 def _working_folder(path: Path) -> str | None:

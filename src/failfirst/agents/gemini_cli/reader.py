@@ -237,4 +237,6 @@ def _threads(folder: Path, replies: list[Record]) -> list[Thread]:
                 names[call.get("agentId")] = [str((call.get("args") or {}).get("agent_name") or call["name"])]
     paths = sorted(folder.glob("*.jsonl"))
     ids = [str(next(first_records(path, 1), {}).get("sessionId") or path.stem) for path in paths]
-    return [Thread(id, names.get(id, []), partial(read, path)) for id, path in zip(ids, paths, strict=True)]
+    return [
+        Thread(id, names.get(id, []), partial(read, path), path) for id, path in zip(ids, paths, strict=True)
+    ]

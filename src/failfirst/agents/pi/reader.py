@@ -126,6 +126,11 @@ def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: C
                 messages.kept_from(kept[node])
     tree.warn_of_others((node for node in range(leaf) if kinds[node] >= _OTHER and not taken[node]), "id")
     messages.shapes, history.messages = shapes, messages
+    history.other_branches = lambda: tree.other_branches(
+        (node for node, kind in enumerate(kinds) if kind >= _OTHER and not taken[node]),
+        messages,
+        lambda line: read(log.path, Span(end=log.record(line).get("id"))),
+    )
     history.system, history.tools = prompt.text(), list(prompt.tools.values())
     history.time = seconds(log.record(tree.lines[leaf]).get("timestamp"))
     if (reply := next((node for node in reversed(branch) if kinds[node] == _REPLY), None)) is not None:
