@@ -65,7 +65,7 @@ def test_the_usual_stores_give_this_folders_chats_newest_first(cli, agents):
 
 def test_a_chat_is_named_by_last_or_by_the_start_of_its_id(cli, agents):
     assert [cli("show", name).stdout[:2] for name in ("last", "g")] == ["s1", "g1"]
-    assert "s1 --thread kid" in cli("show", "kid").stderr
+    assert cli("show", "kid").stdout.startswith("s1 thread kid")
     write_lines(Path.home() / ".codex/sessions/rollout-x3.jsonl", codex_lines(1, id="x3"))
     assert "x names 2 chats" in cli("show", "x").stderr
 
