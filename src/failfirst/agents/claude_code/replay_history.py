@@ -1,0 +1,79 @@
+"""Writes a request's messages as a transcript that Claude Code resumes."""
+
+import re
+import uuid
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+Json = dict[str, Any]
+
+_REMINDER = "<system-reminder>"
+_UNKNOWN_LINE = re.compile(r"\n - Is a git repository: \w+")  # it describes failfirst's folder
+
+
+def turns_of(messages: list[Json]) -> list[Json]:
+    """Returns the user's and the assistant's turns. Claude Code sets the system role and cache marks."""
+    turns: list[Json] = []
+    for message in messages:
+        blocks = [{k: v for k, v in block.items() if k != "cache_control"} for block in message["content"]]
+        if message["role"] == "system":
+            turns[-1]["content"] += blocks
+        else:
+            turns.append({"role": message["role"], "content": blocks})
+    return turns
+
+
+def opening_records(transcript: list[Json]) -> list[Json]:
+    """Returns the context that Claude Code wrote at the start of a chat, such as its list of skills."""
+    return [
+        {key: record[key] for key in ("type", "attachment", "rendered", "renderedRole") if key in record}
+        for record in transcript
+        if record.get("type") == "attachment"
+        and record["attachment"]["type"] not in ("prompt_snapshot", "max_turns_reached")
+    ]
+
+
+def with_chat_context(opening: list[Json], first: Json, folders: tuple[str, str]) -> tuple[list[Json], Json]:
+    """Returns the opening records with the chat's own text for each, and the first turn without those texts.
+
+    Claude Code compares a record's data with this machine, and adds any difference at the history's end. So
+    the data stays, and only the text that the model sees is changed. Where the chat has no such text, the
+    first of `folders` is renamed to the second.
+    """
+    blocks, records = list(first["content"]), []
+    for record in opening:
+        rendered = []
+        for entry in record.get("rendered") or []:
+            if isinstance(text := entry["content"], str):
+                same = [block for block in blocks if _heading(block.get("text", "")) == _heading(text) != []]
+                if same and len(blocks) > 1:
+                    blocks.remove(same[0])
+                    text = same[0]["text"]
+                else:
+                    text = _UNKNOWN_LINE.sub("", text).replace(*folders)
+            rendered.append(entry | {"content": text})
+        records.append(record | {"rendered": rendered} if rendered else record)
+    return records, first | {"content": blocks}
+
+
+def _heading(text: str) -> list[str]:
+    """Returns the first words of a reminder, which tell its kind."""
+    return text.split(maxsplit=4)[1:4] if text.startswith(_REMINDER) else []
+
+
+def transcript(turns: list[Json], opening: list[Json], model: str) -> Iterator[Json]:
+    """Yields a record for each turn, with the opening records after the first."""
+    records = [_record(turn, model) for turn in turns]
+    session, parent, now = str(uuid.uuid4()), None, datetime.now(UTC).isoformat(timespec="milliseconds")
+    for record in (*records[:1], *opening, *records[1:]):
+        id = str(uuid.uuid4())
+        yield record | {"uuid": id, "parentUuid": parent, "sessionId": session, "timestamp": now}
+        parent = id
+
+
+def _record(turn: Json, model: str) -> Json:
+    if turn["role"] == "user":
+        return {"type": "user", "message": turn}
+    # Thinking blocks are dropped unless their message has an id and names the model.
+    return {"type": "assistant", "message": turn | {"id": f"msg_{uuid.uuid4().hex}", "model": model}}
