@@ -30,13 +30,13 @@ def test_tokens_and_money_include_the_cache(cli, server):
     )
     assert run["cost"] == pytest.approx(millionths / 1e6) == sum(test["cost"] for test in run["tests"])
     assert document(cli("run", "--json"))["cost"] == 0
-    assert cli("run", "--fresh").stdout.count("tokens in") == 3
+    assert cli("run", "--fresh").stdout.count("tokens in") == 4
 
 
 def test_an_unknown_price_is_never_zero_and_one_test_shows_its_cost_once(cli, server):
     write_project(server)
     assert document(cli("run", "--json"))["cost"] is None
-    assert cli("run", "--fresh").stdout.count("cost unknown") == 1
+    assert cli("run", "--fresh").stdout.partition("\n")[2].count("cost unknown") == 1
 
 
 def test_the_first_new_sample_of_an_arm_goes_alone(cli, server):
@@ -68,14 +68,14 @@ def test_a_dry_run_calls_nothing_and_comes_near_the_real_cost(cli, server):
     plan = document(cli("run", "--dry-run", "--json"))
     assert "No call was made" in cli("run", "--dry-run").stdout
     assert not server.requests
-    assert (plan["estimate"]["model_calls"], plan["at_most"]["model_calls"]) == (40, 160)
+    assert (plan["estimate"]["model_calls"], plan["at_most"]["model_calls"]) == (40, 80 * (8 + 7 + 1))
     real = document(cli("run", "--json"))
     assert real["cost"] == pytest.approx(plan["estimate"]["cost"], rel=0.3)
 
 
 def test_a_dry_run_counts_only_what_is_not_stored(cli, server):
     server.script = in_turn(RIGHT, RIGHT, RIGHT, status(400), RIGHT)
-    write_project(server)
+    write_project(server, test=TEST + "max_calls: 1")
 
     def planned(*flags):
         return document(cli("run", "--dry-run", "--json", *flags))["estimate"]["model_calls"]

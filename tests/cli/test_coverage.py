@@ -125,7 +125,7 @@ def test_ablation_finds_the_rule_that_carries_the_test(cli, server, head):
     write_project(server, rules=RULES, test=head + WHOLE)
     document = covered(cli, "--ablate")
     assert document["ablations"][0]["carried_by"] == ["Delegation"]
-    assert (statuses(document)["Delegation"], statuses(document)["Git"]) == ("proven", "vacuous")
+    assert (statuses(document)["Delegation"], statuses(document)["Git"]) == ("proven", "untested")
     assert covered(cli, "--ablate")["model_calls"] == 0
 
 
@@ -156,7 +156,7 @@ def test_a_project_without_rules_is_refused(cli, server):
 def test_a_heading_with_nothing_under_it_is_a_rule_and_lends_its_proof_to_no_other(cli, server):
     write_project(server, rules=f"## {RULE}\n\n## Tone\n\nBe brief.\n", test=WHOLE)
     assert statuses(covered(cli)) == {RULE: "untested", "Tone": "untested"}
-    assert statuses(covered(cli, "--ablate")) == {RULE: "proven", "Tone": "vacuous"}
+    assert statuses(covered(cli, "--ablate")) == {RULE: "proven", "Tone": "untested"}
 
 
 def test_a_section_whose_paragraph_is_named_is_not_also_an_untested_rule(cli, server):

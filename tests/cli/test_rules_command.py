@@ -83,7 +83,7 @@ def test_a_proven_section_proves_none_of_its_several_bullets(cli):
         write_project(server, rules=f"## Delegation\n\n- {RULE}\n- Be brief.\n", test=TEST)
         assert statuses(cli) == {RULE: "together", "Be brief.": "together"}
         assert "failfirst coverage --ablate" in cli("coverage").stdout
-        assert statuses(cli, "--ablate") == {RULE: "proven", "Be brief.": "vacuous"}
+        assert statuses(cli, "--ablate") == {RULE: "proven", "Be brief.": "untested"}
 
 
 def test_a_proven_section_proves_its_only_bullet(cli):

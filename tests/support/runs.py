@@ -1,6 +1,7 @@
 """Reading what `run` and `expand` print, and scripts that treat the arms differently."""
 
 import json
+import re
 from pathlib import Path
 
 from tests.support.projects import RULE, obedient
@@ -44,8 +45,9 @@ def is_judge(request):
 
 def refusal(result, code=2):
     """The one line with which a command ended."""
-    assert (result.returncode, result.stdout) == (code, ""), result.stderr
-    (line,) = result.stderr.splitlines()
+    out, err = (re.sub(r"\AEstimate: .*\n", "", text) for text in (result.stdout, result.stderr))
+    assert (result.returncode, out) == (code, ""), result.stderr
+    (line,) = err.splitlines()
     return line
 
 

@@ -105,11 +105,17 @@ async def run_async(
     return msgspec.convert(run_json(result) | {"exit_code": result.exit_code}, Run)
 
 
-async def diagnose_async(test: StrPath, *, rules: StrPath | None = None, judge: bool = False) -> Diagnosis:
+async def diagnose_async(
+    test: StrPath, *, rules: StrPath | None = None, judge: bool = False, max_calls: int | None = None
+) -> Diagnosis:
     """Is the test's window a pocket of good behaviour, and does the rule leak? Only `judge` calls a model."""
     overrides = _overrides(None, None, rules)
     history = await asyncio.to_thread(lambda: HistoryPlan.load(load_test(Path(test), overrides)))
-    job = diagnosing.diagnose_with_judge(history, Options()) if judge else diagnosing.diagnose(history)
+    job = (
+        diagnosing.diagnose_with_judge(history, Options(max_calls=max_calls))
+        if judge
+        else diagnosing.diagnose(history)
+    )
     return msgspec.convert(diagnosis_json(await job), Diagnosis)
 
 
@@ -125,9 +131,12 @@ async def expand_async(
     offline: bool = False,
     max_cost: float | None = None,
     concurrency: int | None = None,
+    max_calls: int | None = None,
 ) -> Expansion:
     """Find the shortest history on which the test fails without its rule. `write` switches the test to it."""
-    options = Options(concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost)
+    options = Options(
+        concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost, max_calls=max_calls
+    )
     overrides = _overrides(model, base_url, rules)
     search = await asyncio.to_thread(
         lambda: ExpandRun(load_test(Path(test), overrides), options, None, exact)

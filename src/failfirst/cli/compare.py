@@ -26,7 +26,9 @@ def command(
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,
+    dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
     sandbox: shared.Sandbox = "bwrap",
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
@@ -35,6 +37,8 @@ def command(
     from failfirst.cli.sides import label, live_sides, stored_sides
     from failfirst.errors import InputError
     from failfirst.experiments.compare import CompareRun, compare_runs
+    from failfirst.experiments.estimate import estimate
+    from failfirst.experiments.prove import Rigour
     from failfirst.report.comparison import comparison_json, comparison_lines
     from failfirst.report.documents import print_json
     from failfirst.report.terminal import print_lines
@@ -42,9 +46,10 @@ def command(
     from failfirst.sampling.options import Options
     from failfirst.store.results import INTERRUPTED
     from failfirst.suite.discover import load_tests
+    from failfirst.trials.plan import load_plans
 
     if not (rules or models or base_urls):
-        live_flags = {"--tag": tags, "-k": keyword, "--fresh": fresh}
+        live_flags = {"--tag": tags, "-k": keyword, "--fresh": fresh, "--dry-run": dry_run}
         if flag := next(filter(live_flags.get, live_flags), None):
             raise InputError(f"{flag} needs a live comparison; add --rules or --model, or leave it out")
         comparison = compare_runs(*stored_sides(names or ()))
@@ -54,7 +59,8 @@ def command(
             fresh=fresh,
             offline=offline,
             export=export,
-            max_cost=max_cost,
+            max_cost=None if dry_run else max_cost,
+            max_calls=max_calls,
             sandbox=sandbox,
             scheduler=scheduler,
         )
@@ -65,6 +71,13 @@ def command(
             for side, other in ((before, after), (after, before))
         }
         compare_run = CompareRun(sides, options)
+        tests = [test for side in sides.values() for test in side]
+        shared.estimate_first(
+            lambda: estimate(load_plans(tests), options, Rigour(seeks_effect=False), compares=True),
+            dry_run,
+            offline,
+            as_json,
+        )
         shared.until_interrupted(compare_run.run(), lambda: progress_lines(compare_run.test_runs))
         if not compare_run.result:
             typer.echo("Interrupted. The samples are stored, so the same command goes on.", err=True)

@@ -13,7 +13,7 @@ def command(
         typer.Option(min=0, max=100, help="Exit 1 if fewer rules are proven.", metavar="PERCENT"),
     ] = None,
     ablate: Annotated[
-        bool, typer.Option("--ablate", help="Under a test of several rules, remove each in turn.")
+        bool, typer.Option("--ablate", help="Under a test of several rules, find those that carry it.")
     ] = False,
     tags: shared.Tags = None,
     keyword: shared.Keyword = None,
@@ -24,7 +24,9 @@ def command(
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,
+    dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
     sandbox: shared.Sandbox = "bwrap",
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
@@ -46,7 +48,8 @@ def command(
         fresh=fresh,
         offline=offline,
         export=export,
-        max_cost=max_cost,
+        max_cost=None if dry_run else max_cost,
+        max_calls=max_calls,
         sandbox=sandbox,
         scheduler=scheduler,
     )
@@ -61,6 +64,7 @@ def command(
         overrides = Overrides(model, base_url, rules or ())
         tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
         coverage_run = CoverageRun(tests, options, ablate)
+        shared.estimate_first(lambda: coverage_run.estimate(quick=not dry_run), dry_run, offline, as_json)
         shared.until_interrupted(
             coverage_run.run(),
             lambda: [*removal_lines(coverage_run.removing), *progress_lines(coverage_run.test_runs)],

@@ -16,13 +16,16 @@ def command(
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,
+    dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
     as_json: shared.Json = False,
 ) -> None:
     """With no model call: is the window a pocket of good behaviour, and does the rule leak?"""
     import asyncio
 
     from failfirst.experiments.diagnose import diagnose, diagnose_with_judge
+    from failfirst.experiments.estimate_history import estimate_diagnosis
     from failfirst.report.documents import diagnosis_json, print_json
     from failfirst.report.pocket import diagnosis_lines
     from failfirst.report.terminal import print_lines
@@ -32,7 +35,15 @@ def command(
     from failfirst.trials.history.plan import HistoryPlan
 
     history = HistoryPlan.load(load_test(test, Overrides(model, base_url, rules or ())))
-    options = Options(fresh=fresh, offline=offline, export=export, max_cost=max_cost)
+    options = Options(
+        fresh=fresh,
+        offline=offline,
+        export=export,
+        max_cost=None if dry_run else max_cost,
+        max_calls=max_calls,
+    )
+    if judge or dry_run:
+        shared.estimate_first(lambda: estimate_diagnosis(history, options, judge), dry_run, offline, as_json)
     diagnosis = asyncio.run(diagnose_with_judge(history, options) if judge else diagnose(history))
     if as_json:
         print_json(diagnosis_json(diagnosis))

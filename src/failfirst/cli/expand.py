@@ -19,12 +19,15 @@ def command(
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,
+    dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
+    max_calls: shared.MaxCalls = None,
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:
     """Find the shortest history on which a test fails without its rule."""
     from failfirst.authoring.rewrite import write_expansion
+    from failfirst.experiments.estimate_history import estimate_search
     from failfirst.experiments.expand import ExpandRun
     from failfirst.report.documents import expansion_json, print_json
     from failfirst.report.expansion import expansion_lines, expansion_summary, probe_lines
@@ -39,10 +42,14 @@ def command(
         fresh=fresh,
         offline=offline,
         export=export,
-        max_cost=max_cost,
+        max_cost=None if dry_run else max_cost,
+        max_calls=max_calls,
         scheduler=scheduler,
     )
     expand_run = ExpandRun(load_test(test, Overrides(model, base_url, rules or ())), options, step, exact)
+    shared.estimate_first(
+        lambda: estimate_search(expand_run.plan, options, step, exact), dry_run, offline, as_json
+    )
     try:
         shared.until_interrupted(expand_run.run(), lambda: probe_lines(expand_run.probes))
         if write and expand_run.result:

@@ -26,7 +26,7 @@ def command(
     fresh: shared.Fresh = False,
     offline: shared.Offline = False,
     export: shared.Export = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost; call no model.")] = False,
+    dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
     sandbox: shared.Sandbox = "bwrap",
@@ -36,7 +36,6 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Run tests without their rule and with it, and give each a verdict."""
-    import asyncio
     import shlex
 
     from failfirst.errors import RunStopped
@@ -55,7 +54,7 @@ def command(
             fresh=fresh,
             offline=offline,
             export=export,
-            max_cost=max_cost,
+            max_cost=None if dry_run else max_cost,
             max_calls=max_calls,
             sandbox=sandbox,
             keep=keep,
@@ -63,13 +62,11 @@ def command(
         )
         overrides = Overrides(model, base_url, rules or (), control=not no_control)
         tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
-        if dry_run:
-            estimates = asyncio.run(estimate(tests, options, trials, full))
-            if as_json:
-                return documents.print_json(documents.estimates_json(estimates))
-            return terminal.print_lines(verdicts.estimate_lines(estimates))
-
-        suite = SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
+        rigour = Rigour(trials=trials, rare=rare, review=review)
+        suite = SuiteRun(tests, options, rigour, full)
+        shared.estimate_first(
+            lambda: estimate(suite.plans, options, rigour, quick=not dry_run), dry_run, offline, as_json
+        )
         shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
     if not (run := suite.result):
         raise typer.Exit(INTERRUPTED)

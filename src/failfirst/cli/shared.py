@@ -3,9 +3,12 @@
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option, echo
+
+if TYPE_CHECKING:
+    from failfirst.experiments.pricing import Estimate
 
 Paths = Annotated[list[Path] | None, Argument(help="Test files or folders. Default: the project's tests.")]
 TestPath = Annotated[Path, Argument(help="A test file.")]
@@ -26,6 +29,7 @@ Full = Annotated[bool, Option("--full", help="Replay each chat's whole history, 
 Fresh = Annotated[bool, Option("--fresh", help="Reuse no stored sample.")]
 Offline = Annotated[bool, Option("--offline", help="Replay stored and exported samples; call no model.")]
 Export = Annotated[bool, Option("--export", help="Save the samples beside the tests, for --offline.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate the cost; call no model.")]
 MaxCost = Annotated[
     float | None, Option("--max-cost", min=0, help="Stop before spending more.", metavar="DOLLARS")
 ]
@@ -74,6 +78,32 @@ def reporting_to_junit(path: Path | None) -> AbstractContextManager[None]:
     from failfirst.report.junit import refusals_to
 
     return refusals_to(path)
+
+
+def estimate_first(
+    estimate: "Callable[[], Coroutine[Any, Any, Sequence[Estimate]]]",
+    dry_run: bool,
+    offline: bool,
+    as_json: bool,
+) -> None:
+    """Prints in one line what the command is about to spend. With --dry-run, prints it all and exits."""
+    if offline and not dry_run:
+        return
+    import asyncio
+
+    from failfirst.report.documents import print_json
+    from failfirst.report.estimate import estimate_lines, estimates_json, opening_line
+    from failfirst.report.terminal import print_lines
+
+    estimates = asyncio.run(estimate())
+    if dry_run:
+        if as_json:
+            print_json(estimates_json(estimates))
+        else:
+            print_lines(estimate_lines(estimates))
+        raise Exit
+    if line := opening_line(estimates):
+        echo(line, err=as_json)
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:

@@ -1,110 +1,126 @@
-"""Which of the rules that a test removes together carries it? Each is removed alone, then in groups."""
+"""Finds which of the rules that a test removes together carry it, by removing them in groups."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil, log2
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from failfirst.experiments.prove import Rigour, TestRun
 from failfirst.rules.file import Rule
+from failfirst.store.ablation import Ablation
 from failfirst.store.results import TestResult
-from failfirst.tasks import together
 from failfirst.trials.plan import load_plans
 
 LARGEST_GROUP = 4
 
 T = TypeVar("T")
+# Whether the test fails without those rules, or None if the trials do not tell.
+Breaks = Callable[[Sequence[T]], Awaitable[bool | None]]
 
 
-@dataclass(frozen=True)
-class Ablation:
-    name: str
-    alone: list[TestResult]  # one for each rule
-    group: TestResult | None  # of rules that cover for each other
-    rest: TestResult | None  # of the others that can each go, if they cannot all go
-    unsettled: list[TestResult]  # removals of several rules that got no answer
-    comparisons: int
-
-    @property
-    def findings(self) -> list[TestResult]:
-        return [*self.alone, *filter(None, [self.rest])]
-
-    @property
-    def carriers(self) -> list[TestResult]:
-        return [result for result in self.alone if result.verdict == "proven"]
-
-    @property
-    def undecided(self) -> list[TestResult]:
-        return [result for result in self.alone if _breaks(result) is None]
+@dataclass
+class Findings(Generic[T]):
+    carriers: list[T] = field(default_factory=list)
+    group: list[T] = field(default_factory=list)  # rules that cover for each other
+    rest: list[T] = field(default_factory=list)  # the others, if they cannot all go
 
 
 async def ablate(whole: TestRun, rules: Sequence[Rule], watched: list[TestRun]) -> Ablation:
-    """The arm with all rules is that of `whole`, so its samples are reused. New proofs join `watched`."""
-    test, sampler = whole.plan.test, whole.sampler
-    comparisons = len(rules) + most_questions(len(rules)) + 1
-    places = asyncio.Semaphore(sampler.context.options.calls_at_once)
+    """Returns what the removals show. They reuse the arm of `whole` that has all rules.
+
+    Each is in `watched` while it runs.
+    """
+    test, sampler, comparisons = whole.plan.test, whole.sampler, most_removals(len(rules))
     results: dict[frozenset[Rule], TestResult] = {}
 
-    async def without(removed: Sequence[Rule]) -> TestResult:
-        if (key := frozenset(removed)) not in results:
-            async with places:
-                narrowed = replace(test, removed=sorted(removed, key=rules.index), removes_all=False)
-                [plan] = load_plans([narrowed])
-                watched.append(
-                    test_run := TestRun(plan, sampler, Rigour(seeks_effect=False, comparisons=comparisons))
-                )
-                await test_run.run()
-                results[key] = test_run.result()
-                watched.remove(test_run)
-        return results[key]
+    async def breaks(removed: Sequence[Rule], comparisons: int = 1) -> bool | None:
+        [plan] = load_plans([replace(test, removed=sorted(removed, key=rules.index), removes_all=False)])
+        watched.append(
+            test_run := TestRun(plan, sampler, Rigour(seeks_effect=False, comparisons=comparisons))
+        )
+        await test_run.run()
+        watched.remove(test_run)
+        results[frozenset(removed)] = result = test_run.result()
+        return _breaks(result)
 
-    async def breaks(removed: Sequence[Rule]) -> bool | None:
-        return _breaks(await without(removed))
-
-    alone = await together(without([rule]) for rule in rules)
-    spare = [rule for rule, result in zip(rules, alone, strict=True) if _breaks(result) is False]
-    group = await smallest_group(spare, breaks)
-    # A second group, or a large one, must not leave its members looking needless.
-    rest = [rule for rule in spare if rule not in group]
-    rest_matters = len(rest) > 1 and await breaks(rest)
+    found = await search(rules, breaks, lambda removed: breaks(removed, comparisons))
     sampler.export()
     return Ablation(
-        test.name,
-        alone,
-        group=results[frozenset(group)] if group else None,
-        rest=results[frozenset(rest)] if rest_matters else None,
-        unsettled=[result for key, result in results.items() if len(key) > 1 and _breaks(result) is None],
+        whole=whole.result(),
+        carriers=[results[frozenset([rule])] for rule in found.carriers],
+        group=results[frozenset(found.group)] if found.group else None,
+        rest=results[frozenset(found.rest)] if found.rest else None,
+        unsettled=[result for result in results.values() if _breaks(result) is None],
         comparisons=comparisons,
     )
 
 
-async def smallest_group(
-    spare: Sequence[T], breaks: Callable[[Sequence[T]], Awaitable[bool | None]]
-) -> list[T]:
-    """A few of `spare`, none of which breaks the test alone, that break it together; or none.
+async def search(rules: Sequence[T], breaks: Breaks[T], surely_breaks: Breaks[T]) -> Findings[T]:
+    """Returns the rules that carry the test.
 
-    A question with no answer ends the search: taken for a no, it would draw a bystander into the group.
+    `breaks` only guides the search. Whatever is reported has passed `surely_breaks`, which allows for
+    `most_removals` comparisons.
     """
-    if len(spare) < 2 or not await breaks(spare):
+    answers: dict[frozenset[T], bool | None] = {}
+    found = Findings[T]()
+
+    async def ask(removed: Sequence[T]) -> bool | None:
+        if (key := frozenset(removed)) not in answers:
+            if len(answers) >= most_removals(len(rules)) - 1:
+                return None
+            answers[key] = await breaks(removed)
+        return answers[key]
+
+    unsearched, has_second_group = list(rules), False
+    while unsearched and (group := await smallest_group(unsearched, ask)):
+        # One lucky removal sends the bisection to a bystander, which then joins the real carrier.
+        if alone := [rule for rule in group if await ask([rule])]:
+            group = alone[:1]
+        if not await surely_breaks(group):
+            break
+        if len(group) == 1:
+            found.carriers += group
+        elif found.group:
+            has_second_group = True
+        else:
+            found.group = group
+        unsearched = [rule for rule in unsearched if rule not in group]
+    rest = [rule for rule in rules if rule not in (*found.carriers, *found.group)]
+    may_matter = has_second_group or answers.get(frozenset(rest), True)
+    if len(rest) > 1 and may_matter and await surely_breaks(rest):
+        found.rest = rest
+    return found
+
+
+async def smallest_group(rules: Sequence[T], breaks: Breaks[T]) -> list[T]:
+    """Returns one or a few of the rules that the test fails without, or none.
+
+    A question with no answer ends the search. Taken for a no, it would draw a bystander into the group.
+    """
+    if not await breaks(rules):
         return []
     group: list[T] = []
-    while spare and len(group) < LARGEST_GROUP:
-        holds, broken = 0, len(spare)  # the shortest start of `spare` that breaks it ends in a member
+    while rules and len(group) < LARGEST_GROUP:
+        holds, broken = 0, len(rules)  # the shortest start of `rules` that breaks it ends in a member
         while broken - holds > 1:
             middle = (holds + broken) // 2
-            if (answer := await breaks([*spare[:middle], *group])) is None:
+            if (answer := await breaks([*rules[:middle], *group])) is None:
                 return []
             holds, broken = (holds, middle) if answer else (middle, broken)
-        spare, group = spare[: broken - 1], [spare[broken - 1], *group]
-        if len(group) > 1 and (answer := await breaks(group)) is not False:
+        rules, group = rules[: broken - 1], [rules[broken - 1], *group]
+        if (answer := await breaks(group)) is not False:
             return group if answer else []
     return []
 
 
 def most_questions(rules: int) -> int:
-    """That `smallest_group` can ask."""
+    """Returns the most comparisons that `smallest_group` can make."""
     return 1 + min(rules, LARGEST_GROUP) * (ceil(log2(rules)) + 1)
+
+
+def most_removals(rules: int) -> int:
+    """Returns how many different sets of rules a search may remove."""
+    return rules + most_questions(rules) + 1
 
 
 def _breaks(result: TestResult) -> bool | None:

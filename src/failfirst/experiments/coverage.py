@@ -3,15 +3,17 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
 
+from failfirst.experiments.rule_effects import rule_effects
 from failfirst.files import from_root
 from failfirst.models.tokens import estimate_tokens
 from failfirst.rules.counting import counted_rules
 from failfirst.rules.file import Rule, RuleFile
-from failfirst.store.results import TestResult
+from failfirst.store.ablation import Ablation
+from failfirst.store.results import Effect, TestResult
 
 # Of several tests of one rule, the first status in this order is the rule's.
 Status = Literal[
@@ -36,6 +38,7 @@ class RuleCoverage:
     status: Status
     tests: list[str]
     counted: bool  # False for a heading or a label that only groups rules, and for what is ignored
+    effect: Effect | None = None  # of all the tests that remove this rule alone
 
     @property
     def rule(self) -> str:
@@ -84,11 +87,32 @@ def rule_coverage(
             sent = [name for name in test.rule_files if counted.get(name)]
             if len(sent) == 1 and len(counted[sent[0]]) == 1:
                 findings[sent[0]][_span(counted[sent[0]][0])].append((_status(test), test.name))
+    effects = effects_by_place(tests)
     return [
-        rule
+        replace(rule, effect=effects.get((name, rule.line, rule.last_line)))
         for name, file in zip(names, files, strict=True)
         for rule in _file_coverage(file, name, counted[name], findings[name])
     ]
+
+
+def with_ablations(
+    tests: Sequence[TestResult], ablations: Sequence[Ablation]
+) -> tuple[list[TestResult], list[TestResult]]:
+    """Returns the results with each ablated test in its parts, and the groups that cover for each other."""
+    findings = {ablation.whole.path: ablation.findings for ablation in ablations}
+    parts = [part for test in tests for part in findings.get(test.path, [test])]
+    return parts, [ablation.group for ablation in ablations if ablation.group]
+
+
+def effects_by_place(tests: Sequence[TestResult]) -> dict[tuple[str, int, int], Effect]:
+    """Returns the effect of each rule that tests remove alone, by its file, its first and its last line."""
+    alone = [test for test in tests if test.rules and len(test.rules) == 1 and not test.proposed]
+    return {
+        (rule.file, rule.line, rule.last_line): joint.effect
+        for joint in rule_effects(alone)
+        for rule in joint.rules or ()
+        if joint.effect
+    }
 
 
 def proven_share(rules: Sequence[RuleCoverage]) -> tuple[int, int]:

@@ -4,24 +4,31 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from math import ceil, log2
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from failfirst.errors import InputError, RunStopped
-from failfirst.experiments.ablate import Ablation, ablate
-from failfirst.experiments.coverage import RuleCoverage, proven_share, rule_coverage
-from failfirst.experiments.prove import TestRun
+from failfirst.experiments.ablate import ablate, most_removals
+from failfirst.experiments.coverage import RuleCoverage, proven_share, rule_coverage, with_ablations
+from failfirst.experiments.estimate import estimate, replaying
+from failfirst.experiments.pricing import Estimate
+from failfirst.experiments.prove import USUAL_RIGOUR, TestRun
 from failfirst.experiments.run import SuiteRun
-from failfirst.files import shown
+from failfirst.experiments.trial_cost import TrialCost
+from failfirst.files import from_root, shown
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.sampling.options import Options
+from failfirst.store.ablation import Ablation
 from failfirst.store.results import Run, Spend, TestResult
 from failfirst.suite.ignored import ignored_rules, still_ignored
 from failfirst.suite.loader import project_rules
 from failfirst.suite.project import Project
 from failfirst.suite.test import Test
 from failfirst.trials.context import open_context
+
+_TRIALS_A_REMOVAL = 6  # ten if the test holds, and two if it fails
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class Coverage:
 
     @property
     def errors(self) -> list[TestResult]:
-        removals = (result for each in self.ablations for result in (*each.alone, *each.unsettled))
+        removals = (result for each in self.ablations for result in each.unsettled)
         return [result for result in (*self.run.tests, *removals) if result.verdict == "error"]
 
     @property
@@ -87,6 +94,27 @@ class CoverageRun:
     def removing(self) -> list[TestRun]:
         return list(self._removing)
 
+    async def estimate(self, quick: bool) -> list[Estimate]:
+        """Returns the cost of the tests, and of ablating each as if it were proven."""
+        estimates = await estimate(self._suite.plans, self._options, USUAL_RIGOUR, quick=quick)
+        if not self._ablating or self._options.offline:
+            return estimates
+        covered = self._covered([])
+        async with replaying(self._options) as context:
+            for plan in self._suite.plans:
+                test, sampler = plan.test, context.sampler(plan.test)
+                path, rules = from_root(test.path, test.root), len(_removable(test, covered))
+                last, ablation = sampler.store.latest_result(path), sampler.store.ablation(path)
+                is_new = any(each.name == test.name and each.likely.model_calls for each in estimates)
+                is_done = last and (last.verdict != "proven" or (ablation and ablation.is_of(last)))
+                if rules > 1 and (is_new or not is_done):
+                    cost, removals = TrialCost(plan, sampler), ceil(log2(rules)) + 3
+                    most = cost.calls("with_rule", test.file.max_trials * most_removals(rules), longest=True)
+                    name, model = f"{test.name}, ablated", str(plan.endpoint or "")
+                    likely = cost.calls("with_rule", _TRIALS_A_REMOVAL) * removals
+                    estimates.append(Estimate(name, model, likely, most))
+        return estimates
+
     async def run(self) -> Coverage:
         async with open_context(self._options) as context:
             finished = False
@@ -99,6 +127,7 @@ class CoverageRun:
                     rules = _removable(test_run.plan.test, covered)
                     if self._ablating and result.verdict == "proven" and len(rules) > 1:
                         self._ablations.append(await ablate(test_run, rules, self._removing))
+                        test_run.sampler.store.add_ablation(self._ablations[-1])
                 finished = True
             finally:
                 if self._suite.result:
@@ -110,9 +139,7 @@ class CoverageRun:
         return rule_coverage(self._files, tests, self._root, groups, self._ignored)
 
     def _conclude(self, run: Run, finished: bool) -> Coverage:
-        in_parts = {ablation.alone[0].path: ablation.findings for ablation in self._ablations}
-        tests = [result for result in run.tests for result in in_parts.get(result.path, [result])]
-        groups = [ablation.group for ablation in self._ablations if ablation.group]
+        tests, groups = with_ablations(run.tests, self._ablations)
         return Coverage(
             self._covered(tests, groups),
             replace(run, interrupted=not finished),

@@ -1,85 +1,144 @@
-"""--dry-run: what a run would cost, given the samples that it would reuse. No call is made."""
+"""What a run would cost, given the samples that it would reuse. No call is made."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
 
-from failfirst.conversation.replies import Usage
-from failfirst.experiments.prove import Rigour, TestRun
-from failfirst.judge.grading import grading_question
-from failfirst.models.prices import cost
-from failfirst.models.request import Endpoint, Request
-from failfirst.outcomes import Arm
-from failfirst.sampling.budget import expected_usage
+from failfirst.experiments.pricing import Calls
+from failfirst.experiments.pricing import Estimate as Estimate
+from failfirst.experiments.prove import STREAM, Rigour, TestRun
+from failfirst.experiments.review import review
+from failfirst.experiments.rule_effects import MOST_PAIRS
+from failfirst.experiments.terms import terms_of
+from failfirst.experiments.trial_cost import TrialCost
+from failfirst.files import from_root
+from failfirst.outcomes import Arm, Outcome
 from failfirst.sampling.options import Options
-from failfirst.store.results import Spend, Tally
-from failfirst.suite.test import Test
+from failfirst.sampling.sampler import Draw
+from failfirst.store.database import Store, digest_of
+from failfirst.store.results import Tally
 from failfirst.trials.context import RunContext, open_context
-from failfirst.trials.plan import TrialPlan, load_plans
+from failfirst.trials.plan import TrialPlan
 
-_USUAL_STEPS = 8  # of an agent in an environment
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """At uncached prices, so a prompt cache makes the run cheaper."""
-
-    name: str
-    model: str
-    likely: Spend  # if each arm is clear
-    most: Spend  # if every trial and every call of a trial is used
-    reused: int
-    warnings: list[str]
+_USUAL_RARE_TRIALS = 70  # in each arm, where the failure comes one time in ten
 
 
-async def estimate(tests: Sequence[Test], options: Options, trials: int | None, full: bool) -> list[Estimate]:
-    plans = load_plans(tests, full=full)
-    async with open_context(
-        replace(options, fresh=False, offline=True, export=False, scheduler=None)
-    ) as context:
-        return [await _estimate(plan, context, options, trials) for plan in plans]
+def replaying(options: Options) -> AbstractAsyncContextManager[RunContext]:
+    """Returns a context in which stored samples are read, and nothing is drawn or exported."""
+    return open_context(replace(options, fresh=False, offline=True, export=False, scheduler=None))
 
 
-async def _estimate(plan: TrialPlan, context: RunContext, options: Options, trials: int | None) -> Estimate:
-    file = plan.test.file
-    test_run = TestRun(plan, context.sampler(plan.test, read_exported=options.offline), Rigour(trials=trials))
+async def estimate(
+    plans: Sequence[TrialPlan],
+    options: Options,
+    rigour: Rigour,
+    *,
+    quick: bool = False,
+    compares: bool = False,
+) -> list[Estimate]:
+    """Returns each test's estimate. `compares` allows for the trials that a comparison adds.
+
+    `quick` leaves out the tests that their last run settled, and does not replay them.
+    """
+    async with replaying(options) as context:
+        if quick and not options.fresh:
+            plans = [each for each in plans if not _was_settled(each, context.store(each.test.root), rigour)]
+        tests_of_rule = Counter(map(_rule, plans))
+        counted_keys: set[str] = set()
+        estimates = []
+        for plan in plans:
+            test_run = TestRun(plan, context.sampler(plan.test, read_exported=options.offline), rigour)
+            # Pairs are also drawn for the joint effect of a rule's tests.
+            most_pairs = MOST_PAIRS if tests_of_rule[_rule(plan)] > 1 and len(plan.test.arms) > 1 else 0
+            further = test_run.max_trials if compares else most_pairs
+            estimates.append(await _estimate(test_run, options, further, counted_keys))
+        return estimates
+
+
+def stored_trials(plan: TrialPlan, store: Store, arm: Arm, stream: str = STREAM) -> int:
+    slot = Draw(stream, 0).slot(plan.key(arm), plan.endpoint)
+    return store.last_number(slot.key, slot.stream) + 1
+
+
+async def _estimate(test_run: TestRun, options: Options, further: int, counted_keys: set[str]) -> Estimate:
+    """`further` is how many trials an arm may come to once the test has its verdict."""
+    plan, sampler = test_run.plan, test_run.sampler
     if not options.fresh:
         await test_run.draw_rounds()
-    settled = not options.fresh and not trials and test_run.ruling()[1] in (None, "leak")
-    longest = file.environment.max_steps if file.environment else file.max_calls if file.sets_max_calls else 1
-    usual = min(longest, _USUAL_STEPS if file.environment else 2)
-    likely = most = Spend()
-    for arm, outcomes in () if options.offline else test_run.arms.items():
-        tally = Tally.of(outcomes)
-        # An error that the model caused is stored, and counts. Any other is drawn again.
-        redrawn = sum(outcome.error_kind not in (None, "reply") for outcome in outcomes)
-        kept = Tally(tally.valid, tally.unknown - redrawn)
-        room = (trials or test_run.max_trials) - kept.drawn
-        needed = room if trials else min(room, test_run.schedule.rates.passes_needed(kept))
-        if settled:
-            needed, room = redrawn, room if redrawn else 0
-        likely += _trials(plan, arm, needed, usual)
-        most += _trials(plan, arm, room, longest)
+    arms = test_run.arms
+    stored = [outcome for outcomes in arms.values() for outcome in outcomes]
+    cost = TrialCost(plan, sampler, stored, test_run.reviews)
+    likely: list[Calls] = []
+    most: list[Calls] = []
+    for arm, next_round in ({} if options.offline else _next_round(test_run)).items():
+        trials = _trials_to_draw(test_run, arms[arm], next_round, further)
+        # Tests that send the same request share its samples.
+        have = max(trials) if plan.key(arm) in counted_keys else 0
+        if not (have or options.fresh):
+            have = max(0, stored_trials(plan, sampler.store, arm) - len(arms[arm]))
+        counted_keys.add(plan.key(arm))
+        replayed = [max(0, min(have, count - _redrawn(arms[arm]))) for count in trials]
+        likely += cost.calls(arm, trials[0], replayed=replayed[0])
+        most += cost.calls(arm, trials[1], replayed=replayed[1], longest=True)
+    if test_run.reviews and stored and not options.offline and (await review(plan, sampler, stored)).warnings:
+        likely += cost.reviewing(len(stored))
+        most += cost.reviewing(len(stored))
     warnings = [*plan.warnings, *map(str, plan.leaks)]
-    if file.environment and most.model_calls:
-        warnings.append(
-            "an agent's context grows as it works, so its tokens will be well above this estimate"
-        )
-    return Estimate(
-        plan.test.name, str(plan.endpoint or ""), likely, most, test_run.sampler.spend.reused, warnings
+    if plan.test.file.environment and most:
+        warnings.append("an agent's context grows as it works, so its tokens may be well above this estimate")
+    return Estimate(plan.test.name, str(plan.endpoint or ""), likely, most, sampler.spend.reused, warnings)
+
+
+def _next_round(test_run: TestRun) -> dict[Arm, int | None]:
+    """Returns how many trials each arm would draw next, or None for all arms if the test is finished."""
+    arms, limit = test_run.arms, test_run.fixed_trials or test_run.max_trials
+    if test_run.fixed_trials:
+        return {arm: limit - len(outcomes) for arm, outcomes in arms.items()}
+    *controls, tested = ([outcome.status for outcome in outcomes] for outcomes in arms.values())
+    control = controls[0] if controls else None
+    room = (limit - len(tested), 0 if control is None else limit - len(control))
+    more = test_run.schedule.next_round(tested, control, room)
+    return dict(zip(reversed(arms), more, strict=False)) if any(more) else dict.fromkeys(arms)
+
+
+def _trials_to_draw(
+    test_run: TestRun, outcomes: list[Outcome], next_round: int | None, further: int
+) -> tuple[int, int]:
+    """Returns how many trials an arm is likely to draw, and the most that it can."""
+    tally, limit = Tally.of(outcomes), test_run.fixed_trials or test_run.max_trials
+    redrawn = _redrawn(outcomes)
+    kept = Tally(tally.passed, tally.failed, tally.errors - redrawn, tally.undecided)
+    room = limit - kept.drawn
+    if test_run.fixed_trials:
+        return room, room
+    if next_round is None:
+        return redrawn, room if redrawn else max(0, min(further, limit) - kept.drawn)
+    rates = test_run.schedule.rates
+    needed = 0 if rates.fails(kept) else rates.passes_needed(Tally(kept.valid))
+    if test_run.schedule.rare and len(test_run.arms) > 1:
+        needed = _USUAL_RARE_TRIALS - kept.drawn
+    return min(room, max(needed, next_round, redrawn)), room
+
+
+def _redrawn(outcomes: list[Outcome]) -> int:
+    """Returns how many errors are drawn again. One that the model caused is stored, and counts."""
+    return sum(outcome.error_kind not in (None, "reply") for outcome in outcomes)
+
+
+def _was_settled(plan: TrialPlan, store: Store, rigour: Rigour) -> bool:
+    """Returns whether the test's last run reached a verdict on the same terms, from samples still stored."""
+    test = plan.test
+    if rigour.review or not (last := store.latest_result(from_root(test.path, test.root))):
+        return False
+    return (
+        last.cause in (None, "leak")
+        and last.rare == (rigour.rare or test.file.rare)
+        and tuple(last.arms) == test.arms
+        and last.terms == digest_of(terms_of(test.file, plan.grader.judge))
+        and all(stored_trials(plan, store, a) >= (rigour.trials or len(last.arms[a])) for a in test.arms)
     )
 
 
-def _trials(plan: TrialPlan, arm: Arm, count: int, calls: int) -> Spend:
-    spend = _calls(plan.endpoint, plan.request(arm), count * calls)
-    for statement in plan.grader.assertions.graded:
-        spend += _calls(plan.grader.judge, grading_question(statement, "", []).request(), count)
-    return spend
-
-
-def _calls(endpoint: Endpoint | None, request: Request, count: int) -> Spend:
-    if not endpoint or not count:
-        return Spend()
-    one = expected_usage(endpoint, request)
-    dollars = cost(endpoint, one)
-    usage = Usage(one.input_tokens * count, one.output_tokens * count)
-    return Spend(count, usage, None if dollars is None else dollars * count)
+def _rule(plan: TrialPlan) -> object:
+    return plan.test.root, frozenset(plan.test.removed)

@@ -7,15 +7,15 @@ from itertools import groupby
 
 from rich.text import Text
 
-from failfirst.experiments.ablate import Ablation
 from failfirst.experiments.coverage import RuleCoverage, Status, proven_share
 from failfirst.experiments.coverage_run import Coverage
 from failfirst.experiments.prove import TestRun
 from failfirst.files import shown
 from failfirst.report import words
-from failfirst.report.documents import Document, spend_json
+from failfirst.report.documents import Document, effect_json, spend_json
 from failfirst.report.terminal import COLOURS, next_line, warning_lines
 from failfirst.report.text import counted, one_line
+from failfirst.store.ablation import Ablation
 from failfirst.store.results import TestResult
 
 MEANINGS: dict[Status, str] = {
@@ -41,7 +41,10 @@ def coverage_lines(
         width = max(len(_title(rule)) for rule in rules)
         yield Text(one_line(shown(path)), "bold")
         yield Text(f" line  {'rule':<{width}}  {'status':<12}  tokens  tests", "dim")
-        yield from (_rule_line(rule, width) for rule in rules)
+        for rule in rules:
+            yield _rule_line(rule, width)
+            if rule.effect:
+                yield Text(f"{'':<{width + 9}}{words.effect(rule.effect)}", "dim")
         yield Text()
     statuses = Counter(rule.status for rule in coverage.rules if rule.counted)
     for status in (status for status in MEANINGS if statuses[status]):
@@ -84,8 +87,8 @@ def ablation_sentences(ablation: Ablation) -> Iterator[str]:
     if rest := ablation.rest:
         others = counted(len(_titles(rest)), "other rule" if ablation.carriers or group else "rule")
         without = words.counts(rest.without_rule)
-        yield f"{others} can each go, but cannot all go (without them, {without})."
-    if ablation.unsettled:
+        yield f"{others} cannot all go (without them, {without})."
+    if len(ablation.unsettled) > len(ablation.undecided):
         yield "The evidence ran short on removing several rules at once."
     if ablation.undecided:
         yield f"The evidence ran short for {counted(len(ablation.undecided), 'rule')}."
@@ -103,6 +106,7 @@ def coverage_json(coverage: Coverage) -> Document:
                 "kind": rule.source.kind if rule.source.kind in ("heading", "bullet") else "paragraph",
                 "under": rule.source.under,
                 "counted": rule.counted,
+                **effect_json(rule.effect),
             }
             for rule in coverage.rules
         ],

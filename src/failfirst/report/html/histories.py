@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from failfirst.conversation.messages import Conversation, Message
+from failfirst.conversation.redaction import redact_value
 from failfirst.report.html.parts import fair_share, parts
 from failfirst.store.database import Store
 from failfirst.store.results import TestResult
@@ -76,12 +77,20 @@ class Histories:
             if document := store.document(digest, Conversation):
                 self._place(document, length, by_digest[length, digest])
 
+        self._redact()
         lengths = [len(history.messages) for history in self.all]
         most = fair_share(lengths, MOST_MESSAGES, _FEWEST_MESSAGES, MOST_MESSAGES)
         for history in self.all:
             history.first_shown = max(0, len(history.messages) - most)
         blocks = [block for history in self.all for m in history.messages[-most:] for block in m.content]
         self.limit = fair_share([len(part.text) for part in parts(blocks)], ROOM)
+
+    def _redact(self) -> None:
+        """Redacts each history once, after the windows within it have been found."""
+        for history in self.all:
+            history.messages, history.opener = redact_value((history.messages, history.opener))
+        for number, stretch in self.stretches.items():
+            self.stretches[number] = stretch._replace(inline=redact_value(stretch.inline))
 
     def _place(self, document: Conversation, length: int, tests: list[int]) -> None:
         window, inline = document.messages[:length], document.messages[length:]

@@ -11,9 +11,11 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from msgspec.structs import replace
 
+from failfirst.conversation.redaction import redact_value
 from failfirst.report import words
-from failfirst.report.coverage import MEANINGS
+from failfirst.report.coverage import MEANINGS, ablation_sentences
 from failfirst.report.expansion import expansion_summary
 from failfirst.report.html.arms import ArmView, arm_views
 from failfirst.report.html.histories import Histories, Stretch
@@ -41,22 +43,27 @@ class Card:
     strip: Strip | None
     search: Expansion | None
     points: list[Point]
+    ablation: str  # which of its rules carry it, if `coverage --ablate` has found that out
 
 
 def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = None) -> str:
     """Returns the HTML. `run` is the one that the tests are from, if they are all from one."""
+    tests = [replace(test, diagnosis=redact_value(test.diagnosis)) for test in tests]
     tests = sorted(tests, key=lambda test: WORST_FIRST.index(test.verdict))
     histories = Histories(store, tests)
-    sheets, passage_limit = rule_sheets(store, tests)
+    ablations = {t.path: found for t in tests if (found := store.ablation(t.path)) and found.is_of(t)}
+    sheets, passage_limit = rule_sheets(store, tests, ablations)
     room = ROOM // max(1, sum(len(test.arms) for test in tests))
     cards = []
     for number, test in enumerate(tests):
         stretch = histories.stretches.get(number)
         strip = tool_strip(test.window, test.diagnosis, stretch) if test.window else None
-        search = store.search(test.path) if test.window else None
+        search = redact_value(store.search(test.path)) if test.window else None
         points = plot_points(search) if search else []
         changed = [sheet.name for sheet in sheets if sheet.changed and number in sheet.ran]
-        cards.append(Card(number, test, changed, arm_views(test, room), stretch, strip, search, points))
+        ablation = " ".join(ablation_sentences(ablations[test.path])) if test.path in ablations else ""
+        arms = arm_views(test, room)
+        cards.append(Card(number, test, changed, arms, stretch, strip, search, points, ablation))
     style = files(__package__).joinpath("templates", "style.css").read_text("utf-8")
     return (
         _environment()

@@ -1,17 +1,19 @@
 """Each rules file as its tests had it, cut into stretches of one status."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from failfirst.conversation.redaction import redact_value
 from failfirst.errors import InputError
-from failfirst.experiments.coverage import RuleCoverage, Status, proven_share, rule_coverage
+from failfirst.experiments.coverage import RuleCoverage, Status, proven_share, rule_coverage, with_ablations
 from failfirst.files import read_text
 from failfirst.report.html.parts import fair_share
 from failfirst.rules.file import Rule, RuleFile
+from failfirst.store.ablation import Ablation
 from failfirst.store.database import Store
 from failfirst.store.results import TestResult
 from failfirst.suite.ignored import still_ignored
@@ -41,7 +43,9 @@ class RuleSheet:
     changed: bool  # today's file is not this text
 
 
-def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleSheet], int]:
+def rule_sheets(
+    store: Store, tests: Sequence[TestResult], ablations: Mapping[str, Ablation]
+) -> tuple[list[RuleSheet], int]:
     """Returns a sheet for each text that each file had, and the most characters to show of a passage.
 
     A verdict colours only the text that it was reached with.
@@ -58,14 +62,16 @@ def rule_sheets(store: Store, tests: Sequence[TestResult]) -> tuple[list[RuleShe
             continue
         file = RuleFile(root / name, text)
         # A test of several whole files says nothing of one of them.
-        own = [tests[n] for n in numbers if tests[n].rules is not None or len(tests[n].rule_files) == 1]
+        ran = [tests[number] for number in numbers]
+        parts, groups = with_ablations(ran, [ablations[test.path] for test in ran if test.path in ablations])
+        own = [test for test in parts if test.rules is not None or len(test.rule_files) == 1]
         ignored: list[Rule] = []
         with suppress(InputError):  # a mistake in today's settings must not cost the report
             ignored = still_ignored(project, [file])
-        rules = rule_coverage([file], own, root, ignored=ignored)
+        rules = rule_coverage([file], own, root, groups, ignored)
         statuses = Counter(rule.status for rule in rules if rule.counted)
         names = {tests[number].name: number for number in numbers}
-        passages = list(_passages(file, rules))
+        passages = _redacted(list(_passages(file, rules)))
         share = proven_share(rules)
         sheets.append(RuleSheet(name, numbers, names, passages, statuses, share, _changed(file)))
     sizes = [len(passage.text) for sheet in sheets for passage in sheet.passages]
@@ -80,6 +86,11 @@ def _passages(file: RuleFile, rules: list[RuleCoverage]) -> Iterator[Passage]:
     for owner, group in groupby(range(len(file.lines)), owners.__getitem__):
         if filled := [number for number in group if file.lines[number].strip()]:
             yield Passage(filled[0] + 1, "\n".join(file.lines[filled[0] : filled[-1] + 1]), owner)
+
+
+def _redacted(passages: list[Passage]) -> list[Passage]:
+    texts = redact_value([passage.text for passage in passages])
+    return [passage._replace(text=text) for passage, text in zip(passages, texts, strict=True)]
 
 
 def _changed(file: RuleFile) -> bool:
