@@ -28,6 +28,7 @@ COMMANDS = (
     "coverage",
     "compare",
     "report",
+    "prune",
     "schema",
     "doctor",
     "examples",
@@ -40,9 +41,21 @@ def main() -> None:
         from failfirst.report.outputs import remove_earlier_junit
 
         remove_earlier_junit(sys.argv[2:])
+    if named == ("run",):
+        sys.argv = _with_revision(sys.argv)
     app = _app(named or COMMANDS)  # only the named command, since each costs Typer a millisecond or two
     app.callback()(_top)
     _call(app)
+
+
+def _with_revision(arguments: list[str]) -> list[str]:
+    """Returns the arguments with HEAD after a --changed that no revision follows. Typer needs a value."""
+
+    def is_bare(position: int) -> bool:
+        following = "".join(arguments[position + 1 : position + 2])
+        return not following or following.startswith("-") or os.path.exists(following)  # noqa: PTH110
+
+    return [f"{a}=HEAD" if a == "--changed" and is_bare(n) else a for n, a in enumerate(arguments)]
 
 
 def dump_fixture_main() -> None:

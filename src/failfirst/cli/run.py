@@ -10,6 +10,10 @@ def command(
     paths: shared.Paths = None,
     tags: shared.Tags = None,
     keyword: shared.Keyword = None,
+    changed: Annotated[
+        str | None,
+        typer.Option(help="Only tests whose rule or files differ from git's REV, or HEAD.", metavar="[REV]"),
+    ] = None,
     model: shared.Model = None,
     base_url: shared.BaseUrl = None,
     rules: shared.Rules = None,
@@ -36,18 +40,24 @@ def command(
     as_json: shared.Json = False,
 ) -> None:
     """Run tests without their rule and with it, and give each a verdict."""
-    import shlex
-
-    from failfirst.errors import RunStopped
-    from failfirst.experiments.estimate import estimate
+    from failfirst.cli.running import Output, run_tests
     from failfirst.experiments.prove import Rigour
-    from failfirst.experiments.run import SuiteRun
-    from failfirst.report import documents, terminal, verdicts
     from failfirst.sampling.options import Options
-    from failfirst.store.results import INTERRUPTED
     from failfirst.suite.discover import load_tests
     from failfirst.suite.loader import Overrides
 
+    flags = shared.carried(
+        rules,
+        sandbox,
+        model=model,
+        base_url=base_url,
+        offline=offline,
+        full=full,
+        rare=rare,
+        review=review,
+        no_control=no_control,
+    )
+    output = Output(as_json, junit, dry_run, shared.chosen(paths, tags, keyword), flags)
     with shared.reporting_to_junit(None if dry_run else junit):
         options = Options(
             concurrency=concurrency,
@@ -63,36 +73,5 @@ def command(
         overrides = Overrides(model, base_url, rules or (), control=not no_control)
         tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
         rigour = Rigour(trials=trials, rare=rare, review=review)
-        suite = SuiteRun(tests, options, rigour, full)
-        shared.estimate_first(
-            lambda: estimate(suite.plans, options, rigour, quick=not dry_run), dry_run, offline, as_json
-        )
-        shared.until_interrupted(suite.run(), lambda: verdicts.progress_lines(suite.test_runs))
-    if not (run := suite.result):
-        raise typer.Exit(INTERRUPTED)
-    flags = shared.carried(
-        rules,
-        sandbox,
-        model=model,
-        base_url=base_url,
-        offline=offline,
-        full=full,
-        rare=rare,
-        review=review,
-        no_control=no_control,
-    )
-    chosen = shared.chosen(paths, tags, keyword)
-    try:
-        if as_json:
-            documents.print_json(documents.run_json(run, flags))
-        elif not run.stopped or any(any(test.arms.values()) for test in run.tests):
-            live = ["failfirst", "run", *chosen, *(flag for flag in flags if flag != "--offline")]
-            terminal.print_lines(verdicts.run_lines(run, flags, shlex.join(live)))
-    finally:  # the reader of the output may have gone
-        if junit:
-            from failfirst.report.junit import write_junit
-
-            write_junit(run, junit)
-    if run.stopped:
-        raise RunStopped(run.stopped)
-    raise typer.Exit(run.exit_code)
+        run, selection = run_tests(tests, options, rigour, output, full=full, changed=changed)
+    output.finish(run, selection)

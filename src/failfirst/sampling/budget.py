@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from failfirst.conversation.replies import Reply, Usage
 from failfirst.errors import InputError, TrialError
-from failfirst.models.prices import cost
+from failfirst.models.prices import cost, missing_price
 from failfirst.models.protocols.wire import OUTPUT_LIMITS
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import estimate_tokens
@@ -191,7 +191,4 @@ def expected_usage(endpoint: Endpoint, request: Request) -> Usage:
 def require_prices(endpoints: Iterable[Endpoint | None]) -> None:
     for endpoint in filter(None, endpoints):
         if cost(endpoint, Usage(1)) is None:
-            raise InputError(
-                f"--max-cost needs the price of {endpoint}, which is not known; use --max-calls, or set "
-                "`params: {price: {input: N, output: N}}`, in dollars a million tokens"
-            )
+            raise InputError(f"--max-cost needs the price (--max-calls does not): {missing_price(endpoint)}")

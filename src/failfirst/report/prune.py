@@ -1,0 +1,24 @@
+"""What `prune` freed, in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from failfirst.experiments.prune import Pruned
+from failfirst.report.terminal import warning_lines
+from failfirst.report.text import counted
+
+
+def pruned_lines(pruned: Pruned, dry_run: bool) -> Iterator[Text]:
+    counts = {
+        "old run": pruned.runs,
+        "stored document": pruned.documents,
+        "sample": pruned.samples,
+        "trial recording": pruned.recordings,
+        "exported sample": pruned.exported_samples,
+    }
+    removed = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    verb = "Would free" if dry_run else "Freed"
+    yield Text(f"{verb} {decimal(pruned.bytes)}: {removed}." if removed else "There is nothing to prune.")
+    yield from warning_lines(pruned.warnings, "")
