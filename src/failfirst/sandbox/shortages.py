@@ -4,6 +4,7 @@ import errno
 import re
 from pathlib import Path
 
+DISK_FULL = "the disk of the temporary folder was full; free some space, or set TMPDIR"
 _ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN, errno.EIO)
 # As the C library, bash, Python, Node.js and SQLite word them in a message.
 _COMPLAINT = re.compile(

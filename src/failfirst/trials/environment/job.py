@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -34,6 +34,7 @@ class EnvironmentFixture:
     setup: list[Script]
     hides_rule_files: bool  # the test has rules of its own, so no others may lie about
     left_out: list[str]  # the rule files that `files` had
+    notes: list[str] = field(default_factory=list)  # for the user, on what else was left out
 
     @cached_property
     def digest(self) -> str:

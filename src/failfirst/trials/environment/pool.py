@@ -19,7 +19,8 @@ from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.files import printable
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import RUNNERS
-from failfirst.trials.environment.trial import attempt, prepare
+from failfirst.trials.environment.start import prepare
+from failfirst.trials.environment.trial import attempt
 
 
 class EnvironmentPool:
