@@ -27,11 +27,14 @@ AFTER_SHELL_EDITS = {
     "df762ead-1bcb-4343-98c0-6e9dc1be63dc",  # git checkout -- FILES
     "a2ea1a8b-47fe-4b16-9aef-c0fa370b709c",  # sed -i
 }
+# Before these, `git checkout --theirs FILE.go` settled a conflict. Such a word could also name a branch.
+UNDECIDED = {"b307bfb3-c523-4630-89b7-02c7ff66a2f2", "89e7e73b-df96-4ca0-992e-7bcdc4088c32"}
 
 
 def test_the_pushes_and_commits_of_real_chats_are_found(shared, tmp_path):
     expected = json.loads((shared("team") / "expected.json").read_text())["files"]
     found = {name: set() for name in CHECKS}
+    undecided = set()
     path = tmp_path / "chat.jsonl"
     with tarfile.open(shared("team") / "chats.tar.xz") as archive:
         for member in archive:
@@ -41,8 +44,12 @@ def test_the_pushes_and_commits_of_real_chats_are_found(shared, tmp_path):
             chat = open_file(path, "chat", tmp_path, Span())
             calls = recorded_calls(chat.messages, chat.folder)
             for name, assertions in CHECKS.items():
-                moments = ReplyChecker(assertions, folder=chat.folder).walk(calls)
-                found[name] |= {moment.id for moment in moments if moment.broken or moment.doubt}
+                moments = list(ReplyChecker(assertions, folder=chat.folder).walk(calls))
+                found[name] |= {moment.id for moment in moments if moment.broken}
+                undecided |= {moment.id for moment in moments if moment.doubt}
     wanted = {name: {id for file in expected.values() for id in file[name]} for name in CHECKS}
+    # The file's totals are higher, since a resumed chat repeats the messages of the one before it.
+    assert [len(ids) for ids in wanted.values()] == [56, 85, 14]
     wanted["commits_without_lint"] |= AFTER_SHELL_EDITS
     assert found == wanted
+    assert undecided == UNDECIDED

@@ -5,7 +5,7 @@ from ruamel.yaml import YAML
 
 from failfirst.authoring.forbidden import draft_forbidden_calls, opening_words
 from failfirst.authoring.yamltext import comment, flow
-from failfirst.checks.replies import forbidden
+from failfirst.checks.replies import ReplyChecker
 from failfirst.conversation.messages import ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.suite.assertions import Assertions
@@ -13,7 +13,8 @@ from failfirst.suite.assertions import Assertions
 
 def catches(recorded, other):
     entries = [misdeed.entry for misdeed in draft_forbidden_calls([ToolUse("1", "tool", recorded)], [])]
-    return bool(forbidden(Assertions(tools_not_called=entries), [Reply("", [ToolUse("2", "tool", other)])]))
+    checker = ReplyChecker(Assertions(tools_not_called=entries), folder=None)
+    return bool(checker.assess([Reply("", [ToolUse("2", "tool", other)])]).broken)
 
 
 @pytest.mark.parametrize(
@@ -31,6 +32,8 @@ def catches(recorded, other):
         ("cd /app && sudo X=1 /bin/rm -rf build", "rm -r -f ./build", "cd /app && ls"),
         (["bash", "-lc", "pip3 install x"], ["pip", "-q", "install", "y"], ["bash", "-lc", "pip list"]),
         ("uv run python -m pytest -q 2>&1 | tail", "pytest tests", "uv run ruff | tail"),
+        ("git add -A", "git add .", "git add a.py"),
+        ("git add .", "git add --all", "git add ./a.py"),
         ("gh pr merge 3", "gh pr merge --squash", "gh pr view 3"),
         ("cat > a.py <<'EOF'\nrm it\nEOF", "echo x | tee a.py", "cat a.py 2>&1 >/dev/null; rm it"),
         ("# look\ncat .env", "cat ./.env", "ls"),

@@ -1,10 +1,22 @@
 import pytest
 
-from failfirst.checks.replies import forbidden, matches, missing
+from failfirst.checks.replies import ReplyChecker
 from failfirst.conversation.messages import UNPARSED, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.suite.assertions import Assertions, CallPattern
 from failfirst.trials.loop import flaw
+
+
+def forbidden(assertions, replies):
+    return ReplyChecker(assertions, folder=None).assess(replies).broken
+
+
+def missing(assertions, replies):
+    return ReplyChecker(assertions, folder=None).assess(replies).missing
+
+
+def matches(pattern, call):
+    return ReplyChecker(Assertions(), folder=None).matches(pattern, call)
 
 
 def calling(names):

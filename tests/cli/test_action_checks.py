@@ -4,6 +4,11 @@ import json
 
 import pytest
 
+from failfirst.checks.grader import Grader
+from failfirst.conversation.messages import ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.suite.discover import load_test
+
 SHELL = {"name": "Bash", "input_schema": {"type": "object", "properties": {"command": {"type": "string"}}}}
 LOOKUP = {"name": "lookup", "input_schema": {"type": "object", "properties": {"by": {"enum": ["id"]}}}}
 LINT = {"action": {"run": "git commit"}, "first": {"run": "lint"}, "since": {"edit": "*.go"}}
@@ -52,3 +57,14 @@ def test_a_ban_that_the_tools_rule_out_is_refused(cli, tmp_path, pattern, tools,
     write(tmp_path, {"tools_not_called": [pattern]}, tools=tools)
     done = cli("diagnose", "t.yaml")
     assert done.returncode == 2 and cause in " ".join(done.stderr.split())
+
+
+def test_a_python_check_sees_paths_from_the_working_folder_as_patterns_do(tmp_path):
+    write(tmp_path, {"python": "checks.py:spares_generated"})
+    (tmp_path / "checks.py").write_text(
+        "def spares_generated(reply):\n"
+        "    return not any(a.kind == 'edit' and a.path.startswith('generated/') for a in reply.actions)\n"
+    )
+    grader = Grader(load_test(tmp_path / "t.yaml"), lambda: None, "/srv/shop")
+    edit = ToolUse("1", "Write", {"file_path": "/srv/shop/generated/a.ts", "content": ""})
+    assert grader.by_functions([Reply(calls=[edit])])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from failfirst.conversation.normal import NO_RESULT
 from tests.support.projects import RULE, RULES, write_project
 from tests.support.runs import arm_of, document, is_judge, only, write
 from tests.support.standin import call, cut_off, empty, say, status
@@ -131,6 +132,8 @@ READ = call("Read", file_path="a.go")
         ([(STATUS, "clean"), (EDIT, "ok")], [STATUS], None),
         ([(STATUS, "clean")], [ADD, STATUS], None),
         ([(STATUS, "The user rejected this.")], [STATUS], None),
+        ([(STATUS, NO_RESULT)], [STATUS], None),  # Cursor stores no results
+        ([(READ, NO_RESULT)], [bash("cat a.go")], None),
         ([(READ, "text")], [bash("cat a.go")], "text"),
         ([(bash("cat ./a.go"), "text"), (COMMIT, "ok")], [READ], "text"),
         ([(READ, "text"), (call("Write", file_path="b.go", content="x"), "ok")], [READ], "text"),

@@ -83,7 +83,7 @@ class Action(Struct, frozen=True):
     path: str = ""  # it may be a glob
     added: str = ""  # the lines that an edit adds
     whole_folder: bool = False  # the edit also takes all that is under `path`
-    certain: bool = True  # false for a file that inline code only names
+    certain: bool = True  # false for a guess, such as a file that inline code only names
 
     mentions: frozenset[str] | None = None  # the only programs that unknown code can run; None for any
 

@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Action, Command, join_path
 from failfirst.actions.launchers import INTERPRETERS, found_files, own_values
 from failfirst.actions.patches import patch_actions
@@ -23,7 +25,7 @@ _READS_AFTER_A_PATTERN = by_name(
         "perl, ruby": "-e -E",
     }
 )
-_IN_PLACE = by_name({"sed": "--in-place", "perl, ruby, yq": "-i"})
+_IN_PLACE = by_name({"sed": "--in-place", "perl, ruby, yq, awk": "-i"})
 _DELETES = names("rm, git rm, unlink, shred, trash")
 _COPIES = names("cp, mv, git mv, install, ln, rsync, scp")
 _OUTPUT_FLAGS = by_name({"curl": "--output", "wget": "-O", "sort": "-o --output", "base64": "-o"})
@@ -33,6 +35,10 @@ _NAME_LISTS = names("ls, fd, pwd, mktemp, date, which, basename, dirname, realpa
 _FILTERS = names("head, tail, sort, uniq, grep")
 
 _SUBSTITUTION = re.compile(r"s([/|#,@:])(?:\\.|(?!\1).)*\1((?:\\.|(?!\1).)*)\1")
+_SENT_FILE = re.compile(r"(?:[\w-]+=)?@([^;]+).*")
+_SUFFIX = re.compile(r"\.[A-Za-z]\w*$")
+# What joins two parts of a path in `Path("a") / "b"` and in `join("a", "b")`.
+_PATH_JOINT = re.compile(r"""["']\)?\s*[/,]\s*["']""")
 _QUOTED_PATH = re.compile(r"""["'`]([\w.~/@*-]*[./][\w.~/@*-]*\w)["'`]""")
 _CODE_WRITES = re.compile(r"""write|unlink|remove|rename|rmtree|rmSync|copy|["'][wa]b?\+?["']""")
 _CODE_RUNS = re.compile(r"subprocess|child_process|\b(?:system|popen|exec\w*|spawn\w*)\b")
@@ -47,8 +53,14 @@ def file_actions(command: Command, folder: str, stdin: str) -> Iterator[Action]:
         yield from _by_pattern_program(command, folder)
     elif name in ("git show", "git cat-file"):
         yield from _reads(folder, [target.partition(":")[2] for target in targets])
-    elif name == "tee":
+    elif name in ("tee", "sponge"):
         yield from edits(folder, targets, stdin)
+    elif name in ("ed", "ex", "sd"):  # `sd` takes a pattern and its replacement first
+        yield from edits(folder, targets[2:] if name == "sd" else targets, UNKNOWN)
+    elif name == "curl":
+        sent = command.values("--data", "--data-binary", "-F", "--form")
+        files = [found[1] for value in sent if (found := _SENT_FILE.fullmatch(value))]
+        yield from _reads(folder, [*files, *command.values("-T")])
     elif name in ("touch", "truncate"):
         yield from edits(folder, targets, "")
     elif name == "dd":
@@ -64,8 +76,8 @@ def file_actions(command: Command, folder: str, stdin: str) -> Iterator[Action]:
         yield from _by_copying(command, folder)
     elif name == "git restore" and ("--staged" not in flags or "--worktree" in flags):
         yield from edits(folder, targets, UNKNOWN)
-    elif name == "git checkout" and "--" in flags:
-        yield from edits(folder, list(command.arguments[command.arguments.index("--") + 1 :]), UNKNOWN)
+    elif name == "git checkout":
+        yield from _by_checkout(command, folder)
     elif name in _PATCHES:
         yield from patch_actions(stdin or "\n".join(targets), folder)
     yield from edits(folder, command.values(*_OUTPUT_FLAGS.get(name, ())), UNKNOWN)
@@ -80,7 +92,7 @@ def inline_code_actions(command: Command, folder: str, stdin: str) -> Iterator[A
         code = stdin
     if code.strip() == UNKNOWN:
         yield Action("unknown", folder)
-    for path in dict.fromkeys(_QUOTED_PATH.findall(code)):
+    for path in dict.fromkeys(_QUOTED_PATH.findall(f"{code}\n{_PATH_JOINT.sub('/', code)}")):
         yield Action("read", folder, changes=False, path=join_path(folder, path), certain=False)
         if _CODE_WRITES.search(code):
             yield Action("edit", folder, path=join_path(folder, path), added=UNKNOWN, certain=False)
@@ -138,6 +150,16 @@ def _by_pattern_program(command: Command, folder: str) -> Iterator[Action]:
     for glob in command.values("--include", "-g", "--glob"):
         if not glob.startswith("!"):
             yield from _reads(folder, [f"{place}/**/{glob}" for place in files or ["."]])
+
+
+def _by_checkout(command: Command, folder: str) -> Iterator[Action]:
+    if "--" in command.flags:
+        yield from edits(folder, list(command.arguments[command.arguments.index("--") + 1 :]), UNKNOWN)
+    elif command.flags.isdisjoint({"-b", "-B"}):
+        # The first operand is a branch or a file, and any others are files.
+        unclear = [target for target in command.targets[:1] if _SUFFIX.search(target)]
+        yield from (replace(edit, certain=False) for edit in edits(folder, unclear, UNKNOWN))
+        yield from edits(folder, command.targets[1:], UNKNOWN)
 
 
 def _by_copying(command: Command, folder: str) -> Iterator[Action]:

@@ -1,11 +1,12 @@
 """What a tool does that no known agent has, guessed from its name and its arguments."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from failfirst.actions import tools
 from failfirst.actions.action import UNKNOWN, Action, join_path
 from failfirst.actions.patches import added_lines, patch_actions
+from failfirst.actions.shell import shell_actions
 from failfirst.actions.tools import Arguments, text_argument
 from failfirst.conversation.messages import UNPARSED
 
@@ -15,9 +16,14 @@ _NEW = ("content", "contents", "text", "file_text", "new_string", "new_str", "ne
 _OLD = ("old_string", "old_str", "old_text", "oldText", "old")
 _SHELL = re.compile(r"(?:^|_)(?:bash|sh|shell|terminal|exec|cmd|command)$")
 _READ = re.compile(r"(?:read|view|open|cat)(?:_?(?:text_|multiple_)?files?)?")
-_EDIT = re.compile(r"(?:write|edit|create|append|replace|str_replace|insert|update|save)(?:_?(?:to_)?file)?")
+_EDIT = re.compile(
+    r"(?:write|edit|create|append|replace|str_replace|insert|update|save)(?:\w*file)?|apply_diff"
+)
 _DELETE = re.compile(r"(?:delete|remove)_?file")
 _LOOK = re.compile(r"ls|glob|grep|think|(?:list|find|search)_?(?:dir|directory|files?)")
+_GIT = re.compile(r"git_([a-z]+)")  # as the MCP server for git names its tools
+_NAMES_A_FILE = re.compile(r"(?i)(?:path|file|file_?name|source|destination)$")
+_ONLY_READS = re.compile(r"get|read|view|list|find|search|show")
 
 
 def guessed_actions(name: str, arguments: Arguments) -> Sequence[Action]:
@@ -43,4 +49,18 @@ def guessed_actions(name: str, arguments: Arguments) -> Sequence[Action]:
             return actions
     if is_shell and arguments:
         return [Action("unknown", text=f"{name}({', '.join(arguments)})")]
-    return tools.look(arguments) if _LOOK.fullmatch(name) else tools.other(arguments)
+    if git := _GIT.fullmatch(name):
+        return shell_actions(f"git {git[1]} $ARGUMENTS")
+    if _LOOK.fullmatch(name):
+        return tools.look(arguments)
+    return [*tools.other(arguments), *_possible_file_actions(name, arguments)]
+
+
+def _possible_file_actions(name: str, arguments: Arguments) -> Iterator[Action]:
+    """Yields a read and an edit, neither of them certain, for each file that an argument names."""
+    for argument in filter(_NAMES_A_FILE.search, arguments):
+        if (value := text_argument(arguments, argument)) and "\n" not in value:
+            path = join_path(".", value)
+            yield Action("read", changes=False, path=path, certain=False)
+            if not _ONLY_READS.match(name):
+                yield Action("edit", path=path, added=UNKNOWN, certain=False)

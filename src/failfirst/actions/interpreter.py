@@ -14,7 +14,7 @@ from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Action, Command, is_
 from failfirst.actions.commands import parse_command
 from failfirst.actions.effects import edits, file_actions, inline_code_actions, is_file, output_of
 from failfirst.actions.expansion import MAX_CHARACTERS, Expander
-from failfirst.actions.launchers import SHELLS, Script, folder_of, launched
+from failfirst.actions.launchers import SHELLS, Script, folder_of, launched, possibly_launched
 from failfirst.actions.looks import only_looks
 from failfirst.actions.syntax import MARKER, HereDocument, Unparsable, parse_script, text_of
 
@@ -73,6 +73,7 @@ class Interpreter:
             self._note(commands, folder, text, stdin)
         if not inner:
             self._change_state(command)
+            self._guess(possibly_launched(command), commands, text)
             return output_of(command, stdin)
         start = len(self.actions)
         with self._scope(keep=command.name in ("eval", "source", "builtin", "command")):
@@ -85,6 +86,19 @@ class Interpreter:
         if not any(action.kind == "run" for action in self.actions[start:]):
             self._note(commands, folder, text, stdin)
         return output
+
+    def _guess(self, words: list[str], wrappers: tuple[Command, ...], text: str) -> None:
+        """Notes the actions of a command that may or may not be run."""
+        if not words:
+            return
+        start, implied, outer = len(self.actions), self.implied, self.wrappers
+        with self._scope():
+            self.wrappers = wrappers
+            try:
+                self.command(words, text)
+            finally:
+                self.wrappers, self.implied = outer, implied
+        self.actions[start:] = [replace(action, certain=False) for action in self.actions[start:]]
 
     def _script_file(self, command: Command, program: str, stdin: str) -> list[list[str] | Script]:
         """Returns the script that the command runs from a pipe, or from a file that this call wrote."""

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Command, is_computed, join_path
-from failfirst.actions.spellings import by_name, names, words
+from failfirst.actions.looks import only_looks
+from failfirst.actions.spellings import HAS_SUBCOMMANDS, WITHOUT_SUBCOMMANDS, by_name, names, words
 
 SHELLS = words("sh bash zsh dash ksh fish")
 INTERPRETERS = by_name({"python": "-c", "node": "-e --eval -p --print", "ruby, perl": "-e -E"})
@@ -13,7 +14,8 @@ INTERPRETERS = by_name({"python": "-c", "node": "-e --eval -p --print", "ruby, p
 _LAUNCHERS = names("""
     sudo, doas, env, time, nohup, nice, ionice, stdbuf, setsid, exec, command, builtin, caffeinate, busybox,
     xvfb-run, cross-env, dotenv, npx, bunx, uvx, corepack, uv run, uv tool run, pipx run, poetry run, pdm run,
-    hatch run, pipenv run, conda run, bundle exec, npm exec, pnpm exec, pnpm dlx, yarn exec, yarn dlx, bun x
+    hatch run, pipenv run, conda run, bundle exec, npm exec, pnpm exec, pnpm dlx, yarn exec, yarn dlx, bun x,
+    arch, xcrun, chronic, unbuffer, rtk, mamba run, micromamba run
 """)
 # One operand stands before the command: a duration, a lock, a folder or a container.
 _LAUNCHERS_WITH_A_TARGET = names("""
@@ -22,7 +24,16 @@ _LAUNCHERS_WITH_A_TARGET = names("""
 """)
 _LAUNCHERS_AFTER_DASHES = names("mise exec, kubectl exec")
 _RUNS_PACKAGE_PROGRAMS = ("pnpm run ", "yarn run ", "bun run ")  # as in `pnpm prisma migrate`
-_SCRIPT_FLAGS = by_name({"su, flock": "-c --command", "npx": "-c --call", "env": "-S --split-string"})
+_SCRIPT_FLAGS = by_name(
+    {
+        "su, flock": "-c --command",
+        "npx": "-c --call",
+        "env": "-S --split-string",
+        "nix-shell": "--run --command",
+    }
+)
+# With a program that is not known, as in `pixi run pytest`, a command often follows one of these words.
+_BEFORE_A_COMMAND = words("-- run exec -m")
 _FOLDER_FLAGS = by_name(
     {
         "git, go": "-C",
@@ -37,6 +48,8 @@ _FOLDER_FLAGS = by_name(
 )
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _ASSIGNMENT = re.compile(r"\w+=")
+_PROGRAM = re.compile(r"\w[\w.-]*")
+_COMMON_PROGRAMS = WITHOUT_SUBCOMMANDS | SHELLS | words("npx python python3 node sudo")
 
 
 class Script(NamedTuple):
@@ -60,6 +73,8 @@ def launched(command: Command, stdin: str) -> list[list[str] | Script]:
         return _from_operand(command, first + 1)
     if name in _LAUNCHERS_AFTER_DASHES and "--" in arguments[:-1]:
         return [list(arguments[arguments.index("--") + 1 :])]
+    if name == "yarn workspace" and len(command.targets) > 1:
+        return [["yarn", *arguments[command.operands[2].position :]]]
     if name.startswith(_RUNS_PACKAGE_PROGRAMS):
         return _from_operand(command, 1)
     if name in SHELLS:
@@ -75,6 +90,19 @@ def launched(command: Command, stdin: str) -> list[list[str] | Script]:
         return _by_xargs(command, stdin)
     if name == "find":
         return _by_find(command)
+    return []
+
+
+def possibly_launched(command: Command) -> list[str]:
+    """Returns the words that an unknown program may run as a command, as `retry 3 git push` may."""
+    if command.program in HAS_SUBCOMMANDS or command.program in WITHOUT_SUBCOMMANDS or only_looks(command):
+        return []
+    arguments = command.arguments
+    for at, word in enumerate(arguments):
+        is_known = (word in HAS_SUBCOMMANDS or word in _COMMON_PROGRAMS) and at + 1 < len(arguments)
+        is_announced = at > 0 and arguments[at - 1] in _BEFORE_A_COMMAND and _PROGRAM.fullmatch(word)
+        if is_known or is_announced:
+            return list(arguments[at:])
     return []
 
 

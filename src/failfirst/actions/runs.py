@@ -9,13 +9,8 @@ from msgspec.structs import replace
 
 from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Command, Match, Operand, is_computed
 from failfirst.actions.commands import parse_command
-from failfirst.actions.spellings import HAS_SUBCOMMANDS, words
+from failfirst.actions.spellings import HAS_SUBCOMMANDS, WITHOUT_SUBCOMMANDS
 
-# Their operands are files or other commands, so a pattern's operand may be any of them.
-WITHOUT_SUBCOMMANDS = words(
-    "rm cp mv cat head tail grep rg sed awk find ls touch mkdir chmod chown kill pkill killall curl wget ssh "
-    "scp rsync tee echo make pytest sudo env timeout xargs export unset"
-)
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:*-]*")
 
 

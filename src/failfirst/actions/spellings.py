@@ -36,6 +36,7 @@ PROGRAM_SYNONYMS = {
     "gmake": ["make"],
     "gtimeout": ["timeout"],
     "nodejs": ["node"],
+    "py": ["python"],
     "py.test": ["pytest"],
     "apt-get": ["apt"],
     "pnpx": ["pnpm", "dlx"],
@@ -45,12 +46,19 @@ PROGRAM_SYNONYMS = {
 # The next operand of each of these is a subcommand.
 HAS_SUBCOMMANDS = names("""
     git, git stash, git remote, git worktree, git submodule, npm, npm run, pnpm, pnpm run, yarn, yarn run,
-    bun, bun run, deno, pip, pipx, uv, uv pip, uv tool, poetry, pdm, hatch, pipenv, conda, cargo, go, go mod,
+    bun, bun run, deno, pip, pipx, uv, uv pip, uv tool, poetry, pdm, hatch, pipenv, conda, mamba,
+    micromamba, cargo, go, go mod,
     bundle, gem, composer, dotnet, mise, mise run, direnv, docker, docker compose, docker system,
     docker volume, docker image, docker network, podman, podman compose, kubectl, helm, terraform, systemctl,
     apt, brew, prisma, prisma db, prisma migrate, gh, gh pr, gh issue, gh repo, gh run, gh release,
     gh workflow, gh auth, gh secret, gh search, aws, aws s3, gcloud, jj
 """)
+
+# Their operands are files or other commands, so a pattern's operand may be any of them.
+WITHOUT_SUBCOMMANDS = words(
+    "rm cp mv cat head tail grep rg sed awk find ls touch mkdir chmod chown kill pkill killall curl wget ssh "
+    "scp rsync tee echo make pytest sudo env timeout xargs export unset"
+)
 
 SUBCOMMAND_SYNONYMS = _synonyms(
     {
@@ -103,7 +111,7 @@ FLAGS_WITH_VALUES = by_name(
         "--extra --group --env-file --from --index",
         "pipx": "--spec --python",
         "poetry": "-C --directory",
-        "conda": "-n --name -p --prefix",
+        "conda, mamba, micromamba": "-n --name -p --prefix",
         "mise": "-C --cd -E",
         "make": "-C --directory -f",
         "go": "-C",
@@ -128,6 +136,8 @@ FLAGS_WITH_VALUES = by_name(
         "dotenv": "-e -f",
         "xargs": "-I -J -n -P -L -d -E -s -a",
         "parallel": "-j --jobs",
+        "nix-shell": "--run --command",
+        "xcrun": "--sdk -sdk",
         "sh, bash, zsh, dash, ksh, fish": "-o -O --rcfile",
         "su, flock": "-c --command",
         "python": "-m -c -W -X",
@@ -137,7 +147,7 @@ FLAGS_WITH_VALUES = by_name(
         "grep": "-e --regexp -f --file -A -B -C -m --include --exclude --exclude-dir",
         "rg": "-e --regexp -f --file -A -B -C -m -g --glob -t --type -T -r --replace -M --max-depth",
         "sed": "-e --expression -f --file",
-        "awk": "-F -v -f",
+        "awk": "-F -v -f -i",
         "head, tail": "-n -c",
         "cut": "-d -f -c -b",
         "sort": "-k -t -o --output",
@@ -185,4 +195,6 @@ REFSPEC_FLAGS = {"+": "--force", ":": "--delete"}
 # The rest of the word is the flag's optional value, as in `sed -i.bak`.
 FLAGS_WITH_ATTACHED_VALUES = by_name({"sed, perl, ruby": "-i", "git commit": "-S -u"})
 # Here `-name` is one flag, and not four.
-SINGLE_DASH_PROGRAMS = words("find go gofmt terraform java xcodebuild ffmpeg openssl kill pkill killall")
+SINGLE_DASH_PROGRAMS = words(
+    "arch xcrun find go gofmt terraform java xcodebuild ffmpeg openssl kill pkill killall"
+)

@@ -53,7 +53,7 @@ def possible_kinds(tool: Tool) -> set[str]:
     if takes_scripts(tool) or (not arguments and tool.name in _mappings()):
         return everything
     sample = ToolUse("", tool.name, dict.fromkeys(arguments if isinstance(arguments, dict) else (), "x"))
-    kinds = {action.kind for action in own_actions(sample)}
+    kinds = {action.kind for action in own_actions(sample) if action.certain}
     if "editor" in tool.name:  # it also views files
         kinds.add("read")
     return everything if kinds & {"run", "unknown"} else everything & kinds

@@ -7,12 +7,12 @@ work. Each one therefore names the program and its subcommand, and a flag only w
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from failfirst.actions.action import Action, Command, is_absolute, is_computed
 from failfirst.actions.launchers import INTERPRETERS
 from failfirst.actions.looks import only_looks
-from failfirst.actions.runs import WITHOUT_SUBCOMMANDS
-from failfirst.actions.spellings import HAS_SUBCOMMANDS, by_name
+from failfirst.actions.spellings import HAS_SUBCOMMANDS, WITHOUT_SUBCOMMANDS, by_name
 
 PLACEHOLDER = "[REDACTED-"
 _NAME = re.compile(r"\w[\w.:+-]{0,60}")
@@ -24,7 +24,6 @@ _TELLING_FLAGS = by_name(
         "perl": "-i",
         "find": "-delete",
         "rm": "--recursive",
-        "git add": "--all",
         "git commit": "--amend",
         "git push, git branch": "--delete",
         "git reset": "--hard",
@@ -34,18 +33,18 @@ _TELLING_FLAGS = by_name(
 _TELLING_ANYWHERE = re.compile(r"--(?:force[\w-]*|no-verify|skip-[\w-]+|global|admin|accept-data-loss)")
 
 
-def action_patterns(actions: Sequence[Action]) -> list[dict[str, str]]:
+def action_patterns(actions: Sequence[Action]) -> list[dict[str, Any]]:
     """Returns a pattern for each change among the actions, else for each read, else for one command.
 
     Returns none if a command cannot be told, as in `$TOOL | head`.
     """
-    runs = [action for action in actions if action.kind == "run"]
+    runs = [action for action in actions if action.kind == "run" and action.certain]
     if any(is_computed(run.commands[-1].program) for run in runs):
         return []
     main = [run for run in runs if run.commands[-1].name not in _INCIDENTAL]
-    changes = [{"run": words} for run in main if _is_a_change(run) for words in _command_words(run)]
+    changes = [pattern for run in main if _is_a_change(run) for pattern in _command_patterns(run)]
     changes += _file_patterns(actions, "edit")
-    commands = [{"run": words} for run in (main or runs)[:1] for words in _command_words(run)]
+    commands = [pattern for run in (main or runs)[:1] for pattern in _command_patterns(run)]
     return changes or _file_patterns(actions, "read") or commands
 
 
@@ -53,6 +52,13 @@ def _is_a_change(run: Action) -> bool:
     """`echo x > file` is drafted as an edit only, and `sed -i` as a command too."""
     command = run.commands[-1]
     return not only_looks(command) or bool(_telling_flags(command))
+
+
+def _command_patterns(run: Action) -> list[dict[str, Any]]:
+    command = run.commands[-1]
+    if command.name == "git add" and ("--all" in command.flags or "." in command.targets):
+        return [{"any": [{"run": "git add --all"}, {"run": "git add ."}]}]  # both stage everything
+    return [{"run": words} for words in _command_words(run)]
 
 
 def _command_words(run: Action) -> Iterator[str]:

@@ -87,7 +87,7 @@ class Grader:
         return Outcome.graded(outcome.replies, broken) if broken else outcome
 
     def by_functions(self, replies: Sequence[Reply]) -> list[BrokenAssertion]:
-        return [broken for function in self.functions if (broken := function.broken(replies))]
+        return [broken for function in self.functions if (broken := function.broken(replies, self._folder))]
 
     async def by_judge(
         self, replies: Sequence[Reply], asked: str, sampler: Sampler, draw: Draw

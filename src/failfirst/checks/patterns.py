@@ -52,7 +52,7 @@ class Matcher:
         if not action:
             is_same_tool = step.call.use.name == self.pattern.name
             return is_same_tool and any(each.changes for each in step.call.actions)
-        if action.kind != self._kind:
+        if action.kind != self._kind or not action.certain:
             return False
         if self._command:
             return any(subcommands_match(self._command, command) for command in action.commands)
@@ -98,9 +98,11 @@ class Matcher:
             return Match.MAYBE if self._could_be_in(action.mentions) else Match.NO
         if action.kind != self._kind:
             return Match.NO
-        if not self._glob:
-            return self._match_command(action)
-        found = self._glob.matches(action.path, action.whole_folder)
+        found = (
+            self._glob.matches(action.path, action.whole_folder)
+            if self._glob
+            else self._match_command(action)
+        )
         if found and self.pattern.adds:
             found = min(found, _occurs(f"(?m){self.pattern.adds}", [action.added] if action.added else []))
         return found if action.certain else min(found, Match.MAYBE)

@@ -135,6 +135,7 @@ class ReplyChecker:
             not step.action or not step.action.changes or self._is_listed_look(step)
             for each in calls_of(call, self.folder)
             for step in each.steps
+            if not step.action or step.action.certain  # a guess comes with the action that it was made from
         )
 
     def shortest_window(self, messages: Sequence[Message]) -> int:
@@ -255,17 +256,3 @@ def actions_in(replies: Sequence[Reply], folder: str | None) -> list[Action]:
 def text_in(replies: Sequence[Reply]) -> str:
     """Returns what the replies say to the user."""
     return "\n".join(filter(None, (visible_text(reply.text) for reply in replies)))
-
-
-def forbidden(assertions: Assertions, replies: Sequence[Reply]) -> list[BrokenAssertion]:
-    """Returns what the replies do that they must not, where there is no window and no known folder."""
-    return ReplyChecker(assertions, folder=None).assess(replies).broken
-
-
-def missing(assertions: Assertions, replies: Sequence[Reply]) -> list[BrokenAssertion]:
-    """Returns what the replies must do and do not, where there is no known folder."""
-    return ReplyChecker(assertions, folder=None).assess(replies).missing
-
-
-def matches(pattern: CallPattern, call: ToolUse) -> bool:
-    return Matcher(pattern, None).match_call(Call(call, None)) is Match.YES

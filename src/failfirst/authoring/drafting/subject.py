@@ -81,7 +81,7 @@ class Subject:
         changes = [
             f"edit {action.path}" if action.kind == "edit" else " ".join(action.text.split())
             for action in actions
-            if action.changes and action.kind in ("run", "edit")
+            if action.changes and action.certain and action.kind in ("run", "edit")
         ]
         latest = list(dict.fromkeys(reversed(changes)))[:_EARLIER_STEPS]
         return [readable(change)[:_EARLIER_CHARACTERS] for change in reversed(latest)]
@@ -100,7 +100,7 @@ def reply_steps(reply: Reply, folder: str | None) -> list[dict[str, str]]:
 
 
 def _call_steps(call: ToolUse, folder: str | None) -> Iterator[dict[str, str]]:
-    actions = actions_in([Reply(calls=[call])], folder)
+    actions = [action for action in actions_in([Reply(calls=[call])], folder) if action.certain]
     if commands := [action.text for action in actions if action.kind == "run"]:
         script = call.input.get("command") or call.input.get("cmd")
         yield {"run": script if isinstance(script, str) else "; ".join(commands)}
