@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.sandbox import backends
+from failfirst.errors import TrialError
+from failfirst.sandbox import bubblewrap
+from failfirst.sandbox.access import Access, Limits
 from failfirst.sandbox.availability import sandbox_problem
-from failfirst.sandbox.backends import Access
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.scripts import Script
 from tests.support.environments import is_running, write_tree
@@ -93,7 +94,7 @@ async def test_an_agent_program_gets_its_files_variables_and_model(tmp_path, bac
 
 
 async def test_a_system_without_python_borrows_this_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(backends, "SYSTEM_PYTHONS", ())
+    monkeypatch.setattr(bubblewrap, "SYSTEM_PYTHONS", ())
     async with open_sandbox(tmp_path, "bwrap") as box:
         assert (await shell(box, "cat /proc/1/cmdline")).stdout.startswith("/opt/failfirst/python/")
         assert await box.probe("sqlite", ":memory:", "select 7") == {"rows": [[7]]}
@@ -109,3 +110,47 @@ async def test_a_sandbox_that_cannot_run_says_why(tmp_path, monkeypatch):
     (tmp_path / "bwrap").chmod(0o755)
     problem = await sandbox_problem()
     assert "No permissions" in problem and "user namespaces" in problem and "--sandbox none" in problem
+
+
+@pytest.mark.parametrize("path", ["/Users/ann/my project", "/usr/src/app", "/home/agent/app", "/tmp/app"])
+async def test_the_work_folder_is_where_it_is_asked_for(tmp_path, path):
+    async with open_sandbox(tmp_path, "bwrap", Access(work_path=path)) as box:
+        await shell(box, "pwd > seen")
+    assert (box.work / "seen").read_text() == f"{path}\n"
+
+
+@pytest.mark.parametrize("path", ["/", "/usr", "/etc/app", "app", "C:\\app", "/a/../usr", "/opt"])
+async def test_a_path_that_cannot_hold_the_work_folder_is_refused(tmp_path, path):
+    with pytest.raises(TrialError, match="cannot be laid out"):
+        async with open_sandbox(tmp_path, "bwrap", Access(work_path=path)):
+            pass
+
+
+async def test_the_network_and_lent_files(tmp_path):
+    write_tree(tmp_path / "tools", {"greet": "#!/bin/sh\necho hello"})
+    (tmp_path / "tools/greet").chmod(0o755)
+    access = Access(network=True, lent=[tmp_path / "tools"], search_path=[str(tmp_path / "tools")])
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        async with open_sandbox(tmp_path, "bwrap", access) as box:
+            assert await box.listening(server.getsockname()[1])
+            assert (await shell(box, "greet")).stdout == "hello\n"
+            assert "Read-only" in (await shell(box, f"touch {tmp_path}/tools/new")).stderr
+
+
+@both
+@pytest.mark.parametrize(
+    ("limit", "command"),
+    [
+        ("memory", "python3 -c 'import time; kept = b\"x\" * 2**27; time.sleep(60)'"),
+        ("disk", "head -c 3000000 /dev/zero > big; head -c 3000000 /dev/zero > ~/big"),
+        ("processes", "for n in {1..30}; do sleep 60 & done; wait"),
+    ],
+)
+async def test_a_limit_stops_what_exceeds_it(tmp_path, backend, limit, command):
+    write_tree(tmp_path / "work", {"installed": "x" * 6_000_000})
+    limits = Limits(memory=2**26, disk=5_000_000, processes=20)
+    async with open_sandbox(tmp_path, backend, Access(limits=limits)) as box:
+        assert (await shell(box, "python3 -c 'print(1)' > small")).code == 0
+        assert not box.over_limit
+        assert (await shell(box, command)).code is not None
+        assert box.over_limit == limit

@@ -1,26 +1,30 @@
 """A running sandbox, seen from outside."""
 
 import asyncio
-import marshal
+import os
 import re
 import shlex
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
 from typing import Any
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB, parse_json
-from failfirst.sandbox.backends import BACKENDS, FOLDERS, Access, Backend, Launch
+from failfirst.sandbox.access import FOLDERS, Access, Launch, path_problem
+from failfirst.sandbox.backends import BACKENDS, Backend
+from failfirst.sandbox.link import Link
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.shortages import complaints_in
 from failfirst.sandbox.strict import strict_command
 
 SHELL_NAME = "failfirst"  # how the shell signs its own complaints
 KEEP = 16 * MIB  # of each stream: its first and its last half
+MODEL_PORT = 19099
 PROBE_TIMEOUT = 60
 HTTP_TIMEOUT = 15
 _MOST_DELAY = 10  # a busy machine may make a time limit this many times as long
@@ -73,21 +77,24 @@ class Finished:
 class Sandbox:
     """Takes one request at a time. `work` and `home` are host paths; read them through a Tree."""
 
-    def __init__(self, folder: Path, launch: Launch, access: Access, process: asyncio.subprocess.Process):
+    def __init__(self, folder: Path, launch: Launch, access: Access, link: Link):
         self.folder, self.work, self.home = folder, folder / "work", folder / "home"
         self.places = launch.places
         self.isolated = bool(launch.wrapper)
         self.model_port = 0
         self.lost = 0.0  # seconds that its processes have waited for a busy machine
         self.disk_was_full = False
+        self.over_limit = ""  # the first of its limits that was exceeded: memory, disk or processes
         self.complaints: set[str] = set()  # the shortages that its commands have reported
         self._python = launch.python
-        self._process = process
+        self._link = link
+        separator = ":" if self.isolated else os.pathsep
         self._variables = {
-            "PATH": launch.search_path,
+            "LANG": "C.UTF-8",
+            **launch.variables,
+            "PATH": separator.join([*access.search_path, launch.variables["PATH"]]),
             "HOME": self.places["home"],
             "TMPDIR": self.places["tmp"],
-            "LANG": "C.UTF-8",
             "USER": "agent",
             "EMAIL": "agent@localhost",  # git commits without a configuration
             **access.variables,
@@ -126,7 +133,7 @@ class Sandbox:
 
     async def kill(self, pid: int) -> None:
         """Ends what `start` started, with its process group."""
-        await self.run(Script(f"kill -KILL -- -{pid}"), PROBE_TIMEOUT)
+        await self._ask("kill", pid, takes=1)
 
     async def wait(self, pid: int, timeout: float) -> Finished:
         return self._finished(await self._ask("wait", pid, timeout, takes=timeout))
@@ -164,19 +171,12 @@ class Sandbox:
         return list(map(_bytes, command)), encoded, _bytes(stdin), keep
 
     async def _ask(self, name: str, *arguments: Any, takes: float = 0) -> Any:
-        stdin, stdout, stderr = self._process.stdin, self._process.stdout, self._process.stderr
-        assert stdin and stdout and stderr
-        request = marshal.dumps((name, arguments), 4)
         try:
             async with asyncio.timeout(takes * _MOST_DELAY + _PATIENCE):
-                try:
-                    stdin.write(len(request).to_bytes(8) + request)
-                    size = int.from_bytes(await stdout.readexactly(8))
-                    response = marshal.loads(await stdout.readexactly(size))
-                    answer, problem, self.lost, self.disk_was_full = response
-                except asyncio.IncompleteReadError:
-                    last_words = (await stderr.read()).decode(errors="replace").strip()
-                    problem = last_words.rpartition("\n")[2] or "it was killed"
+                response = await self._link.ask(name, arguments)
+            answer, problem, self.lost, self.disk_was_full, self.over_limit = response
+        except EOFError as last_words:
+            problem = str(last_words).rpartition("\n")[2] or "it was killed"
         except TimeoutError:
             problem = "it does not answer; the machine may be too busy, so lower --concurrency"
         if problem:
@@ -190,13 +190,15 @@ async def open_sandbox(
 ) -> AsyncIterator[Sandbox]:
     """Opens a sandbox around `folder`/work. When the block ends, so has every process in it."""
     access = access or Access()
+    if problem := path_problem(access.work_path) or path_problem(access.home_path):
+        raise TrialError("environment", f"the sandbox cannot be laid out: {problem}")
     for name in FOLDERS:
         (folder / name).mkdir(exist_ok=True)
-    launch = BACKENDS[backend](folder, access)
+    launch = await BACKENDS[backend](folder, access)
     # bubblewrap dies with the thread that starts it, so this must be the event loop's.
     process = await asyncio.create_subprocess_exec(
         *launch.wrapper,
-        *[*launch.python, "-I", "-S", f"{launch.places['inside']}/supervisor.py"],
+        *[*launch.python, "-I", "-S", f"{launch.places['inside']}/main.py"],
         stdin=PIPE,
         stdout=PIPE,
         stderr=PIPE,
@@ -204,24 +206,29 @@ async def open_sandbox(
         cwd=folder / "work",
         start_new_session=True,
     )
+    socket = access.model_socket
+    link = Link(process, partial(asyncio.open_unix_connection, socket) if socket else None)
     try:
-        box = Sandbox(folder, launch, access, process)
-        if access.model_socket:
-            box.model_port = await box._ask("forward", launch.places["model_socket"], launch.model_port)
+        box = Sandbox(folder, launch, access, link)
+        # The machine's own ports are shared, and a sandbox's are all free.
+        port = MODEL_PORT if box.isolated and not access.network else 0
+        writable = [launch.places[name] for name in ("work", "home", "tmp")]
+        box.model_port = await box._ask("begin", asdict(access.limits), writable, port if socket else None)
         yield box
     finally:
-        await _end(process)
+        await _end(process, link)
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
-    assert process.stdin
-    process.stdin.close()
+async def _end(process: asyncio.subprocess.Process, link: Link) -> None:
+    link.hang_up()
     try:
-        await asyncio.wait_for(process.communicate(), 10)
+        await asyncio.wait_for(process.wait(), 10)
     except TimeoutError:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
+    finally:
+        await link.close()
 
 
 def _bytes(text: str) -> bytes:

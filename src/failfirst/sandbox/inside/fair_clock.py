@@ -1,7 +1,4 @@
-"""A clock that stands still while a sandbox's processes wait for a busy machine.
-
-Like the supervisor, it runs on the system's Python.
-"""
+"""A clock that stands still while a sandbox's processes wait for a busy machine."""
 
 from __future__ import annotations
 
@@ -11,6 +8,7 @@ from contextlib import suppress
 
 TICK = 0.1  # seconds between looks at the processes
 _NOISE = 0.2  # seconds of CPU that one look may miss and a later one make up for
+_HAS_PROC = os.path.exists("/proc/self/stat")
 
 
 class FairClock:
@@ -31,8 +29,9 @@ class FairClock:
         return moment - self.lost
 
     def _account(self, passed: float) -> None:
-        if not os.path.exists("/proc/self/stat"):  # noqa: PTH110
-            waited = passed * (1 - self._cores / max(os.getloadavg()[0], self._cores))
+        if not _HAS_PROC:
+            load = os.getloadavg()[0] if hasattr(os, "getloadavg") else 0
+            waited = passed * (1 - self._cores / max(load, self._cores))
         else:
             used, wanting = _usage()
             got, self._used = max(0, used - self._used), used
@@ -43,18 +42,26 @@ class FairClock:
         self._credit = min(_NOISE, max(0, self._credit - waited))
 
 
+def descendants() -> dict[str, list[bytes]]:
+    """Returns the facts of each process below this one, by its id. Only Linux shows any."""
+    children: dict[int, dict[str, list[bytes]]] = {}
+    for name in filter(str.isdigit, os.listdir("/proc") if _HAS_PROC else []):
+        if facts := _facts(f"/proc/{name}"):
+            children.setdefault(int(facts[1]), {})[name] = facts
+    found, todo = {}, [os.getpid()]
+    while todo:
+        below = children.pop(todo.pop(), {})
+        found.update(below)
+        todo += map(int, below)
+    return found
+
+
 def _usage() -> tuple[float, int]:
     """Returns the CPU seconds that all descendants have used, and how many of their threads want to run."""
-    children: dict[int, list[tuple[str, list[bytes]]]] = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
-        if facts := _facts(f"/proc/{name}"):
-            children.setdefault(int(facts[1]), []).append((name, facts))
-    ticks, states, todo = 0, [], [os.getpid()]
-    while todo:
-        for name, facts in children.pop(todo.pop(), []):
-            todo.append(int(name))
-            ticks += sum(map(int, facts[11:15]))  # its own time, and that of its ended children
-            states += facts[:1] if facts[17] == b"1" else _thread_states(name)
+    ticks, states = 0, []
+    for name, facts in descendants().items():
+        ticks += sum(map(int, facts[11:15]))  # its own time, and that of its ended children
+        states += facts[:1] if facts[17] == b"1" else _thread_states(name)
     ended = os.times()
     used = ticks / os.sysconf("SC_CLK_TCK") + ended.children_user + ended.children_system
     return used, states.count(b"R") or int(b"D" in states)  # D waits for the disk
@@ -62,13 +69,13 @@ def _usage() -> tuple[float, int]:
 
 def _thread_states(process: str) -> list[bytes]:
     with suppress(OSError):
-        threads = os.listdir(f"/proc/{process}/task")  # noqa: PTH208
+        threads = os.listdir(f"/proc/{process}/task")
         return [state for thread in threads for state in _facts(f"/proc/{process}/task/{thread}")[:1]]
     return []
 
 
 def _facts(folder: str) -> list[bytes]:
     """Returns the fields of a `stat` file from the state on, or none if the process has gone."""
-    with suppress(OSError), open(f"{folder}/stat", "rb") as stat:  # noqa: PTH123
+    with suppress(OSError), open(f"{folder}/stat", "rb") as stat:
         return stat.read().rpartition(b")")[2].split()
     return []

@@ -1,0 +1,97 @@
+"""What a sandbox is asked to offer, whichever back end provides it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+WORK_PATH = "/project"
+HOME_PATH = "/home/agent"
+OWN_PATH = "/opt/failfirst"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+FOLDERS = ("work", "home", "tmp", "scripts")
+INSIDE = Path(__file__).with_name("inside")
+_NEEDED = ("/tmp", "/run", "/var/tmp", "/usr/local/bin", "/usr/share")  # nothing may cover these
+_RESERVED = (  # nor lie in these
+    *("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/var/run"),
+    *("/usr/bin", "/usr/sbin", "/usr/lib", OWN_PATH),
+)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What all processes of a sandbox may use together. Past one limit, they are all killed."""
+
+    memory: int | None = None  # bytes
+    disk: int | None = None  # bytes by which the work folder, the home and /tmp may grow
+    processes: int | None = None
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a sandbox has beyond its system and its work folder."""
+
+    binds: Mapping[str, Path] = field(default_factory=dict)  # read-only; `Sandbox.places` says where each is
+    variables: Mapping[str, str] = field(default_factory=dict)
+    model_socket: Path | None = None  # a Unix socket of the host, served inside at `Sandbox.model_port`
+    network: bool = False
+    lent: Sequence[Path] = ()  # read-only, each at its own path
+    search_path: Sequence[str] = ()  # folders that come first on the PATH
+    limits: Limits = Limits()
+    work_path: str = WORK_PATH  # where the agent sees the work folder; `none` cannot move it
+    home_path: str = HOME_PATH
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start a supervisor. Paths are as the sandbox sees them."""
+
+    wrapper: list[str]
+    python: list[str]
+    places: dict[str, str]  # each of FOLDERS, each bind, and `inside`
+    variables: dict[str, str]  # of the sandbox's system, with its PATH
+
+
+def path_problem(path: str) -> str | None:
+    """Returns why a sandbox cannot have its work folder or its home at that path, or None if it can."""
+    place = PurePosixPath(path)
+    if not place.is_absolute() or ".." in place.parts or path.startswith("//") or not path.isprintable():
+        return f"`{path}` is not an absolute POSIX path"
+    covers = any(PurePosixPath(other).is_relative_to(place) for other in (*_NEEDED, *_RESERVED))
+    if covers or any(map(place.is_relative_to, _RESERVED)):
+        return f"`{path}` is a place that the sandbox's system needs"
+    return None
+
+
+def isolated_places(access: Access) -> dict[str, str]:
+    """Returns where a sandbox with its own file system has each folder and each bind."""
+    own = {name: f"{OWN_PATH}/{name}" for name in ("scripts", "inside", *access.binds)}
+    return own | {"work": access.work_path, "home": access.home_path, "tmp": "/tmp"}
+
+
+def isolated_mounts(folder: Path, access: Access) -> list[Mount]:
+    """Returns the mounts for those places and for what is lent, each after those that it lies in."""
+    places = isolated_places(access)
+    mounts = [Mount(path, path.as_posix()) for path in access.lent]
+    mounts += [Mount(folder / name, places[name], writable=name != "scripts") for name in FOLDERS]
+    mounts += [Mount(path, places[name]) for name, path in {"inside": INSIDE, **access.binds}.items()]
+    by_target = {PurePosixPath(mount.target): mount for mount in mounts}
+    return [by_target[target] for target in sorted(by_target)]
+
+
+def account_files(folder: Path, home: str, user: int = 1000, group: int = 1000) -> list[Mount]:
+    """Writes a passwd and a group file that know the agent, and returns their mounts."""
+    texts = {
+        "passwd": f"agent:x:{user}:{group}:Agent:{home}:/bin/bash\n"
+        "nobody:x:65534:65534:Nobody:/nonexistent:/bin/false\n",
+        "group": f"agent:x:{group}:\nnogroup:x:65534:\n",
+    }
+    for name, text in texts.items():
+        (folder / name).write_bytes(text.encode())
+    return [Mount(folder / name, f"/etc/{name}") for name in texts]

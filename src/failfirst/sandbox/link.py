@@ -1,0 +1,80 @@
+"""The host's end of the line to a supervisor, which carries requests and the agent's model calls.
+
+It needs only a process's stdin and stdout, since no socket crosses from a Mac into its containers.
+"""
+
+import asyncio
+import marshal
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from failfirst.sandbox.inside.frames import HEADER, REQUESTS, frame
+
+Connect = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
+
+
+class Link:
+    def __init__(self, process: asyncio.subprocess.Process, connect_to_model: Connect | None) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._stdin, self._connect = process.stdin, connect_to_model
+        self._answers: asyncio.Queue[bytes] = asyncio.Queue()
+        self._to_model: dict[int, asyncio.Queue[bytes]] = {}
+        self._last_words = asyncio.create_task(process.stderr.read())
+        self._tasks = [asyncio.create_task(self._read(process.stdout))]
+
+    async def ask(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        """Returns the supervisor's answer. Raises EOFError, with its last words, if it has ended."""
+        self._send(REQUESTS, marshal.dumps((name, arguments), 4))
+        if answer := await self._answers.get():
+            return marshal.loads(answer)
+        self._answers.put_nowait(b"")  # for the next request
+        raise EOFError((await asyncio.shield(self._last_words)).decode(errors="replace").strip())
+
+    def hang_up(self) -> None:
+        """Tells the supervisor to end."""
+        self._stdin.close()
+
+    async def close(self) -> None:
+        tasks = [self._last_words, *self._tasks]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _send(self, channel: int, data: bytes) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.write(frame(channel, data))
+
+    async def _read(self, stdout: asyncio.StreamReader) -> None:
+        with suppress(asyncio.IncompleteReadError):
+            while True:
+                channel, size = HEADER.unpack(await stdout.readexactly(HEADER.size))
+                data = await stdout.readexactly(size)
+                if channel == REQUESTS:
+                    self._answers.put_nowait(data)
+                    continue
+                if channel not in self._to_model:
+                    self._to_model[channel] = asyncio.Queue()
+                    self._tasks.append(asyncio.create_task(self._relay(channel)))
+                self._to_model[channel].put_nowait(data)
+        self._answers.put_nowait(b"")
+
+    async def _relay(self, channel: int) -> None:
+        """Joins one connection of the agent to the model. If that fails, the agent is hung up on."""
+        assert self._connect
+        with suppress(OSError):
+            reader, writer = await self._connect()
+            self._tasks.append(asyncio.create_task(_pass_on(self._to_model[channel], writer)))
+            try:
+                while chunk := await reader.read(2**16):
+                    self._send(channel, chunk)
+            finally:
+                writer.close()
+        self._send(channel, b"")
+
+
+async def _pass_on(chunks: asyncio.Queue[bytes], writer: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
+        while (chunk := await chunks.get()) and not writer.is_closing():
+            writer.write(chunk)
+        writer.write_eof()
