@@ -43,6 +43,7 @@ class EnvironmentPlan:
         self._version: str | None = None
         self._builtin = test.file.runner == "builtin"
         self.warnings = assertion_warnings(test, [SHELL] if self._builtin else None)
+        self.warnings += self._fixture.notes
         if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
             self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
 

@@ -1,51 +1,23 @@
-"""The two halves of the work: preparing a fixture once, and one agent's trial on a copy of it."""
+"""One agent's trial, on a copy of the start state."""
 
 import asyncio
-import glob
 from pathlib import Path
 
-from failfirst.agents import is_rule_file
 from failfirst.checks.end_state import Inspection
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.box import Sandbox, open_sandbox
-from failfirst.sandbox.copies import copy, restore, verifier_paths
+from failfirst.sandbox.copies import restore, verifier_paths
 from failfirst.sandbox.diff import diff
-from failfirst.sandbox.requirements import check_requirement
 from failfirst.sandbox.services import start_service
-from failfirst.sandbox.shortages import complaints_in, memory_kills
-from failfirst.sandbox.tree import Tree, parents
-from failfirst.trials.environment.files import write_files
+from failfirst.sandbox.shortages import DISK_FULL, complaints_in, memory_kills
+from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import Runner
+from failfirst.trials.environment.start import lay_out
 
-SETUP_TIMEOUT = 1800
-_DISK_FULL = "the disk of the temporary folder was full; free some space, or set TMPDIR"
 _VERIFIED = "The verifier files are the test's own"
-
-
-async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -> Tree:
-    """Runs `setup`, and returns the work folder as it leaves it."""
-    work = folder / "work"
-    work.mkdir()
-    await asyncio.to_thread(write_files, fixture.files, work)
-    if fixture.requires or fixture.setup:
-        async with open_sandbox(folder, backend) as box:
-            for requirement in fixture.requires:
-                await check_requirement(box, requirement)
-            for script in fixture.setup:
-                done = await box.run_strictly(script, SETUP_TIMEOUT, is_check=False, keep=2**20)
-                if not done.succeeded:
-                    raise TrialError("environment", f"setup `{script}` failed: {done.summary}")
-            if box.disk_was_full:
-                raise TrialError("environment", _DISK_FULL)
-    template = await asyncio.to_thread(Tree, work)
-    for path, entry in list(template.entries.items()):
-        if fixture.hides_rule_files and is_rule_file(path) and not entry.kind.endswith("folder"):
-            (work / path).unlink()  # setup unpacked it
-            del template.entries[path]
-    return template
 
 
 async def attempt(
@@ -59,7 +31,7 @@ async def attempt(
     """Returns the outcome of one trial. Raises TrialError or OSError for what is not the agent's doing."""
     if job.verifier_files and not verifier_paths(job.verifier_files, template):
         raise TrialError("environment", "`verifier_files` names nothing in the work folder; check the paths")
-    await asyncio.to_thread(_lay_out, template, runner.rule_files, folder)
+    await asyncio.to_thread(lay_out, fixture, template, runner.rule_files, folder)
     kills = memory_kills()
     async with runner.access(folder) as access, open_sandbox(folder, backend, access) as box:
         services = {plan.name: await start_service(box, plan) for plan in job.services}
@@ -91,28 +63,11 @@ async def attempt(
 def _check_shortages(box: Sandbox, recording: str, fixture: EnvironmentFixture, job: EnvironmentJob) -> None:
     """Raises TrialError if the machine ran short. A message that the test itself holds is no sign of that."""
     if box.disk_was_full:
-        raise TrialError("environment", _DISK_FULL)
+        raise TrialError("environment", DISK_FULL)
     for complaint in sorted(box.complaints | complaints_in(recording)):
         own_texts = [repr(job), *(text for _, text in fixture.texts())]
         if not any(complaint in text.lower() for text in own_texts):
             raise TrialError("environment", f"the machine ran short ({complaint}); lower --concurrency")
-
-
-def _lay_out(template: Tree, rule_files: dict[str, str], folder: Path) -> None:
-    work = folder / "work"
-    copy(template.root, work)
-    for name, text in rule_files.items():
-        # Nothing is written through a link.
-        for parent in (work / path for path in parents(name)[1:]):
-            if parent.is_symlink() or parent.is_file():
-                parent.unlink()
-            parent.mkdir(exist_ok=True)
-        (work / name).unlink(missing_ok=True)
-        (work / name).write_bytes(text.encode())
-    # `git add -A` must not put the rules into a history that a check reads.
-    ignored = folder / "home/.config/git/ignore"
-    ignored.parent.mkdir(parents=True)
-    ignored.write_text("".join(f"/{glob.escape(name)}\n" for name in rule_files), "utf-8")
 
 
 async def _verify(
