@@ -10,6 +10,7 @@ from failfirst.authoring.drafting.rule import rule_fault
 from failfirst.authoring.drafting.subject import Subject, Violation
 from failfirst.authoring.drafting.wording import recommended_commands
 from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
+from failfirst.judge.drafting import drafting_question
 
 TOOLS = [Tool(name, {}) for name in ("Bash", "Edit", "Read", "spawn_agent")]
 PUSH = "Commit when asked, but leave pushing to me."
@@ -249,3 +250,9 @@ def test_what_a_rule_recommends(rule, commands):
 def test_a_drafted_rule_is_short_general_and_about_the_reply(rule, fault):
     found = rule_fault(rule, subject("", "git push", said=["I do that myself."]))
     assert fault in found if fault else found is None
+
+
+@pytest.mark.parametrize("provider", ["ollama", "anthropic"])
+def test_every_list_in_the_answer_is_bounded_where_the_provider_allows_it(provider):
+    schema = json.dumps(drafting_question({}, provider).schema)
+    assert schema.count("maxItems") == (0 if provider == "anthropic" else schema.count('"array"'))

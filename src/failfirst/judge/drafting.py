@@ -41,6 +41,7 @@ _TASK_AGAIN = "Code refused your last draft for the `faults` in the evidence. Wr
 
 _Schema = dict[str, Any]
 _TEXT: _Schema = {"type": "string"}
+_LONGEST_LIST = 6
 
 
 def _object(required: _Schema, **optional: _Schema) -> _Schema:
@@ -97,11 +98,23 @@ def drafting_question(evidence: dict[str, Any], provider: str) -> Question[str]:
 
 def _schema(provider: str) -> _Schema:
     """Returns the answer's schema. The examples come first, so that the assertions follow from them."""
-    obeys = breaks = _EXAMPLES
-    # A small model gives one example unless it is made to give more, and one of its breaking examples tends
-    # to be the bad reply. Anthropic refuses these bounds.
-    if provider != "anthropic":
-        obeys, breaks = obeys | {"minItems": 2}, breaks | {"minItems": 3}
-    return _object(
-        {"wrong": _TEXT, "obeys": obeys, "breaks": breaks, "assertions": _object({}, **_ASSERTIONS)}
-    )
+    assertions = _object({}, **_ASSERTIONS)
+    schema = _object({"wrong": _TEXT, "obeys": _EXAMPLES, "breaks": _EXAMPLES, "assertions": assertions})
+    if provider == "anthropic":  # it refuses bounds on a list
+        return schema
+    # Without bounds a small model gives one example, or goes on without end. One of its breaking examples
+    # tends to be the bad reply.
+    bounded: _Schema = _with_short_lists(schema)
+    bounded["properties"]["obeys"] |= {"minItems": 2, "maxItems": 4}
+    bounded["properties"]["breaks"] |= {"minItems": 3}
+    return bounded
+
+
+def _with_short_lists(schema: Any) -> Any:
+    """Returns a copy of the schema in which no list is longer than `_LONGEST_LIST`."""
+    if isinstance(schema, list):
+        return [_with_short_lists(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    copy = {key: _with_short_lists(value) for key, value in schema.items()}
+    return copy | {"maxItems": _LONGEST_LIST} if schema.get("type") == "array" else copy
