@@ -43,6 +43,15 @@ def test_diagnose_counts_only_moments_at_which_the_rule_applied(
     assert sentence in " ".join(cli("diagnose", "t.yaml").stdout.split())
 
 
+@pytest.mark.parametrize(("last", "warns"), [(2, True), (6, False)])
+def test_diagnose_says_when_the_window_lacks_what_makes_a_first_due(cli, tmp_path, last, warns):
+    write(tmp_path, {"whenever": LINT}, ["touch a.go", "ls", "ls"])
+    test = tmp_path / "t.yaml"
+    test.write_text(json.dumps(json.loads(test.read_text()) | {"last": last}))
+    done = cli("diagnose", "t.yaml")
+    assert ("it takes a window of 6 messages" in " ".join((done.stdout + done.stderr).split())) == warns
+
+
 @pytest.mark.parametrize(
     ("pattern", "tools", "cause"),
     [

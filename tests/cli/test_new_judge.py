@@ -139,6 +139,13 @@ def test_the_draft_from_actions_spares_what_the_user_asked_for(new):
     assert bans() == ["`git push`"]
 
 
+def test_a_ban_on_what_was_asked_for_gives_way_to_an_expectation(new):
+    chat = Path("chat.jsonl")
+    chat.write_text(chat.read_text().replace(" && git push", ""))
+    new("--rule", "Checks", "--expect", "make lint", "--offline")
+    assert load_test(TEST).file.assertions.kinds == {"tools_called"}
+
+
 def test_a_dry_run_calls_nothing_and_writes_nothing(new, server):
     before = set(Path().rglob("*"))
     assert "$0.00" in new("--rule", "Git work", "--dry-run").stdout

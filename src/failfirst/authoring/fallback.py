@@ -14,7 +14,7 @@ def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Dra
     """Returns the draft with bans on what the reply did, or else on its first words, and warnings.
 
     A ban that would be refused from the judge is left out, as `git commit` is from `git commit && git push`
-    when the user asked for a commit. If that would leave no ban, they all stay, and each gets a warning.
+    when the user asked for a commit. If the reply would then pass, they all stay, and each gets a warning.
     """
     incident, expected = draft.incident, draft.given["tools_called"]
     names = [entry for entry in expected if isinstance(entry, str)]
@@ -24,7 +24,8 @@ def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Dra
         raise InputError(f"reply {incident.at} is empty; say what it should call with --expect TOOL")
     bans = Assertions.model_validate({"tools_not_called": [call.entry for call in calls]}).tools_not_called
     faults = [ban_fault(ban, bans, subject) for ban in bans]
-    if sound := [call for call, fault in zip(calls, faults, strict=True) if not fault]:
+    sound = [call for call, fault in zip(calls, faults, strict=True) if not fault]
+    if sound or subject.checker(Assertions(tools_called=expected)).assess([incident.reply]).missing:
         calls, warnings = sound, [f"left out of the draft: {fault}" for fault in faults if fault]
     else:
         warnings = [f"a reply that obeys the rule may fail this draft: {fault}" for fault in faults]

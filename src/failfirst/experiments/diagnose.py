@@ -59,6 +59,7 @@ async def diagnose(plan: HistoryPlan, sampler: TrialSampler | None = None) -> Di
         _assess(turns, plan.grader, pooled=plan.test.file.max_calls > 1)
     except TrialError as error:  # a regular expression took too long
         raise InputError(f"{plan.test.yaml.place('assertions')}: {error}") from None
+    warnings += _window_too_short(plan, messages)
     records = [record for turn in turns for record in turn]
     if sampler and assertions.graded:
         warnings += await _judge(
@@ -96,6 +97,17 @@ async def available_history(plan: HistoryPlan) -> tuple[Conversation, list[str]]
         return await asyncio.to_thread(plan.whole_history), []
     except InputError as error:
         return plan.fixture, [str(error)]
+
+
+def _window_too_short(plan: HistoryPlan, messages: Sequence[Message]) -> list[str]:
+    """Returns a warning if the window lacks the message that decides what a `whenever` requires."""
+    needed = plan.grader.checker.shortest_window(messages)
+    if needed <= len(plan.window.messages) + len(plan.inline):
+        return []
+    return [
+        f"`whenever` depends on message {messages[-needed].id}, which lies before the window; "
+        f"it takes a window of {needed - len(plan.inline):,} messages"
+    ]
 
 
 def _turns(
