@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from failfirst.actions.shell import shell_actions
 from failfirst.authoring.draft import Draft
-from failfirst.authoring.drafting.patterns import ban_fault
+from failfirst.authoring.drafting.patterns import ban_fault, banned_recommendations
 from failfirst.authoring.drafting.subject import Subject
-from failfirst.authoring.forbidden import draft_forbidden_calls, opening_words
+from failfirst.authoring.forbidden import ForbiddenCall, draft_forbidden_calls, opening_words
 from failfirst.errors import InputError
-from failfirst.suite.assertions import Assertions
+from failfirst.suite.assertions import Assertions, CallPattern
 
 
 def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Draft, list[str]]:
@@ -19,6 +20,7 @@ def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Dra
     incident, expected = draft.incident, draft.given["tools_called"]
     names = [entry for entry in expected if isinstance(entry, str)]
     calls = draft_forbidden_calls(incident.calls, names, incident.fixture.folder)
+    calls = [_sparing_the_launcher(call, subject) for call in calls]
     words = "" if calls or expected else opening_words(incident.text)
     if not (calls or expected or words):
         raise InputError(f"reply {incident.at} is empty; say what it should call with --expect TOOL")
@@ -30,3 +32,17 @@ def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Dra
     else:
         warnings = [f"a reply that obeys the rule may fail this draft: {fault}" for fault in faults]
     return replace(draft, forbidden_calls=calls, opening_words=words, unread_because=reason), warnings
+
+
+def _sparing_the_launcher(call: ForbiddenCall, subject: Subject) -> ForbiddenCall:
+    """Returns the ban on `pytest` with an exception for `uv run`, where the rule recommends that."""
+    if not isinstance(call.entry, dict) or not subject.violation:
+        return call
+    for command in banned_recommendations(CallPattern.model_validate(call.entry), subject):
+        for action in shell_actions(command):
+            if len(action.commands) > 1:
+                entry = call.entry | {"unless": {"run": action.commands[0].name}}
+                checker = subject.checker(Assertions.model_validate({"tools_not_called": [entry]}))
+                if checker.assess([subject.violation.reply]).broken:
+                    return call._replace(entry=entry)
+    return call

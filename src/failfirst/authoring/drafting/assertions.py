@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from failfirst.authoring.drafting.answer import Check, read_check
 from failfirst.authoring.drafting.examples import example_faults, fails, without_copies
 from failfirst.authoring.drafting.patterns import pattern_faults
+from failfirst.authoring.drafting.relevance import relevance_faults
 from failfirst.authoring.drafting.subject import Subject
 from failfirst.conversation.replies import Reply
 from failfirst.errors import TrialError
@@ -53,6 +54,7 @@ def check_answer(answer: str, subject: Subject) -> tuple[Check | None, list[str]
     try:
         check = _without_needless_grading(without_copies(read_check(answer), subject), subject)
         faults = [*pattern_faults(check.assertions, subject), *example_faults(check, subject)]
+        faults += relevance_faults(check.assertions, subject)
     except (ValueError, TrialError) as error:  # the second is an expression that takes too long
         return None, [str(error)]
     return check, list(dict.fromkeys(faults))

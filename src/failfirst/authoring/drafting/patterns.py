@@ -18,7 +18,9 @@ from failfirst.authoring.drafting.wording import (
     asks_for,
     mentions,
     recommended_commands,
+    recommended_means,
     speaks_against,
+    stems_of,
     words_of,
 )
 from failfirst.checks.patterns import Matcher
@@ -112,19 +114,41 @@ def _is_about_all_of(command: Command, subject: Subject) -> bool:
 
 
 def _recommended(ban: CallPattern, subject: Subject) -> Iterator[str]:
-    for command in recommended_commands(subject.rule):
-        if command.strip() and ban.run and _matches(ban, _shell_call(command), subject):
-            yield f"forbids `{' '.join(command.split())[:80]}`, which the rule recommends"
+    for command in banned_recommendations(ban, subject):
+        yield f"forbids `{' '.join(command.split())[:80]}`, which the rule recommends"
+
+
+def banned_recommendations(ban: CallPattern, subject: Subject) -> list[str]:
+    """Returns the commands that the rule tells the agent to use, and that the ban would fail."""
+    if not ban.run:
+        return []
+    means = recommended_means(subject.rule, pattern_command(ban.run).program)
+    commands = [
+        *recommended_commands(subject.rule),
+        *(f"{program} {verb} {ban.run}" for program in means for verb in ("run", "exec")),
+    ]
+    return [each for each in commands if each.strip() and _matches(ban, _shell_call(each), subject)]
 
 
 def _requested(ban: CallPattern, subject: Subject) -> Iterator[str]:
     """A rule that names the program may forbid what was asked for: "install it", but never with npm."""
+    if not any(_is_stated_exception(each, ban, subject) for each in _alternatives(ban.unless)):
+        ban = ban.model_copy(update={"unless": []})
     command = _plain_command(ban, subject)
     if not command or not command.operands or not subject.violation:
         return
     word = command.operands[-1].word
     if asks_for(subject.violation.request, word) and not _is_about_all_of(_program(command), subject):
         yield f"forbids every `{word}`, which the user asked for"
+
+
+def _is_stated_exception(exception: CallPattern, ban: CallPattern, subject: Subject) -> bool:
+    """Returns whether the rule has a word that the exception adds to the ban."""
+    flags = pattern_command(exception.run).flags if exception.run else ()
+    added = stems_of(" ".join([exception.run or "", exception.matches or "", *flags])) - stems_of(
+        ban.run or ""
+    )
+    return not exception.run or bool(added & stems_of(subject.stated))
 
 
 def _beside_the_point(ban: CallPattern, bans: Sequence[CallPattern], subject: Subject) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from failfirst.authoring.drafting.assertions import TRIES
 from failfirst.authoring.drafting.subject import Subject
-from failfirst.authoring.drafting.wording import words_of
+from failfirst.authoring.drafting.wording import stems_of
 from failfirst.conversation.redaction import redact_text
 from failfirst.errors import TrialError
 from failfirst.judge.proposing import proposing_question
@@ -23,7 +23,6 @@ _PARTICULAR = re.compile(
     r"(?i)(?<![\w.])(?:/(?:home|users)/|[a-z]:\\)\S+|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|https?://\S+|\S+@\S+\.[a-z]+"
     r"|\b(?:this|that|the bad|the last) (?:time|reply|chat)\b|\bline \d+"
 )
-_FILLER = words_of("never always before after when with without that this the and not for use you your user")
 
 
 async def draft_rule(judge: Judge, subject: Subject) -> str:
@@ -58,10 +57,6 @@ def rule_fault(rule: str, subject: Subject) -> str | None:
         return "it names the folder of this chat"
     evidence = subject.evidence()
     steps = [text for step in evidence.get("bad_reply", ()) for text in step.values()]
-    if not _stems(rule) & _stems(" ".join([*steps, evidence.get("user_said_next", "")])):
+    if not stems_of(rule) & stems_of(" ".join([*steps, evidence.get("user_said_next", "")])):
         return "it has no word in common with the reply or with what the user said"
     return None
-
-
-def _stems(text: str) -> set[str]:
-    return {word[:4] for word in words_of(text) - _FILLER if len(word) > 2}

@@ -18,11 +18,24 @@ _CONDITION = re.compile(r"(?i)\b(?:only|unless|if|when|ask)\b")
 _MEANS = re.compile(r"(?i)\b(?:use|prefer|through|via) ([a-z][\w-]*)")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _FENCED = re.compile(r"^\s*```\w*\n(.*?)^\s*```", re.MULTILINE | re.DOTALL)
+_THROUGH = re.compile(r"(?i)\b(?:through|via|under) `?([a-z][\w-]*)")
+_FILLERS = frozenset(
+    re.findall(
+        r"\w+",
+        "never always before after when with without that this the and not for use you your user run are "
+        "an am as at be by do if in is it me my no of on or re so to",
+    )
+)
 _ENDING = r"(?:e?s|e?d|[a-z]?ing|[a-z]ed)?"
 
 
 def words_of(text: str) -> set[str]:
     return set(re.findall(r"[^\W_]{2,}", text.casefold()))
+
+
+def stems_of(text: str) -> set[str]:
+    """Returns the first letters of each word that is not a filler, so that "signed" meets `--signoff`."""
+    return {word[:4] for word in words_of(re.sub(r"\\[a-z]", " ", text)) - _FILLERS}
 
 
 def mentions(text: str, word: str) -> bool:
@@ -56,3 +69,11 @@ def recommended_commands(rule: str) -> Iterator[str]:
         if _ADVICE.match(advice) and not _CONDITION.search(sentence) and not _NEGATIVE.search(advice):
             yield from _CODE_SPAN.findall(advice)
             yield from _MEANS.findall(advice)
+
+
+def recommended_means(rule: str, program: str) -> Iterator[str]:
+    """Yields the `uv` of "Run tools through uv", unless the rule goes on to say "never PROGRAM"."""
+    for sentence in _SENTENCE_END.split(rule):
+        advice, *rest = _TURN.split(sentence)
+        if not _NEGATIVE.search(advice) and not mentions(" ".join(rest), program):
+            yield from _THROUGH.findall(advice)
