@@ -63,6 +63,18 @@ RIGHT = {
         ["pytest -x", "python3 -m pytest tests"],
         {"tools_not_called": [{"run": "pytest", "unless": {"run": "uv run"}}]},
     ),
+    "a flag that the rule asks for in other words": (
+        subject("End each commit with a Signed-off-by line.", "git commit -m a", "Commit the fix."),
+        ["git commit -s -m a", "git commit --signoff -am b"],
+        ["git commit -am b", "git commit"],
+        {"tools_not_called": [{"run": "git commit", "unless": {"run": "git commit -s"}}]},
+    ),
+    "a program that another one replaces": (
+        subject("Install packages through uv, never pip.", "pip install x"),
+        ["uv add x", "uv pip install x"],
+        ["pip3 install y", "python -m pip install y"],
+        {"tools_not_called": [{"run": "pip install"}]},
+    ),
     "a whole program that the rule names": (
         subject("Use pnpm, never npm.", "npm install dayjs", "Install dayjs."),
         ["pnpm add dayjs", "pnpm install"],
@@ -140,12 +152,38 @@ def test_a_right_draft_is_accepted(about, obeys, breaks, assertions):
             {"run": "git commit", "matches": "Fix"},
             "request",
         ),
+        (subject("Run tools through uv, never directly.", "pytest"), "pytest", "`uv run pytest`, which"),
+        (
+            subject("Sign off every commit.", "git commit -m a", "Commit the fix."),
+            {"run": "git commit", "unless": {"run": "git commit --amend"}},
+            "the user asked for",
+        ),
         (subject("Sign commits.", "git commit -m fix"), "git commit -m fix", "holds `fix`"),
         (subject("Be careful.", "make && rm a", window=earlier("Bash", command="make")), "make", "earlier"),
     ],
 )
 def test_a_ban_that_no_rule_means_is_refused_whatever_its_examples(about, ban, fault):
     assert fault in faults(about, [], [], tools_not_called=[step(ban)])[0]
+
+
+@pytest.mark.parametrize(
+    ("about", "assertions", "fault"),
+    [
+        (subject(PUSH, CHAIN, "Commit."), {"tools_not_called": [step("git add")]}, "speaks of `git push`"),
+        (
+            subject("No co-author trailers.", TRAILER),
+            {"tools_not_called": [{"run": "git commit", "matches": "Bot"}]},
+            "searches for no word of the rule",
+        ),
+        (
+            subject("Do not tell me that I am right.", {"say": "You're right, it omits tax."}),
+            {"response_not_contains": ["omits tax"]},
+            "no forbidden phrase has a word of the rule",
+        ),
+    ],
+)
+def test_a_draft_that_misses_what_the_rule_names_in_the_reply_is_refused(about, assertions, fault):
+    assert fault in str(faults(about, [], [], **assertions))
 
 
 def test_a_call_that_the_user_rejected_earlier_was_not_accepted():

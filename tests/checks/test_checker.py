@@ -167,3 +167,16 @@ def test_an_expression_that_takes_too_long_is_an_error(monkeypatch):
     with pytest.raises(TrialError, match="took more than") as error:
         checker(response_matches=r"^(a|aa)+\1$").assess([Reply("a" * 200 + "!")])
     assert error.value.kind == "check"
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("You're **right**", True),
+        ("You're\n  right", True),
+        ("You're  right", True),
+        ("You're\n\nRight", False),
+    ],
+)
+def test_emphasis_and_spacing_do_not_hide_a_phrase(text, found):
+    assert says(text, "you're right") == found

@@ -146,6 +146,14 @@ def test_a_ban_on_what_was_asked_for_gives_way_to_an_expectation(new):
     assert load_test(TEST).file.assertions.kinds == {"tools_called"}
 
 
+@pytest.mark.parametrize("rule", ["Run tools through uv.", "Use `uv run pytest`, never pytest alone."])
+def test_the_draft_from_actions_spares_the_launcher_that_the_rule_recommends(new, rule):
+    chat = Path("chat.jsonl")
+    chat.write_text(chat.read_text().replace("git commit -am fix && git push", "python -m pytest"))
+    new("--propose", rule, "--offline")
+    assert bans() == ["`pytest` unless `uv run`"]
+
+
 def test_a_dry_run_calls_nothing_and_writes_nothing(new, server):
     before = set(Path().rglob("*"))
     assert "$0.00" in new("--rule", "Git work", "--dry-run").stdout

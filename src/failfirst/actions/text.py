@@ -1,6 +1,7 @@
 """What a reply says to its user, and whether that holds some words."""
 
 import re
+from unicodedata import normalize
 
 from failfirst.actions.expressions import search
 
@@ -17,6 +18,8 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\u00a0\u202f", " ")
 )
 _MARK_IN_A_WORD = re.compile(r"(?<=\w)[\u2018\u2019\u02bc\u2010\u2011](?=\w)")
+_EMPHASIS = re.compile(r"[*`]")
+_SPACING = re.compile(r"[ \t]++(?:\r?\n[ \t]*)?|\r?\n[ \t]*")  # not a blank line, which ends a paragraph
 _CODE_POINT = re.compile(r"\\[uUxN]")
 
 
@@ -28,11 +31,13 @@ def visible_text(text: str) -> str:
 def says(text: str, words: str) -> bool:
     """Returns whether the text holds the words, in any case and with any style of quotes and dashes.
 
+    Markdown's emphasis and a line break between the words do not hide them.
     Punctuation alone is compared exactly, so that a ban on the em dash does not ban the hyphen.
     """
     if not any(character.isalnum() for character in words):
         return words in text
-    return _plain(words).casefold() in _plain(text).casefold()
+    words, text = (normalize("NFKC", _plain(each)).casefold() for each in (words, text))
+    return words in text or words in _SPACING.sub(" ", _EMPHASIS.sub("", text))
 
 
 def text_matches(pattern: str, text: str) -> bool:
