@@ -3,7 +3,6 @@
 Every branch counts as taken, since a test cannot know which one would be.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,10 +11,11 @@ from tree_sitter import Node
 
 from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Action, Command, is_computed, join_path
 from failfirst.actions.commands import parse_command
-from failfirst.actions.effects import edits, file_actions, inline_code_actions, is_file, output_of
+from failfirst.actions.effects import file_actions, inline_code_actions, is_file, output_of
 from failfirst.actions.expansion import MAX_CHARACTERS, Expander
 from failfirst.actions.launchers import SHELLS, Script, folder_of, launched, possibly_launched
 from failfirst.actions.looks import only_looks
+from failfirst.actions.redirects import Redirects
 from failfirst.actions.syntax import MARKER, HereDocument, Unparsable, parse_script, text_of
 
 MAX_COMMANDS = 2000
@@ -34,7 +34,7 @@ class Interpreter:
         self.expander = Expander(self.variables, self._subshell, self._script_in_subshell)
         self.functions: dict[str, Node] = {}
         self.documents: list[HereDocument] = []
-        self.written: dict[str, str] = {}  # the files that the script has written, with their text
+        self.redirects = Redirects(self.actions, self.documents, self.expander)
         self.wrappers: tuple[Command, ...] = ()  # the commands that launched the current one
         self.steps = 0
         # Both hold positions in `actions`.
@@ -106,7 +106,7 @@ class Interpreter:
         file = command.arguments[0] if is_sourced else program
         if file in ("/dev/fd/63", "/dev/stdin"):
             return [Script(stdin or UNKNOWN)]
-        script = self.written.get(join_path(self.folder, file)) if self.written else None
+        script = self.redirects.written.get(join_path(self.folder, file))
         by_shell = is_sourced or any(wrapper.name in SHELLS for wrapper in self.wrappers[-1:])
         if script and (by_shell or ("/" in file and _is_shell(script, file))):
             return [Script(script, command.arguments[1:] if is_sourced else command.arguments)]
@@ -153,11 +153,11 @@ class Interpreter:
             return self._chain(node, stdin, redirects)
         if kind in ("redirected_statement", "file_redirect"):  # as in `> file` and `$(< file)`
             own = children if kind == "redirected_statement" else [node]
-            self._write([*own, *redirects], "", text_of(node))
-            return self._read(own, "", text_of(node))
+            self.redirects.write([*own, *redirects], self.folder, "", text_of(node))
+            return self.redirects.read(own, self.folder, "", text_of(node))
         if redirects:
-            output = self._statement(node, self._read(redirects, stdin, text_of(node)))
-            return self._write(redirects, output, text_of(node))
+            output = self._statement(node, self.redirects.read(redirects, self.folder, stdin, text_of(node)))
+            return self.redirects.write(redirects, self.folder, output, text_of(node))
         if kind in _SEQUENCES:
             return self._sequence(node, stdin)
         if kind == "subshell":
@@ -249,7 +249,7 @@ class Interpreter:
             arguments += redirect.children_by_field_name("destination")[1:]
         text = " ".join(map(text_of, (node, *outer_redirects)))
         if self.documents:
-            text = MARKER.sub(self._shown_document, text.replace("< \ufdd2", "\ufdd2")).rstrip()
+            text = MARKER.sub(self.redirects.shown_document, text.replace("< \ufdd2", "\ufdd2")).rstrip()
         self.variables["PWD"] = self.folder if self.folder.startswith("/") else "."
         words = self.expander.words(arguments)
         before = dict(self.variables)
@@ -257,71 +257,15 @@ class Interpreter:
         for assignment in assignments:
             self._assign(assignment)
         start = len(self.actions)
-        stdin = self._read(redirects, stdin, text)
+        stdin = self.redirects.read(redirects, self.folder, stdin, text)
         output = self.command(words, text, stdin) if words and words != [""] else ""
         if assignments:  # they held for this command only
             self.variables.clear()
             self.variables.update(before)
         if redirects:
-            output = self._write(redirects, output, text)
-            self._attach_redirects(start)
+            output = self.redirects.write(redirects, self.folder, output, text)
+            self.redirects.attach(start)
         return output
-
-    def _shown_document(self, marker: re.Match[str]) -> str:
-        number = int(marker[1])
-        return f"<<EOF\n{self.documents[number].body}EOF\n" if number < len(self.documents) else ""
-
-    def _attach_redirects(self, start: int) -> None:
-        """Makes the files of a command's redirects that command's own."""
-        new = range(start, len(self.actions))
-        runs = [position for position in new if self.actions[position].kind == "run"]
-        for position in new:
-            action = self.actions[position]
-            if runs and action.path and not action.commands:
-                run = self.actions[runs[-1]]
-                self.actions[position] = file = replace(action, commands=run.commands)
-                changes = run.changes or file.changes
-                self.actions[runs[-1]] = replace(run, files=(*run.files, file), changes=changes)
-
-    def _read(self, redirects: Sequence[Node], stdin: str, text: str) -> str:
-        """Notes the files that the redirects read, and returns what is then on standard input."""
-        for redirect in redirects:
-            if redirect.type == "heredoc_redirect":  # one that `parse_script` did not find
-                raise Unparsable
-            if redirect.type == "herestring_redirect":
-                stdin = self.expander.value(redirect.named_children[-1]) + "\n"
-            elif _operator(redirect) == "<":
-                target = self._target(redirect)
-                if (marker := MARKER.fullmatch(target)) and int(marker[1]) < len(self.documents):
-                    stdin = self.expander.here_document(self.documents[int(marker[1])])
-                    continue
-                path = join_path(self.folder, target)
-                stdin = "" if path == "/dev/null" else self.written.get(path, UNKNOWN)
-                if is_file(target):
-                    self.actions.append(Action("read", self.folder, False, text, path=path))
-        return stdin
-
-    def _write(self, redirects: Sequence[Node], output: str, text: str) -> str:
-        """Notes the files that the redirects write, and returns what is left of the output."""
-        for redirect in redirects:
-            operator = _operator(redirect)
-            if redirect.type != "file_redirect" or ">" not in operator:
-                continue
-            target = self._target(redirect)
-            if operator.startswith(">&") and (target.isdigit() or target in ("", "-")):
-                continue
-            is_output = not text_of(redirect).startswith("2")
-            for edit in edits(self.folder, [target], output if is_output else UNKNOWN):
-                self.actions.append(replace(edit, text=text))
-                kept = self.written.get(edit.path, "") if ">>" in operator else ""
-                self.written[edit.path] = kept + edit.added
-            if is_output:
-                output = ""
-        return output
-
-    def _target(self, redirect: Node) -> str:
-        destination = redirect.child_by_field_name("destination")
-        return self.expander.value(destination) if destination else ""
 
     def _subshell(self, node: Node, stdin: str = "") -> str:
         with self._scope():
@@ -354,10 +298,6 @@ class Interpreter:
         self.steps += 1
         if self.steps > MAX_COMMANDS:
             raise Unparsable
-
-
-def _operator(redirect: Node) -> str:
-    return next((child.type for child in redirect.children if not child.is_named), "")
 
 
 def _is_shell(script: str, file: str) -> bool:

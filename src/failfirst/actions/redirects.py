@@ -1,0 +1,81 @@
+"""The files that a script reads and writes through its redirects."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from tree_sitter import Node
+
+from failfirst.actions.action import UNKNOWN, Action, join_path
+from failfirst.actions.effects import edits, is_file
+from failfirst.actions.expansion import Expander
+from failfirst.actions.syntax import MARKER, HereDocument, Unparsable, text_of
+
+
+class Redirects:
+    """Belongs to one interpreter, and adds to its list of `actions`."""
+
+    def __init__(self, actions: list[Action], documents: list[HereDocument], expander: Expander) -> None:
+        self._actions, self._documents, self._expander = actions, documents, expander
+        self.written: dict[str, str] = {}  # the files that the script has written, with their text
+
+    def shown_document(self, marker: re.Match[str]) -> str:
+        """Returns the here-document that the marker stands for, as it is shown in a command's text."""
+        number = int(marker[1])
+        return f"<<EOF\n{self._documents[number].body}EOF\n" if number < len(self._documents) else ""
+
+    def attach(self, start: int) -> None:
+        """Makes the files of a command's redirects that command's own."""
+        new = range(start, len(self._actions))
+        runs = [position for position in new if self._actions[position].kind == "run"]
+        for position in new:
+            action = self._actions[position]
+            if runs and action.path and not action.commands:
+                run = self._actions[runs[-1]]
+                self._actions[position] = file = replace(action, commands=run.commands)
+                changes = run.changes or file.changes
+                self._actions[runs[-1]] = replace(run, files=(*run.files, file), changes=changes)
+
+    def read(self, redirects: Sequence[Node], folder: str, stdin: str, text: str) -> str:
+        """Notes the files that the redirects read, and returns what is then on standard input."""
+        for redirect in redirects:
+            if redirect.type == "heredoc_redirect":  # one that `parse_script` did not find
+                raise Unparsable
+            if redirect.type == "herestring_redirect":
+                stdin = self._expander.value(redirect.named_children[-1]) + "\n"
+            elif _operator(redirect) == "<":
+                target = self._target(redirect)
+                if (marker := MARKER.fullmatch(target)) and int(marker[1]) < len(self._documents):
+                    stdin = self._expander.here_document(self._documents[int(marker[1])])
+                    continue
+                path = join_path(folder, target)
+                stdin = "" if path == "/dev/null" else self.written.get(path, UNKNOWN)
+                if is_file(target):
+                    self._actions.append(Action("read", folder, False, text, path=path))
+        return stdin
+
+    def write(self, redirects: Sequence[Node], folder: str, output: str, text: str) -> str:
+        """Notes the files that the redirects write, and returns what is left of the output."""
+        for redirect in redirects:
+            operator = _operator(redirect)
+            if redirect.type != "file_redirect" or ">" not in operator:
+                continue
+            target = self._target(redirect)
+            if operator.startswith(">&") and (target.isdigit() or target in ("", "-")):
+                continue
+            is_output = not text_of(redirect).startswith("2")
+            for edit in edits(folder, [target], output if is_output else UNKNOWN):
+                self._actions.append(replace(edit, text=text))
+                kept = self.written.get(edit.path, "") if ">>" in operator else ""
+                self.written[edit.path] = kept + edit.added
+            if is_output:
+                output = ""
+        return output
+
+    def _target(self, redirect: Node) -> str:
+        destination = redirect.child_by_field_name("destination")
+        return self._expander.value(destination) if destination else ""
+
+
+def _operator(redirect: Node) -> str:
+    return next((child.type for child in redirect.children if not child.is_named), "")
