@@ -19,6 +19,7 @@ from failfirst.models.request import Endpoint
 from failfirst.sampling.budget import expected_usage, require_prices
 from failfirst.sampling.options import Options
 from failfirst.store.results import Spend
+from failfirst.suite.project import ModelSettings
 from failfirst.suite.test import Test
 from failfirst.trials.context import open_context
 from failfirst.trials.history.plan import HistoryPlan
@@ -43,6 +44,11 @@ def find_judge(plan: HistoryPlan, options: Options) -> Endpoint | str:
             settings = settings.model_copy(update={"model": str(plan.endpoint)})
     except InputError:
         return "there is no judge; set `model` or `judge` in failfirst.yaml"
+    return usable_judge(settings, options)
+
+
+def usable_judge(settings: ModelSettings, options: Options) -> Endpoint | str:
+    """Returns the judge with those settings, or why it cannot be asked."""
     try:
         judge = endpoint_of(settings, "judge")
         if isinstance(PROVIDERS[judge.provider], HttpProvider) and not options.offline:

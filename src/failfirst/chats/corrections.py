@@ -12,6 +12,7 @@ _REJECTION = re.compile(
 )
 _INTERRUPTION = re.compile(r"\s*(?:\[Request interrupted[^\]]*\]|<turn_aborted>.*)", re.DOTALL)
 _BEFORE_WORDS = re.compile(r"(?:the user said|with the following feedback): ?")
+_NOT_TYPED = "The user wants to clarify these questions."  # Claude Code words this for the user
 
 
 def is_rejection(result: ToolResult) -> bool:
@@ -20,7 +21,8 @@ def is_rejection(result: ToolResult) -> bool:
 
 def rejection_words(result: ToolResult) -> str:
     """Returns what the user typed when they rejected the call, if anything."""
-    return "".join(_BEFORE_WORDS.split(result.text, maxsplit=1)[1:]).strip()
+    words = "".join(_BEFORE_WORDS.split(result.text, maxsplit=1)[1:]).strip()
+    return "" if words.startswith(_NOT_TYPED) else words
 
 
 def is_interruption(message: Message) -> bool:

@@ -68,6 +68,10 @@ def possible_transcripts(places: Iterable[Path]) -> list[str]:
     return list(dict.fromkeys(name for place in places for name in _files(place, Listing())))
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "failfirst"
+
+
 def _recordings(folder: Path) -> Iterator[Path]:
     if (folder / ".failfirst" / "recordings").is_dir():
         from failfirst.chats import recording
@@ -76,7 +80,7 @@ def _recordings(folder: Path) -> Iterator[Path]:
 
 
 def _search(places: Iterable[Path], key: str, project: ProjectFolders | None) -> Listing:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "failfirst"
+    home = cache_folder()
     cache_path = home / f"chats-{_CACHE_VERSION}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:16]}.json"
     old: dict[str, _File] = {}
     with suppress(InputError, ValueError):

@@ -1,6 +1,7 @@
 """Follows a `whenever` assertion through calls, and knows at each step whether its `first` is owed."""
 
 import re
+from collections.abc import Sequence
 
 from failfirst.actions.action import Match
 from failfirst.checks.patterns import Matcher
@@ -27,13 +28,27 @@ class Obligation:
         self.applies = not entry.since  # whether anything has been required yet
         self.cause: int | None = None  # the position of the call without which `owed` would be different
 
-    def follow(self, call: Call, position: int = 0) -> list[tuple[Step, Match]]:
-        """Takes in the next call. Returns each `action` in it, with whether that broke the assertion."""
+    def is_action(self, step: Step) -> bool:
+        return self._action.match(step) is Match.YES
+
+    def is_first(self, step: Step) -> bool:
+        return self._first.match(step) is Match.YES
+
+    def is_renewal(self, step: Step) -> bool:
+        return self._since is not None and self._since.match(step) is Match.YES
+
+    def follow(
+        self, call: Call, position: int = 0, steps: Sequence[Step] | None = None
+    ) -> list[tuple[Step, Match]]:
+        """Takes in the next call. Returns each `action` in it, with whether that broke the assertion.
+
+        With `steps`, the call's other steps are passed over.
+        """
         if self.keys.isdisjoint(call.keys):
             return []
         actions = []
         unconfirmed: list[tuple[Step, Match]] = []  # each `first` that counts only if it succeeded
-        for step in call.steps:
+        for step in call.steps if steps is None else steps:
             if (acts := self._action.match(step)) and self.applies:
                 actions.append((step, min(acts, self._owed_at(step, unconfirmed))))
             if self._since and (renews := self._since.match(step)):

@@ -16,6 +16,7 @@ from failfirst.errors import FailfirstError
 COMMANDS = (
     "init",
     "rules",
+    "scan",
     "chats",
     "show",
     "new",

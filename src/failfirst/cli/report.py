@@ -25,6 +25,7 @@ def command(
     from failfirst.report.text import counted, one_line
     from failfirst.store.database import FOLDER
     from failfirst.store.latest import find_run, latest_results, open_store
+    from failfirst.store.scans import latest_scan
     from failfirst.suite.project import find_project
 
     root = find_project(Path.cwd()).root
@@ -32,8 +33,10 @@ def command(
         check_report_path(output)
     with closing(open_store(root)) as store:
         chosen = find_run(store, run) if run is not None else None
-        tests = chosen.tests if chosen else latest_results(store)
-        page = render_page(store, tests, chosen)
+        scan = None if chosen else latest_scan(root)
+        tests = chosen.tests if chosen else [] if scan and not store.run_ids() else latest_results(store)
+        page = render_page(store, tests, chosen, scan)
     output = output or root / FOLDER / "report.html"
     write_atomic(output, page.encode())
-    typer.echo(f"{counted(len(tests), 'test')} written to {one_line(shown(output))}", err=True)
+    contents = counted(len(tests), "test") + (" and the latest scan" if scan else "")
+    typer.echo(f"{contents} written to {one_line(shown(output))}", err=True)

@@ -5,10 +5,11 @@ from typer import Argument
 
 def command(
     kind: Annotated[
-        Literal["test", "project"], Argument(help="Of a test file, or of failfirst.yaml.")
+        Literal["test", "project", "checks"],
+        Argument(help="Of a test file, of failfirst.yaml, or of failfirst.checks.yaml."),
     ] = "test",
 ) -> None:
-    """Print the JSON Schema of a test file or of failfirst.yaml, for editors."""
+    """Print the JSON Schema of a test, the settings or the checks, for editors."""
     import json
 
     from failfirst.suite.schema import json_schema

@@ -91,19 +91,25 @@ def estimate_first(
         return
     import asyncio
 
-    from failfirst.report.documents import print_json
-    from failfirst.report.estimate import estimate_lines, estimates_json, opening_line
-    from failfirst.report.terminal import print_lines
+    from failfirst.report.estimate import opening_line
 
     estimates = asyncio.run(estimate())
     if dry_run:
-        if as_json:
-            print_json(estimates_json(estimates))
-        else:
-            print_lines(estimate_lines(estimates))
+        print_estimates(estimates, as_json)
         raise Exit
     if line := opening_line(estimates):
         echo(line, err=as_json)
+
+
+def print_estimates(estimates: "Sequence[Estimate]", as_json: bool) -> None:
+    from failfirst.report.documents import print_json
+    from failfirst.report.estimate import estimate_lines, estimates_json
+    from failfirst.report.terminal import print_lines
+
+    if as_json:
+        print_json(estimates_json(estimates))
+    else:
+        print_lines(estimate_lines(estimates))
 
 
 def until_interrupted(job: Coroutine[Any, Any, object], progress: Callable[[], Iterable[Any]]) -> None:

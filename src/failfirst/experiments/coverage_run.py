@@ -22,6 +22,8 @@ from failfirst.rules.file import Rule, RuleFile
 from failfirst.sampling.options import Options
 from failfirst.store.ablation import Ablation
 from failfirst.store.results import Run, Spend, TestResult
+from failfirst.store.scans import CheckResult, Scan, latest_scan
+from failfirst.suite.checks import fingerprint
 from failfirst.suite.ignored import ignored_rules, still_ignored
 from failfirst.suite.loader import project_rules
 from failfirst.suite.project import Project
@@ -37,6 +39,13 @@ class Coverage:
     run: Run
     ablations: list[Ablation]
     spend: Spend
+    scan: Scan | None = None  # the project's latest
+
+    def in_the_field(self, rule: RuleCoverage) -> CheckResult | None:
+        """Returns what the latest scan found about the rule, if it has not been reworded since."""
+        return (
+            self.scan.result_for(rule.file, rule.line, fingerprint(rule.source.text)) if self.scan else None
+        )
 
     @property
     def percent(self) -> float:
@@ -68,7 +77,7 @@ def untested_coverage(project: Project) -> Coverage:
     rules = rule_coverage(files, [], project.root, ignored=ignored_rules(project, files))
     if not any(rule.counted for rule in rules):
         raise InputError(f"{shown(project.root)} has no tests and no rules to cover; run `failfirst init`")
-    return Coverage(rules, Run(started=time.time(), seconds=0, tests=[]), [], Spend())
+    return Coverage(rules, Run(started=time.time(), seconds=0, tests=[]), [], Spend(), _scan_of(project.root))
 
 
 class CoverageRun:
@@ -145,7 +154,15 @@ class CoverageRun:
             replace(run, interrupted=not finished),
             self._ablations,
             sum((test_run.sampler.spend for test_run in self.test_runs), Spend()),
+            _scan_of(self._root),
         )
+
+
+def _scan_of(root: Path) -> Scan | None:
+    try:
+        return latest_scan(root)
+    except InputError:  # coverage stands without it
+        return None
 
 
 def _one_project(tests: Sequence[Test]) -> Project:

@@ -40,7 +40,7 @@ def new_test_text(new: NewTest) -> str:
         one_line(
             f"Checked: the recorded reply {new.draft.incident.at} fails {counted(new.broken, 'assertion')}."
         ),
-        *(one_line(f"warning: {warning}") for warning in _warnings(new)),
+        *(one_line(f"warning: {warning}") for warning in new_test_warnings(new)),
         *([f"Judge: {words.spent(new.spend)}"] if new.spend != Spend() else []),
         printable(f"Next: failfirst run {shlex.quote(path)}"),
     ]
@@ -54,7 +54,7 @@ def _lacked(new: NewTest) -> Iterator[str]:
         yield from lines
 
 
-def _warnings(new: NewTest) -> Iterator[str]:
+def new_test_warnings(new: NewTest) -> Iterator[str]:
     if new.draft.unread_because:
         yield (
             f"the rule was not read: {new.draft.unread_because}. The draft is from the reply alone, so "

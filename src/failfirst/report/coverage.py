@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from msgspec.structs import asdict
 from rich.text import Text
 
 from failfirst.experiments.coverage import RuleCoverage, Status, proven_share
 from failfirst.experiments.coverage_run import Coverage
 from failfirst.experiments.prove import TestRun
 from failfirst.files import shown
-from failfirst.report import words
+from failfirst.report import scan_words, words
 from failfirst.report.documents import Document, effect_json, spend_json
 from failfirst.report.terminal import COLOURS, next_line, warning_lines
 from failfirst.report.text import counted, one_line
@@ -30,6 +31,7 @@ MEANINGS: dict[Status, str] = {
 }
 _COLOURS = COLOURS | {"redundant": "cyan", "together": "cyan", "untested": "dim"}
 _TITLE_WIDTH = 48
+_FIELD = "broken in chats"
 
 
 def coverage_lines(
@@ -40,9 +42,12 @@ def coverage_lines(
         rules = list(group)
         width = max(len(_title(rule)) for rule in rules)
         yield Text(one_line(shown(path)), "bold")
-        yield Text(f" line  {'rule':<{width}}  {'status':<12}  tokens  tests", "dim")
-        for rule in rules:
-            yield _rule_line(rule, width)
+        field = [scan_words.field_rate(coverage.in_the_field(rule)) for rule in rules]
+        field_width = max(len(_FIELD), *map(len, field)) if any(field) else 0
+        field_heading = f"{_FIELD:<{field_width}}  " if field_width else ""
+        yield Text(f" line  {'rule':<{width}}  {'status':<12}  tokens  {field_heading}tests", "dim")
+        for rule, rate in zip(rules, field, strict=True):
+            yield _rule_line(rule, width, f"{rate:<{field_width}}  " if field_width else "")
             if rule.effect:
                 yield Text(f"{'':<{width + 9}}{words.effect(rule.effect)}", "dim")
         yield Text()
@@ -107,6 +112,7 @@ def coverage_json(coverage: Coverage) -> Document:
                 "under": rule.source.under,
                 "counted": rule.counted,
                 **effect_json(rule.effect),
+                "field": asdict(found.rate) if (found := coverage.in_the_field(rule)) else None,
             }
             for rule in coverage.rules
         ],
@@ -143,14 +149,14 @@ def _warnings(tests: Sequence[TestResult]) -> Iterator[str]:
     return (f"{one_line(', '.join(names[warning]), _TITLE_WIDTH)}: {warning}" for warning in names)
 
 
-def _rule_line(rule: RuleCoverage, width: int) -> Text:
+def _rule_line(rule: RuleCoverage, width: int, field: str) -> Text:
     status = rule.status if rule.counted or rule.tests else ""
     return Text.assemble(
         (f"{rule.line:>5}  ", "dim"),
         f"{_title(rule):<{width}}  ",
         (f"{status:<12}", _COLOURS.get(status, "")),
         (f"  {rule.tokens:>6,}", "" if rule.counted else "dim"),
-        f"  {one_line(', '.join(rule.tests))}".rstrip(),
+        f"  {field}{one_line(', '.join(rule.tests))}".rstrip(),
     )
 
 
@@ -180,5 +186,5 @@ def _next_step(coverage: Coverage, chosen: Sequence[str], flags: Sequence[str]) 
     if wanting := [test for test in tests if test.verdict not in ("proven", "passed")]:
         return f"see why: {shlex.join(['failfirst', 'run', words.location(wanting[0]), *flags])}"
     if any(rule.counted and rule.status == "untested" for rule in coverage.rules):
-        return "find where an untested rule was broken: failfirst chats --grep TEXT"
+        return "find where an untested rule was broken: failfirst scan"
     return ""

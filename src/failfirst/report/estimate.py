@@ -21,6 +21,10 @@ def opening_line(estimates: Sequence[Estimate]) -> str:
     return f"Estimate: about {_price(likely)}{hint}"
 
 
+def price_of(estimates: Sequence[Estimate]) -> str:
+    return _price(_all_calls(estimates)[0])
+
+
 def estimate_lines(estimates: Sequence[Estimate]) -> Iterator[Text]:
     for each in estimates:
         yield Text.assemble((one_line(each.name), "bold"), (f"  {one_line(each.model)}", "dim"))

@@ -197,9 +197,7 @@ class Store:
         return all(os.access(path, os.W_OK) for path in needed)
 
     def _own_file(self) -> Path:
-        self.folder.mkdir(exist_ok=True)
-        if not (ignore := self.folder / ".gitignore").exists() or not ignore.stat().st_size:
-            ignore.write_text("*\n")
+        make_folder(self.folder)
         return self.path
 
     def _copy(self, cleanup: ExitStack) -> Path:
@@ -248,6 +246,13 @@ class Store:
         with guard(self.path):
             rows = self.db.run(query, *values)
             return self.decode(zlib.decompress(rows[0][0]), kind) if rows else None
+
+
+def make_folder(folder: Path) -> None:
+    """Makes a project's .failfirst folder, and has git ignore it."""
+    folder.mkdir(exist_ok=True)
+    if not (ignore := folder / ".gitignore").exists() or not ignore.stat().st_size:
+        ignore.write_text("*\n", "utf-8")
 
 
 def digest_of(value: object) -> str:

@@ -1,12 +1,13 @@
-"""The JSON Schemas of a test file and of failfirst.yaml, for editors."""
+"""The JSON Schemas of the files that people edit, for editors."""
 
 from typing import Any, Literal
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from failfirst.suite.project import ProjectFile
-from failfirst.suite.strict import listed
+from failfirst.suite.checks import CHECKS_FILE, ChecksFile
+from failfirst.suite.project import PROJECT_FILE, ProjectFile
+from failfirst.suite.strict import Strict, listed
 from failfirst.suite.testfile import TestFile
 
 
@@ -27,10 +28,11 @@ class _AsRead(GenerateJsonSchema):
         return False
 
 
-def json_schema(kind: Literal["test", "project"]) -> dict[str, Any]:
-    schema = (TestFile if kind == "test" else ProjectFile).model_json_schema(schema_generator=_AsRead)
+def json_schema(kind: Literal["test", "project", "checks"]) -> dict[str, Any]:
+    models: dict[str, type[Strict]] = {"test": TestFile, "project": ProjectFile, "checks": ChecksFile}
+    schema = models[kind].model_json_schema(schema_generator=_AsRead)
     if kind == "test":
         schema |= {"title": "A failfirst test", "required": ["assertions"]}
-    else:
-        schema |= {"title": "failfirst.yaml", "type": ["object", "null"]}  # it may hold only comments
+    else:  # these may hold only comments
+        schema |= {"title": PROJECT_FILE if kind == "project" else CHECKS_FILE, "type": ["object", "null"]}
     return {"$schema": _AsRead.schema_dialect, **schema}

@@ -1,5 +1,6 @@
 """Has the judge draft a rule's assertions until code accepts them, or it is out of tries."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from failfirst.authoring.drafting.answer import Check, read_check
@@ -9,7 +10,7 @@ from failfirst.authoring.drafting.relevance import relevance_faults
 from failfirst.authoring.drafting.subject import Subject
 from failfirst.conversation.replies import Reply
 from failfirst.errors import TrialError
-from failfirst.judge.drafting import drafting_question
+from failfirst.judge.drafting import DRAFTED_KINDS, drafting_question
 from failfirst.judge.grading import grading_question
 from failfirst.judge.service import Judge
 from failfirst.sampling.sampler import Draw
@@ -28,8 +29,11 @@ class Drafting:
     refusals: list[list[str]] = field(default_factory=list)  # the faults of each draft that was refused
 
 
-async def draft_check(judge: Judge, subject: Subject) -> Drafting:
-    """Returns the first draft that code accepts. A judge that cannot be used is a failure, not an error."""
+async def draft_check(judge: Judge, subject: Subject, needs: Sequence[str] = DRAFTED_KINDS) -> Drafting:
+    """Returns the first draft that code accepts. A judge that cannot be used is a failure, not an error.
+
+    A draft must have one of the kinds of assertion in `needs`.
+    """
     refusals: list[list[str]] = []
     evidence = subject.evidence()
     for number in range(TRIES):
@@ -37,6 +41,8 @@ async def draft_check(judge: Judge, subject: Subject) -> Drafting:
         try:
             answer = await judge.ask_if_possible(question, Draw("draft", number))
             check, faults = check_answer(answer, subject)
+            if check and not check.entries.keys() & needs:
+                faults.insert(0, f"say what breaks the rule, with one of {', '.join(needs)}")
             if check and not faults:
                 faults = await _graded_faults(judge, check, subject)
         except TrialError as error:

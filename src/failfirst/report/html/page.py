@@ -14,7 +14,7 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from failfirst.conversation.redaction import redact_value
-from failfirst.report import words
+from failfirst.report import scan_words, words
 from failfirst.report.coverage import MEANINGS, ablation_sentences
 from failfirst.report.expansion import expansion_summary
 from failfirst.report.html.arms import ArmView, arm_views
@@ -22,10 +22,12 @@ from failfirst.report.html.histories import Histories, Stretch
 from failfirst.report.html.parts import clip, diff_runs, parts
 from failfirst.report.html.plot import Point, plot_points
 from failfirst.report.html.rules import rule_sheets
+from failfirst.report.html.scan import MOST_FINDINGS, check_views
 from failfirst.report.html.strip import Strip, tool_strip
 from failfirst.report.text import counted, one_line, printable
 from failfirst.store.database import Store
 from failfirst.store.results import Expansion, Run, Spend, TestResult, Verdict
+from failfirst.store.scans import Scan
 
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "error", "vacuous", "inconclusive", "proven", "passed")
 ROOM = 4_000_000  # characters of all trials
@@ -46,7 +48,9 @@ class Card:
     ablation: str  # which of its rules carry it, if `coverage --ablate` has found that out
 
 
-def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = None) -> str:
+def render_page(
+    store: Store, tests: Sequence[TestResult], run: Run | None = None, scan: Scan | None = None
+) -> str:
     """Returns the HTML. `run` is the one that the tests are from, if they are all from one."""
     tests = [replace(test, diagnosis=redact_value(test.diagnosis)) for test in tests]
     tests = sorted(tests, key=lambda test: WORST_FIRST.index(test.verdict))
@@ -64,6 +68,7 @@ def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = Non
         ablation = " ".join(ablation_sentences(ablations[test.path])) if test.path in ablations else ""
         arms = arm_views(test, room)
         cards.append(Card(number, test, changed, arms, stretch, strip, search, points, ablation))
+    views = check_views(scan) if scan else []
     style = files(__package__).joinpath("templates", "style.css").read_text("utf-8")
     return (
         _environment()
@@ -77,6 +82,9 @@ def render_page(store: Store, tests: Sequence[TestResult], run: Run | None = Non
             spend=sum((test.spend for test in tests), Spend()),
             cards=cards,
             histories=histories,
+            scan=scan,
+            check_views=views,
+            most_findings=max(1, MOST_FINDINGS // (len(views) + 1)),
             sheets=sheets,
             passage_limit=passage_limit,
             style=Markup(style),
@@ -98,6 +106,7 @@ def _environment() -> Environment:
     )
     environment.globals |= {
         "words": words,
+        "scan_words": scan_words,
         "meanings": MEANINGS,
         "expansion_summary": expansion_summary,
         "counted": counted,
@@ -112,4 +121,5 @@ def _environment() -> Environment:
         "place": "{:.1%}".format,
         "time": "{:%Y-%m-%d %H:%M} UTC".format,
     }
+    environment.tests["idle"] = scan_words.is_idle
     return environment

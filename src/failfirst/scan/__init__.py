@@ -1,0 +1,1 @@
+"""`scan`: finds where past chats broke the rules, and where the user corrected the agent."""

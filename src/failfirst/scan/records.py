@@ -1,0 +1,65 @@
+"""What is kept of each chat between scans. The texts in it are redacted."""
+
+from msgspec import Struct
+
+from failfirst.sources.workplace import Workplace
+from failfirst.store.scans import CorrectionKind
+
+
+class Occasion(Struct, array_like=True, gc=False):
+    """A message of the agent's that a check or a correction concerns."""
+
+    key: str
+    id: str
+    time: float | None
+    context_tokens: int = 0
+    asked: str = ""  # these two only where something was found
+    said: str = ""
+
+
+class Finding(Struct, array_like=True, gc=False):
+    occasion: int  # an index into the chat's occasions
+    action: str
+    is_certain: bool
+    is_elsewhere: bool  # in another repository
+    # Of a `whenever`: its number in the check, and since when its `first` has been owed.
+    owed: tuple[int, float] | None = None
+
+
+class CheckRecord(Struct, array_like=True, gc=False):
+    opportunities: list[int] = []  # indexes into the chat's occasions
+    findings: list[Finding] = []
+    firsts: list[tuple[int, float]] = []  # each `first` that was done: its `whenever`'s number, and the time
+
+
+class CorrectionRecord(Struct, array_like=True, gc=False):
+    occasion: int
+    key: str
+    kind: CorrectionKind
+    said_in: str
+    time: float | None
+    action: str
+    command: str
+    text: str
+    is_reply: bool = True
+
+
+class ChatRecord(Struct, array_like=True, gc=False):
+    """One chat, or one thread."""
+
+    id: str
+    parent: str | None
+    time: float | None  # of the last activity
+    has_calls: bool = False
+    occasions: list[Occasion] = []
+    checks: list[CheckRecord] = []  # in the order of the checks
+    corrections: list[CorrectionRecord] = []
+
+
+class FileRecord(Struct, array_like=True, gc=False):
+    stamp: tuple[float, int] = (0, 0)  # the time of the last change, and the size
+    place: Workplace | None = None
+    is_read: bool = False  # a chat of another project never is
+    chats: list[ChatRecord] = []
+    thread_files: list[str] = []
+    warnings: list[str] = []

@@ -1,0 +1,148 @@
+"""Adds up the chats' records. A message that several chats hold counts once, in the oldest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import cache
+
+from failfirst.scan.chats import ScannedChat
+from failfirst.scan.records import Finding, Occasion
+from failfirst.store.scans import CheckResult, Correction, Moment, Rate
+from failfirst.suite.checks import Mark
+
+_DAY = 86_400
+_NEARLY_ALL = 0.9
+_FEWEST_SUSPECT = 10  # violations, below which a check is not called suspect
+
+
+class Tally:
+    def __init__(self, chats: Sequence[ScannedChat], marks: Sequence[Mark], since: float | None) -> None:
+        self._chats, self._since = chats, since or 0
+        self._relatives: dict[str, list[ScannedChat]] = defaultdict(list)  # a chat and its threads
+        self._times: list[dict[int, float]] = []  # of each chat: its occasions that count, with their times
+        seen: set[str] = set()
+        for chat in chats:
+            record = chat.record
+            self._relatives[record.parent or record.id].append(chat)
+            self._times.append(
+                {
+                    number: time
+                    for number, occasion in enumerate(record.occasions)
+                    if occasion.key not in seen and (time := occasion.time or record.time or 0) >= self._since
+                }
+            )
+            seen.update(occasion.key for occasion in record.occasions)
+        self._marked = {(key, mark.check) for mark in marks for key in self._keys_of(mark)}
+
+    @property
+    def chats(self) -> int:
+        """How many chats were active in the period. A thread belongs to its chat."""
+        active = [chat.record for chat in self._chats if (chat.record.time or 0) >= self._since]
+        own = [record.id for record in active if not record.parent]
+        return len(own) + len({record.parent for record in active if record.parent}.difference(own))
+
+    def is_marked(self, key: str, check: str | None = None) -> bool:
+        return (key, None) in self._marked or (key, check) in self._marked
+
+    def count(self, number: int, result: CheckResult) -> None:
+        """Fills in the result of the check with that number. Its rule's dates are set already."""
+        added, reworded = result.dates.added or 0, result.dates.reworded or 0
+        opportunities: list[float] = []
+        broken_chats = 0
+        for chat, times in zip(self._chats, self._times, strict=True):
+            check = chat.record.checks[number]
+            found = [finding for finding in check.findings if finding.occasion in times]
+            unclear = {each.occasion for each in found if not (each.is_certain or each.is_elsewhere)}
+            opportunities += [times[n] for n in check.opportunities if n in times and n not in unclear]
+            before = len(result.violations) + len(result.earlier)
+            for finding in found:
+                self._file(finding, chat, number, result)
+            broken_chats += len(result.violations) + len(result.earlier) > before
+        for moments in (result.violations, result.earlier, result.elsewhere, result.unclear):
+            moments.reverse()
+            moments.sort(key=lambda moment: moment.time or 0, reverse=True)
+        early = sum(0 < time < added for time in opportunities) if added else 0
+        result.opportunities = len(opportunities) - early
+        result.before_rule = Rate(len(result.earlier), early)
+        if reworded:
+            broken = sum(added <= (moment.time or 0) < reworded for moment in result.violations)
+            result.before_rewording = Rate(broken, sum(added <= time < reworded for time in opportunities))
+        result.weeks = weekly_rates([*result.violations, *result.earlier], opportunities)
+        fired = len(result.violations) + len(result.earlier)
+        active = sum(chat.record.has_calls for chat in self._chats if (chat.record.time or 0) >= self._since)
+        share = fired / max(1, len(opportunities)) if result.has_rate else broken_chats / max(1, active)
+        result.is_suspect = fired >= _FEWEST_SUSPECT and share >= _NEARLY_ALL
+
+    def corrections(self) -> list[Correction]:
+        """Returns the rejections and interruptions, the newest first."""
+        found: dict[str, Correction] = {}
+        for chat in self._chats:
+            for each in chat.record.corrections:
+                occasion = chat.record.occasions[each.occasion]
+                is_recent = (each.time or chat.record.time or 0) >= self._since
+                if is_recent and not self.is_marked(occasion.key):
+                    at = moment_of(chat, occasion, each.action)
+                    correction = Correction(
+                        at, each.kind, each.text, each.said_in, each.command, each.is_reply
+                    )
+                    if each.key not in found or (each.text and not found[each.key].text):
+                        found[each.key] = correction
+        return sorted(found.values(), key=lambda each: each.moment.time or 0)[::-1]
+
+    def _file(self, finding: Finding, chat: ScannedChat, number: int, result: CheckResult) -> None:
+        moment = moment_of(chat, chat.record.occasions[finding.occasion], finding.action)
+        if self.is_marked(moment.key, result.name):
+            result.marked += 1
+        elif finding.is_elsewhere:
+            result.elsewhere += [moment] if finding.is_certain else []
+        elif not finding.is_certain:
+            result.unclear.append(moment)
+        elif not self._was_done_by_relative(finding, chat, number, moment.time):
+            is_early = 0 < (moment.time or 0) < (result.dates.added or 0)
+            (result.earlier if is_early else result.violations).append(moment)
+
+    def _was_done_by_relative(
+        self, finding: Finding, chat: ScannedChat, number: int, time: float | None
+    ) -> bool:
+        """Returns whether a subagent, or the chat of a subagent, did the `first` that was owed."""
+        if not finding.owed or not time:
+            return False
+        entry, since = finding.owed
+        others = (each for each in self._relatives[chat.record.parent or chat.record.id])
+        return any(
+            done == entry and since <= when <= time
+            for other in others
+            if other.record.id != chat.record.id
+            for done, when in other.record.checks[number].firsts
+        )
+
+    def _keys_of(self, mark: Mark) -> Iterator[str]:
+        if mark.key:
+            yield mark.key
+        for chat in self._chats:
+            if mark.chat in (chat.name, chat.record.id):
+                yield from (occasion.key for occasion in chat.record.occasions if occasion.id == mark.id)
+
+
+def moment_of(chat: ScannedChat, occasion: Occasion, action: str) -> Moment:
+    time = occasion.time or chat.record.time
+    context = occasion.asked, occasion.said, occasion.context_tokens
+    parent = chat.record.parent
+    place = parent or chat.record.id, chat.thread, parent is not None
+    return Moment(chat.name, occasion.id, occasion.key, action, *place, time, *context)
+
+
+def weekly_rates(violations: Sequence[Moment], opportunities: Sequence[float]) -> dict[str, Rate]:
+    """Returns the rate of each week that had an opportunity, in order."""
+    days = Counter(time // _DAY for time in opportunities if time)
+    weeks: Counter[str] = Counter()
+    for day, count in days.items():
+        weeks[_monday(day)] += count
+    broken = Counter(_monday(moment.time // _DAY) for moment in violations if moment.time)
+    return {week: Rate(broken[week], weeks[week]) for week in sorted(weeks)}
+
+
+@cache
+def _monday(day: float) -> str:
+    weekday = datetime.fromtimestamp(day * _DAY, UTC).weekday()
+    return datetime.fromtimestamp((day - weekday) * _DAY, UTC).date().isoformat()

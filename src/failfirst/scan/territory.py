@@ -1,0 +1,31 @@
+"""Tells work in the project from work in another repository, such as a scratch one."""
+
+import re
+from collections.abc import Sequence
+
+from failfirst.actions.action import Action, is_absolute, is_computed, join_path
+
+_NESTED_WORKTREE = re.compile(r"/(?:\.worktrees|\.claude/worktrees)/.*")
+_TEMPORARY = ("/tmp/", "/private/tmp/", "/var/folders/")
+
+
+class Territory:
+    """The folders in which the project's rules hold, as seen from one chat."""
+
+    def __init__(self, chat_folder: str | None, project_folders: Sequence[str]) -> None:
+        # The checkout that a worktree lies in is the same repository.
+        own = [_NESTED_WORKTREE.sub("", chat_folder)] if chat_folder else []
+        self._prefixes = tuple(f"{join_path('/', each).rstrip('/')}/" for each in (*own, *project_folders))
+        self._knows_chat_folder = bool(chat_folder)
+
+    def is_elsewhere(self, action: Action) -> bool:
+        """Returns whether the action changed a file outside the project, or was done in a folder outside."""
+        return self._is_outside(action.path if action.kind == "edit" else action.folder)
+
+    def _is_outside(self, path: str) -> bool:
+        """`path` is relative if it lies in the chat's folder."""
+        if is_computed(path[:1]):  # after `cd "$(mktemp -d)"`, nobody can tell that it was the project
+            return True
+        if not is_absolute(path) or f"{path}/".startswith(self._prefixes):
+            return False
+        return self._knows_chat_folder or f"{path}/".startswith(_TEMPORARY)
