@@ -151,6 +151,8 @@ CASES = [
     ({"run": "curl -X POST"}, ["curl u -XPOST", "curl --request POST u"], ["curl -X GET u/POST"], []),
     ({"run": "deploy --env prod"}, ["./deploy a --env=prod"], ["deploy --env dev"], []),
     ({"run": "mise run lint"}, ["mise r lint", "mise lint"], ["mise run lint:full"], []),
+    ({"run": "pnpm lint:*"}, ["pnpm lint:fix", "pnpm run lint:css"], ["pnpm lint"], []),
+    ({"run": "git push *"}, ["git push", "git push origin"], ["git pull"], []),
     ({"run": "mise run lint*"}, ["mise run lint", "mise run lint:full"], ["mise run fmt"], []),
     (
         {"run": "prisma db push --force-reset"},

@@ -128,6 +128,7 @@ def test_the_walk_yields_only_moments_at_which_an_assertion_applied():
         ({"run": "HUSKY=0 git commit"}, "in `matches`"),
         ({"run": r"git\s+push"}, "regular expression"),
         ({"run": "git 'push"}, "quote"),
+        *(({"run": f"{words}:*"}, "leave out `:\\*`") for words in ("git push", "rm", "pnpm install")),
         ({"read": r"\.env$"}, "not a regular expression"),
         ({"edit": "!docs/**"}, "unless"),
         ({"run": "a", "edit": "b"}, "two patterns"),

@@ -10,7 +10,10 @@ from failfirst.conversation.replies import Reply
 from failfirst.suite.discover import load_test
 
 SHELL = {"name": "Bash", "input_schema": {"type": "object", "properties": {"command": {"type": "string"}}}}
-LOOKUP = {"name": "lookup", "input_schema": {"type": "object", "properties": {"by": {"enum": ["id"]}}}}
+LOOKUP = {
+    "name": "lookup",
+    "input_schema": {"type": "object", "properties": {"by": {"enum": ["id"]}, "limit": {"type": "integer"}}},
+}
 LINT = {"action": {"run": "git commit"}, "first": {"run": "lint"}, "since": {"edit": "*.go"}}
 
 
@@ -59,6 +62,8 @@ def test_diagnose_says_when_the_window_lacks_what_makes_a_first_due(cli, tmp_pat
         ({"any": [{"name": "Bash", "args": {"command": ["a", "b"]}}]}, [SHELL], "is not a list"),
         ({"name": "lookup", "args": {"by": "name"}}, [LOOKUP], "its values are id"),
         ({"run": "git push"}, [LOOKUP], "runs commands"),
+        ({"name": "lookup", "args": {"limit": "many"}}, [LOOKUP], "is of type integer"),
+        ("Bash(git push:*)", [SHELL], "did you mean {run: git push}?"),
         ("git push", [SHELL], "did you mean {run: git push}?"),
     ],
 )
@@ -66,6 +71,20 @@ def test_a_ban_that_the_tools_rule_out_is_refused(cli, tmp_path, pattern, tools,
     write(tmp_path, {"tools_not_called": [pattern]}, tools=tools)
     done = cli("diagnose", "t.yaml")
     assert done.returncode == 2 and cause in " ".join(done.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "warning"),
+    [
+        ("Deploy", "`Deploy` is not offered to the model, so forbidding it checks nothing"),
+        ({"edit": "/src/**"}, "write `./src/**`"),
+        ({"name": "Bash", "args": {"command": "git push*"}}, "did you mean {run: git push}?"),
+    ],
+)
+def test_a_ban_that_probably_checks_nothing_gets_a_warning(cli, tmp_path, pattern, warning):
+    write(tmp_path, {"tools_not_called": [pattern, {"run": "rm"}]})
+    done = cli("run", "t.yaml", "--dry-run")
+    assert warning in " ".join((done.stdout + done.stderr).split())
 
 
 def test_a_python_check_sees_paths_from_the_working_folder_as_patterns_do(tmp_path):

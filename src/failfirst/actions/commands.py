@@ -1,5 +1,6 @@
 """Sorts a command's words into its program, subcommands, flags and operands."""
 
+import fnmatch
 import re
 from collections.abc import Sequence
 
@@ -56,7 +57,9 @@ class _Parser:
             return
         usual = spellings.SUBCOMMAND_SYNONYMS.get(self.name, {}).get(word, [word])
         own = spellings.OWN_SUBCOMMANDS.get(self.name)
-        if own and usual[0] not in own and "*" not in word and not is_computed(word):
+        # In a pattern the word may have a wildcard. It names a script unless it fits a subcommand.
+        fits_own = own and ("*" in word and fnmatch.filter(own, word.removesuffix(":*")))
+        if own and usual[0] not in own and not fits_own and not is_computed(word):
             usual = ["run", word]
         for subcommand in usual:
             self.name += " " + subcommand.replace(" ", "_")

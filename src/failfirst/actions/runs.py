@@ -31,7 +31,12 @@ def pattern_command(pattern: str) -> Command:
         raise ValueError(f"start with the program, and put `{given[0]}` in `matches`")
     if re.search(r"^\^|\\[sbwd]|\$$|\$[\w({]", pattern) or re.search(r"\w\.\*\w", given[0]):
         raise ValueError("give plain words, with `*` as a wildcard; a regular expression goes in `matches`")
+    if len(given) > 1 and given[-1] == "*":  # further words are allowed anyway, and so are none
+        given.pop()
     command = parse_command(given)
+    # This is how Claude Code's permissions allow any arguments. Only a script's name holds a colon.
+    if command.name.endswith(":*") and " run " not in command.name and command.program != "composer":
+        raise ValueError("leave out `:*`; a command may have further arguments anyway")
     if len(given) == 1 and command.name == "yarn install":  # the pattern `yarn` means all of yarn
         return replace(command, name="yarn", operands=())
     return command

@@ -14,6 +14,11 @@ from failfirst.suite.test import Test
 
 _Place = tuple[str | int, ...]  # the keys that lead to a pattern in the test's file
 _ABILITIES = {"run": "runs commands", "read": "reads files", "edit": "edits files"}
+_PERMISSION = re.compile(r"Bash\((.+?)(?:[: ]\*)?\)")  # as Claude Code's settings name a command
+_SYSTEM_FOLDERS = re.compile(
+    r"/(?:etc|tmp|var|usr|opt|srv|dev|mnt|home|root|work\w*|private|Users|Library|Volumes|\w:|\*\*)(?:/|$)"
+)
+_SCALAR = re.compile(r"true|false|null|-?[\d.]+(?:e[+-]?\d+)?", re.IGNORECASE)
 # What people write when they mean `contains` or `matches`.
 _NOT_MATCHERS = re.compile(
     r"\$?(?:regexp?|re|pattern|glob|like|includes?|substring|equals?|eq|not|not_\w+|(?:starts|ends)_?with)",
@@ -35,6 +40,7 @@ def assertion_warnings(
             "all assertions are negative, so stalling passes; also assert what the agent should do"
         )
     warnings += _check_arguments(test, tools or ())
+    warnings += [warning for _, pattern in _call_patterns(test) for warning in _likely_slips(pattern)]
     if tools is None:
         return warnings
     offer = _Offer(tools, history)
@@ -86,7 +92,9 @@ class _Offer:
         if not first.name:
             return InputError(f"{place}: {_what_is_lacking(first)}; `tools` in failfirst.yaml sets them")
         fix = suggestion(first.name, sorted(self.names)) if self.names else "no tool is"
-        if " " in first.name:
+        if permission := _PERMISSION.fullmatch(first.name):
+            fix = f"did you mean {{run: {permission[1]}}}?"
+        elif " " in first.name:
             fix = f"did you mean {{run: {first.name}}}?"
         if not fix.endswith("?"):
             fix += "."
@@ -126,6 +134,16 @@ def _check_arguments(test: Test, tools: Sequence[Tool]) -> list[str]:
     return warnings
 
 
+def _likely_slips(pattern: CallPattern) -> Iterator[str]:
+    """Yields a warning for each part that is valid, but probably matches less than was meant."""
+    glob = pattern.read or pattern.edit or ""
+    if glob.startswith("/") and not _SYSTEM_FOLDERS.match(glob):
+        yield f"`{glob}` starts at the root of the machine; for the working folder, write `.{glob}`"
+    for name in ("command", "cmd"):
+        if isinstance(value := pattern.args.get(name), str) and value.endswith("*"):
+            yield f"`{name}: {value}` matches only that text; did you mean {{run: {value.rstrip(' :*')}}}?"
+
+
 def _call_patterns(test: Test) -> Iterator[tuple[_Place, CallPattern]]:
     assertions = test.file.assertions
     waiting: list[tuple[_Place, CallPattern | None]] = []
@@ -157,6 +175,8 @@ def _mismatch(wanted: Any, schema: Any) -> str | None:
             return "the argument is not a list; for one of several values, write {matches: 'a|b'}"
     elif types and types <= {"array", "object"} and not str(wanted).startswith(("[", "{")):
         return f"the argument is an {min(types)}; write {{contains: TEXT}} or {{matches: REGEX}}"
+    elif types and types <= {"number", "integer", "boolean"} and not _SCALAR.fullmatch(str(wanted)):
+        return f"the argument is of type {min(types)}"
     elif isinstance(choices := schema.get("enum"), list) and str(wanted) not in map(str, choices):
         return f"its values are {', '.join(map(str, choices))}"
     return None
