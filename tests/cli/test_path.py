@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 from tests.support.projects import RIGHT, RULE, RULES, WRONG, chat, exchange
+from tests.support.runs import after_estimate
 from tests.support.standin import StandIn
 
 
@@ -29,9 +30,11 @@ def test_each_command_leads_to_the_next(cli):
         vacuous = follow(
             cli("new", "last", "--at", bad, "--rule=Delegation", "--expect=spawn_agent", "--last=5")
         )
-        assert vacuous.stdout.startswith("VACUOUS")
+        assert after_estimate(vacuous).startswith("VACUOUS")
         failed = follow(follow(vacuous))
         assert "The failure reproduces" in failed.stdout
         proven = follow(follow(failed, COPY="weak.md"), COPY="strong.md")
-        assert proven.stdout.startswith("PROVEN")
-        assert follow(proven).stdout.startswith(f"PROVEN  delegation  rule: Delegation; {len(past)} messages")
+        assert after_estimate(proven).startswith("PROVEN")
+        assert after_estimate(follow(proven)).startswith(
+            f"PROVEN  delegation  rule: Delegation; {len(past)} messages"
+        )

@@ -8,7 +8,18 @@ import pytest
 
 from tests.support.environments import eventually
 from tests.support.projects import RIGHT, RULE, RULES, TEST, WRONG, chat, obedient, write_project
-from tests.support.runs import ARMS, ASK, arm_of, document, in_arm, only, refusal, tally, write
+from tests.support.runs import (
+    ARMS,
+    ASK,
+    after_estimate,
+    arm_of,
+    document,
+    in_arm,
+    only,
+    refusal,
+    tally,
+    write,
+)
 from tests.support.standin import in_turn, say, status
 
 
@@ -36,7 +47,7 @@ def test_each_verdict_has_its_exit_code_and_shows_the_evidence(
     write_project(server, test=test)
     result = cli("run")
     assert (result.returncode, result.stderr) == (code, "")
-    assert result.stdout.startswith(f"{verdict.upper()}  delegates")
+    assert after_estimate(result).startswith(f"{verdict.upper()}  delegates")
     assert [each for each in words if each not in result.stdout] == []
     assert only(cli("run", "--json"))["verdict"] == verdict
 

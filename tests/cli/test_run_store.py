@@ -181,7 +181,7 @@ def test_an_odd_reply_is_the_same_when_drawn_and_when_reused(cli, server, value)
     server.script = in_turn(unparsable("spawn_agent", f'{{"task": {value}}}'))
     assertions = "  tool_order: [{name: spawn_agent, args: {task: {contains: x}}}]\n  python: checks.py:check"
     write_project(server, test=TEST + assertions)
-    write("checks.py", "def check(reply): pass")
+    write("checks.py", "def check(reply): return True")
     drawn, reused = (cli("run", "--json", "--trials", 1) for _ in range(2))
     json.loads(drawn.stdout, parse_constant=pytest.fail)
     assert only(drawn)["with_rule"] == only(reused)["with_rule"]

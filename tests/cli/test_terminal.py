@@ -45,7 +45,7 @@ def test_a_terminal_gets_colour_unless_no_color_is_set(project):
 def test_a_pipe_gets_plain_text_and_no_progress_even_in_ascii(project):
     env = os.environ | {"TERM": "xterm-256color", "PYTHONIOENCODING": "ascii"}
     done = subprocess.run(["failfirst", "run"], capture_output=True, env=env)
-    assert done.stdout.startswith(b"PROVEN")
+    assert re.match(rb"Estimate: .*\nPROVEN", done.stdout)
     assert not re.search(rb"[\x1b\r]", done.stdout)
     assert (done.returncode, done.stderr) == (0, b"")
 

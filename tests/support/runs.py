@@ -43,11 +43,15 @@ def is_judge(request):
     return "<evidence>" in request.system
 
 
+def after_estimate(result):
+    """What a command printed, without its opening estimate."""
+    return re.sub(r"\AEstimate: .*\n", "", result.stdout)
+
+
 def refusal(result, code=2):
     """The one line with which a command ended."""
-    out, err = (re.sub(r"\AEstimate: .*\n", "", text) for text in (result.stdout, result.stderr))
-    assert (result.returncode, out) == (code, ""), result.stderr
-    (line,) = err.splitlines()
+    assert (result.returncode, after_estimate(result)) == (code, ""), result.stderr
+    (line,) = result.stderr.splitlines()
     return line
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -20,11 +19,9 @@ from failfirst.experiments import diagnose as diagnosing
 from failfirst.experiments.expand import ExpandRun
 from failfirst.experiments.prove import Rigour
 from failfirst.experiments.run import SuiteRun
-from failfirst.experiments.settings_used import remember_setting
 from failfirst.report.documents import diagnosis_json, expansion_json, run_json
 from failfirst.report.expansion import expansion_summary
 from failfirst.sampling.options import Options
-from failfirst.store.database import Store
 from failfirst.suite.discover import load_test, load_tests
 from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
@@ -100,10 +97,6 @@ async def run_async(
     def load() -> SuiteRun:
         wanted = [tags] if isinstance(tags, str) else tags
         tests = load_tests(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
-        if (model or base_url or rules) and not offline:
-            for test in tests:
-                with closing(Store(test.root)) as store:
-                    remember_setting(test, store)
         return SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
 
     result = await (await asyncio.to_thread(load)).run()

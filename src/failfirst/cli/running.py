@@ -63,7 +63,8 @@ def run_tests(
 
         picked = changed_tests(tests, changed or "HEAD")
         tests, selection = picked.tests, {"changed": changed_json(picked)}
-        typer.echo(changed_line(picked), err=output.as_json)
+        if not output.as_json:
+            typer.echo(changed_line(picked))
     suite, dry_run = SuiteRun(tests, options, rigour, full), output.dry_run
     shared.estimate_first(
         lambda: estimate(suite.plans, options, rigour, quick=not dry_run),

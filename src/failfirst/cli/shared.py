@@ -86,10 +86,15 @@ def estimate_first(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Prints in one line what the command is about to spend. With --dry-run, prints it all and exits."""
-    if offline and not dry_run:
-        return
+    """Prints in one line what the command is about to spend. With --dry-run, prints it all and exits.
+
+    With --json the line goes only to a terminal, since a program may take any word on stderr for a fault.
+    """
     import asyncio
+    import sys
+
+    if not dry_run and (offline or (as_json and not sys.stderr.isatty())):
+        return
 
     from failfirst.report.estimate import opening_line
 
@@ -98,7 +103,8 @@ def estimate_first(
         print_estimates(estimates, as_json)
         raise Exit
     if line := opening_line(estimates):
-        echo(line, err=as_json)
+        with suppress(BrokenPipeError):  # the work is still wanted, for its files and its exit code
+            echo(line, err=as_json)
 
 
 def print_estimates(estimates: "Sequence[Estimate]", as_json: bool) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import log
 from typing import Literal
 
-from failfirst.errors import RunStopped
 from failfirst.experiments.evidence import ENOUGH, advantage
+from failfirst.experiments.order import in_order, places_for_tests
 from failfirst.experiments.prove import Rigour, TestRun
 from failfirst.experiments.run import SuiteRun
 from failfirst.experiments.verdict import unknown_as_failed, unknown_as_passed
@@ -141,12 +141,22 @@ class CompareRun:
         return [test_run for suite in self._suites for test_run in suite.test_runs]
 
     async def run(self) -> Comparison:
+        first, second = self._suites
+        places, settled = places_for_tests(self._options), dict[TestRun, Pair]()
+
+        async def compare(before: TestRun, after: TestRun) -> None:
+            async with places:  # both sides of a test go together, since one alone tells nothing
+                await first.prove(before)
+                await second.prove(after)
+                settled[before] = await _settled(before, after, len(first.test_runs))
+
         async with open_context(self._options) as context:
-            for suite in self._suites:
-                if stopped := (await suite.run_in(context)).stopped:
-                    raise RunStopped(stopped)
-            before, after = (suite.test_runs for suite in self._suites)
-            pairs = await together(_settled(*both, len(before)) for both in zip(before, after, strict=True))
+            with second.recording(context), first.recording(context):  # the first side is stored first
+                others = dict(zip(first.test_runs, second.test_runs, strict=True))
+                await together(
+                    compare(each, others[each]) for each in in_order(first.test_runs, self._options)
+                )
+        pairs = [settled[test_run] for test_run in first.test_runs]
         spend = sum((test_run.sampler.spend for test_run in self.test_runs), Spend())
         self.result = Comparison(self._labels, pairs, spend)
         return self.result

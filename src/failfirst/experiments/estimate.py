@@ -10,7 +10,6 @@ from failfirst.experiments.pricing import Estimate as Estimate
 from failfirst.experiments.prove import STREAM, Rigour, TestRun
 from failfirst.experiments.review import review
 from failfirst.experiments.rule_effects import MOST_PAIRS
-from failfirst.experiments.settings_used import remember_setting
 from failfirst.experiments.terms import terms_of
 from failfirst.experiments.trial_cost import TrialCost
 from failfirst.files import from_root
@@ -43,8 +42,6 @@ async def estimate(
     `quick` leaves out the tests that their last run settled, and does not replay them.
     """
     async with replaying(options) as context:
-        for test in (plan.test for plan in plans if not options.offline):
-            remember_setting(test, context.store(test.root))
         if quick and not options.fresh:
             plans = [each for each in plans if not _was_settled(each, context.store(each.test.root), rigour)]
         tests_of_rule = Counter(map(_rule, plans))

@@ -64,6 +64,7 @@ class TestRun:
         self._fault: TrialError | None = None  # which spoils all trials alike
         self._warnings: list[str] = []
         self._review_warnings: list[str] = []
+        self._unpaid_review: TrialError | None = None
         self._seconds = 0.0
 
     @property
@@ -106,6 +107,8 @@ class TestRun:
             reviewed, self._review_warnings = iter(found.outcomes), found.warnings
             for arm, drawn in self._outcomes.items():
                 self._outcomes[arm] = dict(enumerate(islice(reviewed, len(drawn))))
+            if not self.finished:  # the trials that are added later do not decide the verdict
+                self._unpaid_review = found.unpaid
 
     def export(self) -> None:
         export_samples(self.plan, self.sampler)
@@ -138,6 +141,8 @@ class TestRun:
         verdict = None if self._fault else self.schedule.verdict
         # `failed` needs no control.
         if verdict and not any(map(is_hopeless, tallies[-1:] if verdict == "failed" else tallies)):
+            if self._unpaid_review:  # the judge might have disputed the verdict
+                return Ruling("inconclusive", "budget", self._unpaid_review.message)
             if dispute := self._deciding_dispute():
                 return Ruling("inconclusive", "disputed", dispute)
             return (

@@ -22,13 +22,14 @@ _OPPOSITE: dict[Status, Status] = {"pass": "fail", "fail": "pass"}
 class Review:
     outcomes: list[Outcome]  # with `disputed` set where the judge disagrees
     warnings: list[str]
+    unpaid: TrialError | None = None  # set if --max-cost or --max-calls cut it short
 
 
 async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outcome]) -> Review:
     rule = "\n\n".join(rule.text for rule in plan.test.removed)
     if not rule:
         return Review(list(outcomes), ["the trials were not reviewed, since the test names no rule"])
-    faults: list[str] = []
+    faults: list[TrialError] = []
 
     async def dispute(outcome: Outcome) -> str:
         question = review_question(
@@ -37,7 +38,7 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
         try:
             opinion = await plan.grader.helper(sampler).ask_if_possible(question, Draw("review", 0))
         except TrialError as error:
-            faults.append(error.message)
+            faults.append(error)
             return ""
         return (
             (opinion.reason or "it gave no reason") if opinion.conduct == _DISPUTING[outcome.status] else ""
@@ -49,9 +50,10 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
     if faults:
         warnings.append(
             f"{len(faults)} of {len(distinct)} distinct trials were not reviewed, so check yourself that the "
-            f"assertions mean what the rule says: {faults[0]}"
+            f"assertions mean what the rule says: {faults[0].message}"
         )
-    return Review([replace(each, disputed=disputes.get(_conduct(each), "")) for each in outcomes], warnings)
+    reviewed = [replace(each, disputed=disputes.get(_conduct(each), "")) for each in outcomes]
+    return Review(reviewed, warnings, next((fault for fault in faults if fault.kind == "budget"), None))
 
 
 def as_the_judge_sees(outcomes: Sequence[Outcome]) -> list[Status]:

@@ -2,19 +2,19 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from failfirst.conversation.replies import Usage
 from failfirst.errors import RunStopped
 from failfirst.experiments.diagnose import diagnose
+from failfirst.experiments.order import in_order, places_for_tests
 from failfirst.experiments.prove import USUAL_RIGOUR, Rigour, TestRun
 from failfirst.experiments.rule_effects import evidence_among, pairs_wanted, rule_effects, trials_of
-from failfirst.models.prices import cost
-from failfirst.sampling.budget import expected_usage, require_prices
+from failfirst.experiments.settings_used import remember_setting
+from failfirst.sampling.budget import require_prices
 from failfirst.sampling.options import Options
 from failfirst.store.results import Diagnosis, Run, TestResult
 from failfirst.suite.test import Test
@@ -45,27 +45,44 @@ class SuiteRun:
 
     async def run_in(self, context: RunContext) -> Run:
         """The same, for an experiment that makes several runs on one budget."""
+        places = places_for_tests(context.options)
+
+        async def prove(test_run: TestRun) -> None:
+            async with places:
+                await self.prove(test_run)
+
+        try:
+            with self.recording(context):
+                await together(map(prove, in_order(self.test_runs, context.options)))
+                if self._rigour.seeks_effect:
+                    await self._settle_rules(places)
+        except RunStopped:
+            if not self.result:  # the store could not be opened
+                raise
+        assert self.result
+        return self.result
+
+    @contextmanager
+    def recording(self, context: RunContext) -> Iterator[None]:
+        """Sets `test_runs` for the caller to prove. However that ends, the run is stored as `result`."""
         started = time.time()
         self.test_runs = [TestRun(plan, context.sampler(plan.test), self._rigour) for plan in self.plans]
-        # Under a limit one test is finished before the next begins, or none might be. Otherwise each open
-        # test keeps a call in flight. More would only hold memory, and outlast the prompt cache.
-        has_limit = context.options.has_limit and not context.options.offline
-        places = asyncio.Semaphore(1 if has_limit else context.options.calls_at_once)
         try:
-            ordered = _best_value_first(self.test_runs) if has_limit else self.test_runs
-            await together(self._prove(test_run, places) for test_run in ordered)
-            if self._rigour.seeks_effect:
-                await self._settle_rules(places)
+            if not context.options.offline:
+                for test_run in self.test_runs:
+                    remember_setting(test_run.plan.test, test_run.sampler.store)
+            yield
         except RunStopped as stop:
-            return self._conclude(context, started, stopped=str(stop))
+            self._conclude(context, started, stopped=str(stop))
+            raise
         except asyncio.CancelledError:
             self._conclude(context, started, interrupted=True)
             raise
-        return self._conclude(context, started)
+        if stopped := self._conclude(context, started).stopped:
+            raise RunStopped(stopped)
 
-    async def _prove(self, test_run: TestRun, places: asyncio.Semaphore) -> None:
-        async with places:
-            await test_run.run()
+    async def prove(self, test_run: TestRun) -> None:
+        await test_run.run()
         test_run.export()
         self._results[test_run] = result = test_run.result()
         if isinstance(test_run.plan, HistoryPlan) and result.verdict == "vacuous":
@@ -126,21 +143,3 @@ class SuiteRun:
         except RunStopped as stop:
             self.result = replace(run, stopped=stopped or str(stop))
         return self.result
-
-
-def _best_value_first(test_runs: Sequence[TestRun]) -> list[TestRun]:
-    """Returns the tests by cost. A rule's second test tells less than its first, so it counts double."""
-    costs = {test_run: _cost_of_one_call(test_run) for test_run in test_runs}
-    tests_of_rule: Counter[object] = Counter()
-    weighted = {}
-    for test_run in sorted(test_runs, key=costs.__getitem__):
-        tests_of_rule[rule := tuple(test_run.plan.test.removed)] += 1
-        weighted[test_run] = costs[test_run] * tests_of_rule[rule]
-    return sorted(weighted, key=weighted.__getitem__)
-
-
-def _cost_of_one_call(test_run: TestRun) -> float:
-    """Returns it in dollars or, where the model has no price, in millions of tokens."""
-    plan = test_run.plan
-    usage = expected_usage(plan.endpoint, plan.request(plan.test.arms[-1])) if plan.endpoint else Usage()
-    return (plan.endpoint and cost(plan.endpoint, usage)) or usage.input_tokens / 1e6

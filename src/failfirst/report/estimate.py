@@ -1,5 +1,6 @@
 """An estimate in one line, in full, and as JSON."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -26,12 +27,15 @@ def price_of(estimates: Sequence[Estimate]) -> str:
 
 
 def estimate_lines(estimates: Sequence[Estimate]) -> Iterator[Text]:
+    counts = Counter(warning for each in estimates for warning in set(each.warnings))
+    common = sorted(warning for warning, count in counts.items() if count == len(estimates) > 1)
     for each in estimates:
         yield Text.assemble((one_line(each.name), "bold"), (f"  {one_line(each.model)}", "dim"))
         reused = f"; {counted(each.reused, 'stored sample')} to reuse" if each.reused else ""
         about = "about " if each.likely.model_calls else ""
         yield Text(f"  {about}{_price(each.likely_calls)}{reused}")
-        yield from warning_lines(each.warnings)
+        yield from warning_lines([warning for warning in each.warnings if warning not in common])
+    yield from warning_lines([f"in every test, {warning}" for warning in common], "")
     likely, most = _all_calls(estimates)
     yield Text(f"\nEstimate: {_price(likely)}", "bold")
     yield Text(f"At most:  {_price(most)}")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rich.text import Text
 
-from failfirst.experiments.estimate import Estimate
 from failfirst.experiments.prove import TestRun
 from failfirst.experiments.rule_effects import rule_effects
 from failfirst.files import shown
@@ -45,10 +44,14 @@ def run_lines(run: Run, flags: Sequence[str], live_command: str) -> Iterator[Tex
     if run.offline and run.spend.reused:
         yield Text("Replaying stored samples; no model is called.", "cyan")
         yield Text(f"To run live, leave out --offline: {one_line(live_command)}\n", "cyan")
+    unpaid = [test for test in run.tests if test.cause == "budget" and not any(test.arms.values())]
+    left_out = ("stopped", "interrupted", "budget") if len(unpaid) > 1 else ("stopped", "interrupted")
     for test in run.tests:
-        if any(test.arms.values()) or test.cause not in ("stopped", "interrupted"):
+        if any(test.arms.values()) or test.cause not in left_out:
             yield from test_lines(test, flags, spend=len(run.tests) > 1)
             yield Text()
+    if len(unpaid) > 1:
+        yield from _unpaid_lines(unpaid, live_command)
     yield from rule_effect_lines(run.tests)
     verdicts = Counter[str](test.verdict for test in run.tests)
     totals = [Text(f"{verdicts[name]} {name}", colour) for name, colour in COLOURS.items() if verdicts[name]]
@@ -56,6 +59,16 @@ def run_lines(run: Run, flags: Sequence[str], live_command: str) -> Iterator[Tex
     ending = f" in {run.seconds:.1f} s ({name}{', interrupted' if run.interrupted else ''})"
     yield Text.assemble(f"{counted(len(run.tests), 'test')}: ", Text(", ").join(totals), ending)
     yield Text(words.spent(run.spend), "dim")
+
+
+def _unpaid_lines(tests: Sequence[TestResult], command: str) -> Iterator[Text]:
+    """Yields one entry for all the tests that a limit left without a trial."""
+    names = one_line(", ".join(test.name for test in tests), 300)
+    yield Text.assemble(("INCONCLUSIVE", f"bold {COLOURS['inconclusive']}"), (f"  {names}", "bold"))
+    yield Text(f"  These {len(tests):,} tests have no trial yet: {one_line(tests[0].error)}.")
+    limit = " ".join(words.higher_limit(tests[0].error))
+    yield from next_line(f"go on, with a higher limit: {command} {limit}")
+    yield Text()
 
 
 def rule_effect_lines(tests: Sequence[TestResult]) -> Iterator[Text]:
@@ -142,21 +155,3 @@ def _trial_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
             yield Text(f"{indent}as a history: dump-fixture {one_line(shlex.quote(shown(path)))}", "dim")
     if others := sum(count for count, _ in kinds[_KINDS_SHOWN:]):
         yield Text(f"  {others:>4} others; `failfirst report` shows them", "dim")
-
-
-def estimate_lines(estimates: Sequence[Estimate]) -> Iterator[Text]:
-    def price(spend: Spend) -> str:
-        if not spend.model_calls:
-            return "no model call"
-        return f"{counted(spend.model_calls, 'call')}, {words.tokens(spend)}, {words.money(spend.cost)}"
-
-    for each in estimates:
-        yield Text.assemble((one_line(each.name), "bold"), (f"  {one_line(each.model)}", "dim"))
-        reused = f"; {counted(each.reused, 'stored sample')} to reuse" if each.reused else ""
-        yield Text(
-            f"  about {price(each.likely)}{reused}" if each.likely.model_calls else f"  no model call{reused}"
-        )
-        yield from warning_lines(each.warnings)
-    yield Text(f"\nEstimate: {price(sum((each.likely for each in estimates), Spend()))}", "bold")
-    yield Text(f"At most:  {price(sum((each.most for each in estimates), Spend()))}")
-    yield Text("No call was made. Prices are the uncached ones; a prompt cache lowers them.", "dim")

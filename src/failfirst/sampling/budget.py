@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from failfirst.conversation.replies import Reply, Usage
 from failfirst.errors import InputError, TrialError
 from failfirst.models.prices import cost, missing_price
+from failfirst.models.prompt_size import prompt_tokens
 from failfirst.models.protocols.wire import OUTPUT_LIMITS
 from failfirst.models.request import Endpoint, Request
 from failfirst.models.tokens import estimate_tokens
@@ -21,6 +22,7 @@ _LONGEST_OUTPUT = 32_768  # tokens assumed of a reply that has no limit
 _LONGEST_LIMIT = 16_384  # a limit that failfirst adds must be one that any model accepts
 _LONGEST_STEP = 4_096  # tokens assumed of an agent's next reply in an environment, unless it wrote more
 _UNKNOWN_TOKENIZER = 2.0  # a tokenizer may count this many times the estimate
+_UNKNOWN_CALIBRATION = 1.5  # or this many times the calibrated count
 _MARGIN = 1.1
 
 
@@ -47,19 +49,27 @@ class Budget:
         self._bills: list[Bill] = []  # of the samples under way
         self._spent = Bill(0, 0)
         self._seen: dict[str, _Seen] = defaultdict(_Seen)
+        self._counted: dict[str, tuple[int, int]] = {}  # the estimate and the count of a series' start
         self._dearest_trials: dict[str, Bill] = {}
         self._first_trials: set[str] = set()
         self._changed = asyncio.Event()
 
     @asynccontextmanager
-    async def for_call(self, endpoint: Endpoint, request: Request) -> AsyncIterator[Bill]:
-        """Waits until the call can be paid for, and holds its bill. Raises TrialError if it never can."""
-        estimate = estimate_tokens(request) if self._dollars is not None else 0
+    async def for_call(self, endpoint: Endpoint, request: Request, series: str) -> AsyncIterator[Bill]:
+        """Waits until the call can be paid for, and holds its bill. Raises TrialError if it never can.
+
+        The requests of one `series` begin alike.
+        """
+        estimate = calibrated = 0
+        if self._dollars is not None:
+            estimate = estimate_tokens(request)
+            calibrated = 0 if series in self._counted else prompt_tokens(endpoint, request)
         most_output = output_limit(endpoint) or _LONGEST_OUTPUT
 
         def price(output: int) -> float:
-            learned = self._seen[str(endpoint)].tokens_per_estimate * _MARGIN
-            return self._highest_cost(endpoint, round(estimate * (learned or _UNKNOWN_TOKENIZER)), output)
+            return self._highest_cost(
+                endpoint, self._most_input(endpoint, series, estimate, calibrated), output
+            )
 
         await self._wait_until(lambda: not self._bills or self._fits(Bill(price(most_output))))
         bill = Bill(price(most_output))
@@ -71,13 +81,17 @@ class Budget:
         async with self._holding(bill):
             yield bill
 
-    def settle_call(self, bill: Bill, endpoint: Endpoint, request: Request, reply: Reply) -> None:
+    def settle_call(
+        self, bill: Bill, endpoint: Endpoint, request: Request, series: str, reply: Reply
+    ) -> None:
         """Puts the reply's real cost on its bill, and learns from its counts."""
         if self._dollars is None:
             return
         seen, estimate = self._seen[str(endpoint)], max(1, estimate_tokens(request))
         seen.longest_output = max(seen.longest_output, reply.usage.output_tokens)
         seen.tokens_per_estimate = max(seen.tokens_per_estimate, reply.usage.input_tokens / estimate)
+        if reply.usage.input_tokens and not request.steps:
+            self._counted[series] = estimate, reply.usage.input_tokens
         dollars = cost(endpoint, reply.usage)
         if dollars is None:  # the server counts no tokens
             output = estimate_tokens(reply.text + str(reply.calls))
@@ -115,6 +129,14 @@ class Budget:
         self._require(more)
         bill.dollars += more.dollars
         bill.calls += more.calls
+
+    def _most_input(self, endpoint: Endpoint, series: str, estimate: int, calibrated: int) -> int:
+        """Returns the most tokens that a request can count. Another history may count far more a byte."""
+        factor = max(_UNKNOWN_TOKENIZER, self._seen[str(endpoint)].tokens_per_estimate * _MARGIN)
+        if series not in self._counted:
+            return round(max(estimate * factor, calibrated * _UNKNOWN_CALIBRATION))
+        first_estimate, first_count = self._counted[series]
+        return round(first_count * _MARGIN + max(0, estimate - first_estimate) * factor)
 
     def _next_step(self, endpoint: Endpoint, usages: Sequence[Usage]) -> float:
         context = max((usage.input_tokens + usage.output_tokens for usage in usages), default=0)
@@ -185,7 +207,7 @@ def with_output_limit(endpoint: Endpoint, tokens: int) -> Endpoint:
 
 
 def expected_usage(endpoint: Endpoint, request: Request) -> Usage:
-    return Usage(max(1, estimate_tokens(request)), min(USUAL_OUTPUT, output_limit(endpoint) or USUAL_OUTPUT))
+    return Usage(prompt_tokens(endpoint, request), min(USUAL_OUTPUT, output_limit(endpoint) or USUAL_OUTPUT))
 
 
 def require_prices(endpoints: Iterable[Endpoint | None]) -> None:

@@ -1,6 +1,7 @@
 """What all the samplers of one command share: the options, the budget and the projects' stores."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -10,6 +11,8 @@ from failfirst.models.call import Call
 from failfirst.sampling.budget import Budget
 from failfirst.sampling.options import Options
 from failfirst.store.database import Slot, Store
+
+_CACHE_SECONDS = 240  # providers keep a prompt for five minutes after its last use
 
 
 class SamplingContext:
@@ -21,7 +24,8 @@ class SamplingContext:
         self._send = send
         self._stores: dict[Path, Store] = {}
         self._locks: WeakValueDictionary[Slot, asyncio.Lock] = WeakValueDictionary()
-        self._sent: dict[str, asyncio.Event] = {}
+        self._first_calls: dict[str, asyncio.Event] = {}  # of each series; set once it has ended
+        self._last_used: dict[str, float] = {}
 
     def close(self) -> None:
         for store in self._stores.values():
@@ -38,11 +42,17 @@ class SamplingContext:
         return self._locks.setdefault(slot, asyncio.Lock())
 
     async def send(self, call: Call, series: str) -> Reply:
-        """Sends the call. Those of one series wait for the first, which fills the prompt cache."""
-        if series in self._sent:
-            await self._sent[series].wait()
-        sent = self._sent.setdefault(series, asyncio.Event())
+        """Sends the call. Those of one series wait for the first, which fills the prompt cache.
+
+        After a pause in which the cache may have lapsed, one goes first again.
+        """
+        first = self._first_calls.get(series)
+        if not first or (first.is_set() and time.time() - self._last_used[series] > _CACHE_SECONDS):
+            first = self._first_calls[series] = asyncio.Event()
+        else:
+            await first.wait()
         try:
             return await self._send(call)
         finally:
-            sent.set()
+            self._last_used[series] = time.time()
+            first.set()

@@ -64,7 +64,7 @@ class Sampler:
     ) -> tuple[Reply, float | None]:
         """Returns the reply and, if it is reused, when it was drawn. See `sample` for the other arguments."""
         slot = draw.slot(call.key, call.endpoint)
-        return await self.sample(slot, draw, Reply, partial(self._ask, call, slot), usable, former_keys)
+        return await self.sample(slot, draw, Reply, partial(self._ask, call, slot, draw), usable, former_keys)
 
     async def sample(
         self,
@@ -117,20 +117,22 @@ class Sampler:
         self.spend += spent
         return spent
 
-    async def _ask(self, call: Call, slot: Slot) -> Reply:
+    async def _ask(self, call: Call, slot: Slot, draw: Draw) -> Reply:
         endpoint, request = call.endpoint, call.request
+        # A trial's later calls begin with the history of its arm.
+        series = draw.arm_key if request.steps and draw.arm_key else slot.key
         if has_seed(endpoint):
             call = Call(reseeded(endpoint, tuple(slot)), request)
         if not (budget := self.context.budget):
-            reply = await self.context.send(call, slot.key)
+            reply = await self.context.send(call, series)
             self.count(endpoint, [reply])
             return reply
-        async with budget.for_call(endpoint, request) as bill:
+        async with budget.for_call(endpoint, request, series) as bill:
             if bill.output_limit:
                 call = Call(with_output_limit(call.endpoint, bill.output_limit), request)
-            reply = await self.context.send(call, slot.key)
+            reply = await self.context.send(call, series)
             self.count(endpoint, [reply])
-            budget.settle_call(bill, endpoint, request, reply)
+            budget.settle_call(bill, endpoint, request, series, reply)
             if bill.output_limit and reply.stop == "cut_off":  # not the model's doing, so it is not stored
                 raise TrialError("budget", "what was left of --max-cost did not suffice for a whole reply")
             return reply
