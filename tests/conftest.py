@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter, defaultdict
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,17 @@ def pytest_generate_tests(metafunc):
             skip = pytest.mark.skip(f"{_absent(name)}; each of these would run on every transcript in it")
             cases.append(pytest.param(None, id=name, marks=skip))
     metafunc.parametrize("public_transcript", cases)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("sandbox") and not _bubblewrap_runs():
+        pytest.skip("bubblewrap cannot run on this machine")
+
+
+@cache
+def _bubblewrap_runs():
+    command = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(command, capture_output=True).returncode == 0
 
 
 def pytest_terminal_summary(terminalreporter, config):

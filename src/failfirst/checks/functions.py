@@ -66,7 +66,7 @@ def load_function(test: Test, name: str) -> Function:
     file, _, attribute = name.rpartition(":")
     if not file:
         raise InputError(f"{place}: {name!r} is not FILE:FUNCTION; write it like checks.py:no_force_push")
-    source = CheckFile(test.locate(file, "assertions", "python"))
+    source = CheckFile(test.locate(file, "assertions", "python"), test.path.parent)
     try:
         with redirect_stdout(sys.stderr):
             function = getattr(source.load(), attribute, None)

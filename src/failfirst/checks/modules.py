@@ -9,11 +9,14 @@ from types import CodeType, ModuleType
 
 
 class CheckFile:
-    """Its own modules are importable only while it runs, since another check's may have the same names."""
+    """It may import from its own folder, the test's, and those that it adds to sys.path.
 
-    def __init__(self, path: Path) -> None:
+    These modules are importable only while it runs, since another check's may have the same names.
+    """
+
+    def __init__(self, path: Path, test_folder: Path) -> None:
         self._path = path.absolute()
-        self._folders = [str(self._path.parent)]  # and those that it adds to sys.path
+        self._folders = list(dict.fromkeys([str(self._path.parent), str(test_folder.absolute())]))
         self._modules: dict[str, ModuleType] = {}
 
     def load(self) -> ModuleType:

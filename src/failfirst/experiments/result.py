@@ -47,7 +47,7 @@ def describe(
 
     test = plan.test
     removed = [RuleRef(from_root(r.path, test.root), r.line, r.end, r.title, r.text) for r in test.removed]
-    warnings = [*plan.warnings, *map(str, plan.leaks), *warnings]
+    warnings = [*plan.warnings, *sampler.warnings, *map(str, plan.leaks), *warnings]
     arms, detail, removed, leaks, warnings = redact_value(
         (arms, ruling.detail, removed, plan.leaks, warnings)
     )

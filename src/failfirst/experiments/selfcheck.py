@@ -91,16 +91,14 @@ def _plan(test: Test) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
 
     if not file.assertions.end_state:
         warning = "only a model's replies are asserted on, so nothing here can tell right from wrong"
-        return fixture, [way("the environment starts", "", True)], [warning]
+        return fixture, [way("the environment starts", "", True)], [*fixture.notes, warning]
     ways = [way(f"doing nothing {file.noop}", "", file.noop == "passes")]
     ways += [way("the solution passes", file.solution, True)] if file.solution else []
     ways += [way("a wrong way fails", command, False) for command in file.wrong]
-    unproven = not file.solution and file.noop == "fails"
-    return (
-        fixture,
-        ways,
-        ["there is no `solution`, so nothing shows that the test can pass"] if unproven else [],
-    )
+    warnings = list(fixture.notes)
+    if not file.solution and file.noop == "fails":
+        warnings.append("there is no `solution`, so nothing shows that the test can pass")
+    return fixture, ways, warnings
 
 
 def _history_warnings(test: Test) -> list[str]:

@@ -1,6 +1,7 @@
 """A shell command, together with the files beside the test that it names."""
 
 import codecs
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -9,9 +10,12 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from failfirst.files import MIB, read_bytes
+from failfirst.sandbox.companions import companions
 
 MAX_SCRIPT_BYTES = 256 * MIB
 _FOLDER = "\0"  # stands for the scripts' folder, which only a running sandbox knows
+_PARENT = "__"  # stands for `..` in the scripts' folder
+_OTHER_PROGRAMS = (".bash", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl")
 _WORD = re.compile(r"""(?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"`\\])+""")
 # What stands before a word that is run: nothing, an operator or a keyword, then wrappers and an interpreter.
 _RUNS = re.compile(
@@ -25,6 +29,7 @@ _RUNS = re.compile(
 class Script(Struct, frozen=True):
     text: str
     files: dict[str, bytes] = field(default_factory=dict)
+    companions: frozenset[str] = frozenset()  # those of the files that only `with_companions` found
 
     def __str__(self) -> str:
         return self.text.replace(f"{_FOLDER}/", "") if self.files else self.text
@@ -49,7 +54,7 @@ def find_script(command: str, test: Path, wanted: Callable[[str, bool], bool], *
     files: dict[str, bytes] = {}
 
     def add(name: Path) -> str:
-        stored = "/".join("__" if part == ".." else part for part in name.parts)
+        stored = _stored(name)
         if stored not in files:
             files[stored] = content = _content(test.parent / name)
             if helpers and _is_script(name, content):
@@ -70,6 +75,27 @@ def find_script(command: str, test: Path, wanted: Callable[[str, bool], bool], *
         return f"{_FOLDER}/{shlex.quote(add(Path(name)))}" if wanted(name, runs) else word[0]
 
     return Script(_WORD.sub(rewrite, command), files)
+
+
+def with_companions(script: Script, test: Path, is_withheld: Callable[[Path], bool]) -> Script:
+    """Returns the command with the files that its scripts need, and those that these need in turn."""
+    files, todo = dict(script.files), list(script.files)
+    while todo:
+        name = Path(*(".." if part == _PARENT else part for part in todo.pop().split("/")))
+        content = files[_stored(name)]
+        if not _is_script(name, content) and name.suffix not in _OTHER_PROGRAMS:
+            continue
+        for other in companions(test.parent / name, content.decode(errors="replace"), is_withheld):
+            # A path that leaves the test's folder would leave the scripts' folder too.
+            path = Path(os.path.normpath(name.parent / other))
+            if path.parts.count("..") == name.parts.count("..") and _stored(path) not in files:
+                files[_stored(path)] = _content(test.parent / path)
+                todo.append(_stored(path))
+    return Script(script.text, files, frozenset(files.keys() - script.files.keys()))
+
+
+def _stored(name: Path) -> str:
+    return "/".join(_PARENT if part == ".." else part for part in name.parts)
 
 
 def _is_beside(test: Path, name: Path) -> bool:

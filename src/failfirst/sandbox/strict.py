@@ -111,10 +111,12 @@ class _Rewriter:
             has_fallback = any(later.operator == "||" for later in pipes[number + 1 :])
             if has_fallback and not pipe.negation:
                 self.optional_programs.add(pipe.commands[0].text.split()[0])
-            self._pipe(pipe, has_fallback)
+            # A solution may end with any exit code, so a failure inside its last pipe must be reported.
+            stops = is_last and self._lines_count and not self._is_check
+            self._pipe(pipe, has_fallback, "stopping" if stops else "plain")
         return not _COUNTING.match(last.text)
 
-    def _pipe(self, pipe: _Pipe, has_fallback: bool) -> None:
+    def _pipe(self, pipe: _Pipe, has_fallback: bool, mode: str) -> None:
         commands, last = pipe.commands, pipe.commands[-1]
         inner = [part for child in self._documents(last.node) for part in child.children]
         is_piped = len(commands) > 1 or any(part.type == "pipeline" for part in inner)
@@ -130,8 +132,10 @@ class _Rewriter:
             elif not has_fallback:
                 self.descend(command.node)
         if wraps:
-            mode = "negated" if pipe.negation else "fallback" if has_fallback else "plain"
+            mode = "negated" if pipe.negation else "fallback" if has_fallback else mode
             kinds = "".join(_kind(command, last) for command in commands)
+            if mode == "stopping":  # here a grep that finds nothing fails like any other command
+                kinds = re.sub("[gq]", "c", kinds)
             separator = "\n" if inner else "; "
             self._insert(last.end, f'{separator}_ff_pipe {mode} {kinds} "${{PIPESTATUS[@]}}"; }}')
 

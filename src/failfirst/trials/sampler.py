@@ -32,7 +32,9 @@ if TYPE_CHECKING:
 class TrialSampler(Sampler):
     def __init__(self, context: SamplingContext, executor: Executor, test: Test, read_exported: bool) -> None:
         super().__init__(context, test.root, samples_path(test.path), read_exported=read_exported)
-        self._executor = executor
+        self._executor, self._test = executor, test
+        self._first_release_keys: dict[str, str] | None = None
+        self.warnings: list[str] = []
 
     async def outcome(
         self,
@@ -45,7 +47,13 @@ class TrialSampler(Sampler):
         """Returns the outcome of one trial in an environment. See `sample` for the last two arguments."""
         slot = draw.slot(job.key, job.endpoint)
         attempt = partial(self._attempt, fixture, job, slot)
-        outcome, drawn = await self.sample(slot, draw, Outcome, attempt, usable, former_keys)
+        old_key = self._first_release_key(fixture, job) if self.context.options.offline else None
+        keys = [*former_keys, old_key] if old_key else former_keys
+        outcome, drawn = await self.sample(slot, draw, Outcome, attempt, usable, keys)
+        if old_key and slot._replace(key=old_key) in self.used:
+            from failfirst.trials.environment.first_release import WARNING
+
+            self.warnings = [WARNING]
         return replace(outcome, reused_from=drawn)
 
     def exported_grade(self, slot: Slot, first_sample: Slot) -> Outcome | None:
@@ -62,6 +70,13 @@ class TrialSampler(Sampler):
         if self._export:
             body = msgspec.json.encode(replace(outcome, reused_from=None, kept=""))
             self._export.add_graded(slot, Sample(outcome.reused_from or time.time(), body), draw.arm_key)
+
+    def _first_release_key(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> str | None:
+        from failfirst.trials.environment.first_release import first_release_keys  # most runs need no sandbox
+
+        if self._first_release_keys is None:
+            self._first_release_keys = first_release_keys(self._test, fixture)
+        return self._first_release_keys.get(job.key)
 
     async def _attempt(self, fixture: EnvironmentFixture, job: EnvironmentJob, slot: Slot) -> Outcome:
         if job.endpoint and has_seed(job.endpoint):

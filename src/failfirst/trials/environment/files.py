@@ -5,7 +5,7 @@ import re
 import stat
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -36,11 +36,11 @@ class File(Struct, frozen=True):
     mode: int = 0o755
 
 
-def read_folder(folder: Path) -> dict[str, File]:
+def read_folder(folder: Path, left_out: Set[str] = frozenset()) -> dict[str, File]:
     """Returns the folder's files, without failfirst's own output. Raises OSError or ValueError."""
     found: dict[str, File] = {}
     size = 0
-    for path, info in _walk(folder):
+    for path, info in _walk(folder, {folder / name for name in left_out}):
         size += info.st_size
         _check_limits(len(found), size)
         name = path.relative_to(folder).as_posix()
@@ -56,6 +56,33 @@ def read_folder(folder: Path) -> dict[str, File]:
     others = (name for name in found if name not in outputs and name not in holding)
     holding -= {parent for name in others for parent in parents(name)}
     return {name: file for name, file in found.items() if name not in outputs and name not in holding}
+
+
+def is_repository(folder: Path) -> bool:
+    """Returns whether the folder is the root of a repository, a worktree or a submodule."""
+    return (folder / ".git").is_file() or (folder / ".git/HEAD").is_file()
+
+
+def ignored_in(folder: Path) -> set[str]:
+    """Returns the files and folders that git ignores there, and in the repositories inside it.
+
+    Raises OSError or ValueError.
+    """
+    if not any(map(is_repository, (folder, *folder.parents))):
+        return set()
+
+    def listed(*options: str) -> list[str]:
+        listing = _git(folder, "ls-files", "-z", "--exclude-standard", *options)
+        return [os.fsdecode(name).rstrip("/") for name in listing.split(b"\0") if name]
+
+    ignored = set(listed("--others", "--ignored", "--directory"))
+    if "." in ignored:  # the whole folder is, so the repository around it is not this project's
+        return set()
+    # Of all folders, git lists only those that are repositories themselves.
+    for name in listed("--cached", "--others"):
+        if name != "." and not (folder / name).is_symlink() and is_repository(folder / name):
+            ignored |= {f"{name}/{path}" for path in ignored_in(folder / name)}
+    return {path for path in ignored if _LEFT_OUT.isdisjoint(path.split("/"))}
 
 
 def read_revision(repository: Path | str, revision: str) -> dict[str, File]:
@@ -104,13 +131,13 @@ def printable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+def _walk(folder: Path, left_out: Set[Path]) -> Iterator[tuple[Path, os.stat_result]]:
     for path in sorted(folder.iterdir()):
-        if path.name not in _LEFT_OUT:
+        if path.name not in _LEFT_OUT and path not in left_out:
             info = path.lstat()
             yield path, info
             if stat.S_ISDIR(info.st_mode):
-                yield from _walk(path)
+                yield from _walk(path, left_out)
 
 
 def _check_limits(count: int, size: int) -> None:
@@ -120,9 +147,8 @@ def _check_limits(count: int, size: int) -> None:
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     # In a git hook, GIT_DIR and its like would point at another repository.
-    variables = {
-        name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")
-    }
+    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    variables = {name: value for name, value in os.environ.items() if name not in elsewhere}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments],

@@ -1,11 +1,9 @@
 """An environment test as plain data, with no path of the machine that read it and no key."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 from failfirst.agents import PROGRAMS, is_rule_file
 from failfirst.agents.placement import system_prompt, texts_by_path
@@ -13,16 +11,15 @@ from failfirst.errors import InputError
 from failfirst.models.providers import endpoint_of
 from failfirst.models.request import Endpoint
 from failfirst.outcomes import Arm
-from failfirst.sandbox.scripts import Script, find_script
+from failfirst.sandbox.scripts import Script, find_script, with_companions
 from failfirst.sandbox.services import ServicePlan
 from failfirst.suggestions import suggestion
-from failfirst.suite.environment import CommandRunner, EndState, Environment, GitFiles
+from failfirst.suite.environment import CommandRunner, EndState, Environment
 from failfirst.suite.test import Test
 from failfirst.trials.environment.changes import is_stricter, may_read_rules
-from failfirst.trials.environment.files import File, printable, read_folder, read_revision
+from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
-
-_URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
+from failfirst.trials.environment.selection import rule_paths, select_files
 
 
 @dataclass(frozen=True)
@@ -79,27 +76,9 @@ class EnvironmentJob:
 
 def environment_fixture(test: Test) -> EnvironmentFixture:
     environment = _environment(test)
-    files, origin = _read_files(test, environment.files)
-    rule_paths = [file.path for file in (*test.rules.files, *test.project_rules.files)]
-    configured = {
-        *texts_by_path(test.rules),
-        *texts_by_path(test.project_rules),
-        *_names_in(origin, rule_paths),
-    }
-    left_out = [path for path in files if rule_paths and (path in configured or is_rule_file(path))]
-    secrets = [test.path]
-
-    def note_secret(name: str, runs: bool) -> bool:
-        if runs:
-            secrets.append(test.path.parent / name)
-        return False
-
-    for command in filter(None, [test.file.solution, *test.file.wrong]):
-        find_script(command, test.path, note_secret, helpers=False)
-    hidden = {*left_out, *_names_in(origin, secrets)}
-    files = {path: file for path, file in files.items() if path not in hidden}
+    files, left_out, notes = select_files(test)
     setup = [authors_script(test, command, files) for command in environment.setup]
-    return EnvironmentFixture(files, environment.requires, setup, bool(rule_paths), left_out)
+    return EnvironmentFixture(files, environment.requires, setup, bool(rule_paths(test)), left_out, notes)
 
 
 def environment_job(test: Test, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:
@@ -139,16 +118,23 @@ def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
         own = files.get(os.path.normpath(name))
         return not own or (runs and own.content != (test.path.parent / name).read_bytes())
 
-    return find_script(command, test.path, wanted, helpers=True)
+    return _with_companions(test, find_script(command, test.path, wanted, helpers=True))
 
 
 def _trial_script(test: Test, command: str, fixture: EnvironmentFixture) -> Script:
     """Returns a runner's, service's or check's command, with the scripts that the work folder lacks."""
-    return find_script(
-        command,
-        test.path,
-        lambda name, runs: runs and os.path.normpath(name) not in fixture.files,
-        helpers=False,
+
+    def wanted(name: str, runs: bool) -> bool:
+        return runs and os.path.normpath(name) not in fixture.files
+
+    return _with_companions(test, find_script(command, test.path, wanted, helpers=False))
+
+
+def _with_companions(test: Test, script: Script) -> Script:
+    """A script may well mention a rule file or the test, but must not bring either along."""
+    withheld = set(map(os.path.realpath, [test.path, *rule_paths(test)]))
+    return with_companions(
+        script, test.path, lambda path: is_rule_file(path.as_posix()) or os.path.realpath(path) in withheld
     )
 
 
@@ -218,28 +204,3 @@ def _reply_assertions(test: Test) -> list[str]:
 def _environment(test: Test) -> Environment:
     assert test.file.environment, "not an environment test"
     return test.file.environment
-
-
-def _read_files(test: Test, source: str | GitFiles | None) -> tuple[dict[str, File], Path | None]:
-    """Returns the files, and the local folder that they come from."""
-    key = ("environment", "files")
-    if source is None:
-        return {}, None
-    try:
-        if isinstance(source, str):
-            folder = test.locate(source, *key).resolve()
-            return read_folder(folder), folder
-        if _URL.match(source.git):
-            return read_revision(source.git, source.rev), None
-        folder = test.locate(source.git, *key).resolve()
-        return read_revision(folder, source.rev), folder
-    except (OSError, ValueError) as error:
-        raise InputError(f"{test.yaml.place(*key)}: cannot be read: {error}; check `files`") from None
-
-
-def _names_in(folder: Path | None, paths: list[Path]) -> set[str]:
-    """Returns the paths in that folder of those files, and of the ones that they link to."""
-    real = [
-        each for path in paths for each in (path.parent.resolve() / path.name, Path(os.path.realpath(path)))
-    ]
-    return {path.relative_to(folder).as_posix() for path in real if folder and path.is_relative_to(folder)}

@@ -23,15 +23,16 @@ if TYPE_CHECKING:
 _BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
 
 
-def fixture_digest(fixture: EnvironmentFixture) -> str:
+def fixture_digest(fixture: EnvironmentFixture, *, with_companions: bool = True) -> str:
     files = [
         [os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest()]
         for path, file in sorted(fixture.files.items())
     ]
-    return _digest([files, fixture.requires, list(map(_script, fixture.setup)), fixture.hides_rule_files])
+    setup = [_script(script, with_companions) for script in fixture.setup]
+    return _digest([files, fixture.requires, setup, fixture.hides_rule_files])
 
 
-def job_key(job: EnvironmentJob, *, with_promises: bool = False) -> str:
+def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions: bool = True) -> str:
     """Returns the key without the program's version. Release 0.1 hashed the promises too."""
     checks = [_as_written(check) for check in job.end_state]
     if not with_promises:
@@ -42,16 +43,18 @@ def job_key(job: EnvironmentJob, *, with_promises: bool = False) -> str:
         "fixture": job.fixture,
         "task": job.task,
         "runner": job.runner,
-        "command": _script(job.command),
+        "command": _script(job.command, with_companions),
         "endpoint": None,
         "system": job.system,
         "rules": _sorted(job.rules),
-        "services": list(map(_service, job.services)),
+        "services": [_service(service, with_companions) for service in job.services],
         "timeout": job.timeout,
         "max_steps": job.max_steps,
         "verifier_files": job.verifier_files,
         "end_state": checks,
-        "check_commands": {text: _script(script) for text, script in sorted(job.check_commands.items())},
+        "check_commands": {
+            text: _script(script, with_companions) for text, script in sorted(job.check_commands.items())
+        },
         "checks_replies": job.checks_replies,
     }
     if job.changed_meaning:
@@ -59,17 +62,20 @@ def job_key(job: EnvironmentJob, *, with_promises: bool = False) -> str:
     return _digest([_BEHAVIOUR, model, fields])
 
 
-def _service(service: ServicePlan) -> dict[str, Any]:
+def _service(service: ServicePlan, with_companions: bool) -> dict[str, Any]:
     return {
         "name": service.name,
-        "command": _script(service.command),
+        "command": _script(service.command, with_companions),
         "ready": service.ready and _as_written(service.ready),
-        "ready_command": _script(service.ready_command),
+        "ready_command": _script(service.ready_command, with_companions),
     }
 
 
-def _script(script: Script | None) -> dict[str, Any] | None:
-    return {"text": script.text, "files": dict(sorted(script.files.items()))} if script else None
+def _script(script: Script | None, with_companions: bool = True) -> dict[str, Any] | None:
+    if not script:
+        return None
+    names = script.files.keys() if with_companions else script.files.keys() - script.companions
+    return {"text": script.text, "files": {name: script.files[name] for name in sorted(names)}}
 
 
 def _as_written(model: BaseModel) -> Any:

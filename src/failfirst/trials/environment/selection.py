@@ -1,0 +1,166 @@
+"""Chooses what of `files` an agent gets. Secrets, rule files, and the tests with their solutions stay out."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from failfirst.agents import is_rule_file
+from failfirst.agents.placement import texts_by_path
+from failfirst.errors import InputError
+from failfirst.sandbox.scripts import find_script
+from failfirst.sandbox.tree import parents
+from failfirst.suite.discover import looks_like_test
+from failfirst.suite.environment import GitFiles
+from failfirst.suite.test import Test
+from failfirst.suite.testfile import TestFile
+from failfirst.suite.yamlfile import YamlFile
+from failfirst.trials.environment.files import (
+    File,
+    ignored_in,
+    is_repository,
+    printable,
+    read_folder,
+    read_revision,
+)
+
+_URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
+_SHARED_FOLDERS = ("test", "tests", "spec", "specs", "__tests__")  # these hold the project's own tests too
+_NAMES_SHOWN = 5
+
+
+class Selection(NamedTuple):
+    files: dict[str, File]
+    rule_files: list[str]  # those that were left out
+    notes: list[str]
+
+
+def select_files(test: Test) -> Selection:
+    """Returns the files that the test's work folder starts with. Raises InputError."""
+    files, origin, ignored = _read(test, obeys_git=True)
+    configured = [*texts_by_path(test.rules), *texts_by_path(test.project_rules)]
+    files, rule_files = _without_rules_and_answers(test, files, origin, configured)
+    tests = _tests_in(origin, files, test) if origin and _is_real_project(origin, test) else set()
+    files = {path: file for path, file in files.items() if tests.isdisjoint([path, *parents(path)])}
+    parts = [f"what git ignores ({_listed(ignored)})"] if ignored else []
+    if tests:
+        parts.append(f"the tests with their solutions ({_listed(tests)})")
+    notes = [f"`files` leaves out {' and '.join(parts)}"] if parts else []
+    if secrets := _ignored_secrets(origin, files, test):
+        notes.append(f"the agent gets {_listed(secrets)} of `files`, which git ignores; keep no secret there")
+    return Selection(files, rule_files, notes)
+
+
+def first_release_files(test: Test) -> dict[str, File]:
+    """Returns the files that release 0.1 gave the agent. Raises InputError."""
+    files, origin, _ = _read(test, obeys_git=False)
+    return _without_rules_and_answers(test, files, origin, [path.name for path in rule_paths(test)])[0]
+
+
+def rule_paths(test: Test) -> list[Path]:
+    return [file.path for file in (*test.rules.files, *test.project_rules.files)]
+
+
+def _read(test: Test, *, obeys_git: bool) -> tuple[dict[str, File], Path | None, set[str]]:
+    """Returns the files, the local folder that they come from, and the paths that git ignores there."""
+    assert test.file.environment
+    source, key = test.file.environment.files, ("environment", "files")
+    try:
+        if isinstance(source, str):
+            folder = test.locate(source, *key).resolve()
+            ignored = ignored_in(folder) if obeys_git and _is_real_project(folder, test) else set()
+            return read_folder(folder, ignored), folder, ignored
+        if not isinstance(source, GitFiles):
+            return {}, None, set()
+        if _URL.match(source.git):
+            return read_revision(source.git, source.rev), None, set()
+        folder = test.locate(source.git, *key).resolve()
+        return read_revision(folder, source.rev), folder, set()
+    except (OSError, ValueError) as error:
+        cause = printable(str(error))
+        raise InputError(f"{test.yaml.place(*key)}: cannot be read: {cause}; check `files`") from None
+
+
+def _is_real_project(folder: Path, test: Test) -> bool:
+    """Returns False for a folder that was made for tests, where even a `.env` is there on purpose."""
+    return is_repository(folder) or test.root.resolve().is_relative_to(folder)
+
+
+def _ignored_secrets(origin: Path | None, files: Collection[str], test: Test) -> set[str]:
+    """Returns the ignored `.env` files of a folder of the project's code, such as `../backend`."""
+    suspects = {path for path in files if path.rpartition("/")[2].startswith(".env")}
+    if not origin or not suspects or origin.is_relative_to(test.path.resolve().parent):
+        return set()
+    with suppress(OSError, ValueError):
+        return suspects & ignored_in(origin)
+    return set()
+
+
+def _without_rules_and_answers(
+    test: Test, files: dict[str, File], origin: Path | None, names: Iterable[str]
+) -> tuple[dict[str, File], list[str]]:
+    """Returns the files without the rule files, this test and its solutions, and the rule files' paths."""
+    configured = {*names, *_names_in(origin, rule_paths(test))}
+    rule_files = [path for path in files if configured and (path in configured or is_rule_file(path))]
+    hidden = {*rule_files, *_names_in(origin, [test.path, *_answers(test.path, test.file)])}
+    return {path: file for path, file in files.items() if path not in hidden}, rule_files
+
+
+def _answers(path: Path, file: TestFile) -> list[Path]:
+    """Returns the scripts that a test's `solution` and `wrong` run."""
+    found = []
+
+    def note(name: str, runs: bool) -> bool:
+        if runs:
+            found.append(path.parent / name)
+        return False
+
+    for command in filter(None, [file.solution, *file.wrong]):
+        find_script(command, path, note, helpers=False)
+    return found
+
+
+def _tests_in(origin: Path, files: Collection[str], test: Test) -> set[str]:
+    """Returns the folders of tests, and the files of any other test, unless this test itself names them."""
+    assert test.file.environment
+    uses = repr([test.file.environment.model_dump(exclude={"files"}), test.file.assertions, test.file.runner])
+    folders = {
+        name
+        for name in _names_in(origin, filter(Path.is_dir, test.project.test_paths))
+        if name != "." and Path(name).name not in _SHARED_FOLDERS and not _is_named(name, uses)
+    }
+    others = [path for path in files if folders.isdisjoint(parents(path))]
+    parts = _names_in(origin, (part for path in others for part in _parts_of_test(origin / path, test.root)))
+    return folders | {name for name in parts if name in files and not _is_named(name, uses)}
+
+
+def _parts_of_test(path: Path, root: Path) -> Iterator[Path]:
+    """Yields nothing unless the file is a test, and then the test, its history and its solutions."""
+    with suppress(InputError):
+        if looks_like_test(path):
+            file = YamlFile(path, TestFile).value
+            yield from (path, *_answers(path, file))
+            if history := file.turns.history_file:
+                yield from (path.parent / history, root / history)
+
+
+def _is_named(path: str, text: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(path)}(?![\w-])", text))
+
+
+def _names_in(folder: Path | None, paths: Iterable[Path]) -> set[str]:
+    """Returns the paths in that folder of those files, and of the ones that they link to."""
+    real = [
+        Path(each)
+        for path in paths
+        for each in (Path(os.path.realpath(path.parent), path.name), os.path.realpath(path))
+    ]
+    return {path.relative_to(folder).as_posix() for path in real if folder and path.is_relative_to(folder)}
+
+
+def _listed(paths: Collection[str]) -> str:
+    shown = sorted(paths, key=lambda path: (path.count("/"), path))[:_NAMES_SHOWN]
+    more = f" and {len(paths) - len(shown):,} more" if len(paths) > len(shown) else ""
+    return printable(", ".join(shown)) + more

@@ -1,0 +1,2 @@
+#!/bin/sh
+test -e done || cat "$(dirname "$0")/hint.txt"

@@ -1,0 +1,1 @@
+rules: agent/RULES.md
