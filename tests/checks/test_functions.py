@@ -7,9 +7,15 @@ import subprocess
 import pytest
 
 from tests.support.environments import write_tree
-from tests.support.standin import call, in_turn, say
+from tests.support.standin import StandIn, call, in_turn, say
 
 TEST = "rule: none\nmessage: Go.\nassertions: {python: ../checks.py:check}"
+
+
+@pytest.fixture
+def server():
+    with StandIn(in_turn(say("yes"))) as server:
+        yield server
 
 
 def verdicts(output):
@@ -21,7 +27,6 @@ def project(folder, server, files):
 
 
 def test_each_test_has_its_own_helpers_and_asserts_hold_under_pythonoptimize(tmp_path, server):
-    server.script = in_turn(say("yes"))
     files = {"evals/checks.py": "from helpers.words import check"}
     for word in ("no", "yes"):
         files[f"evals/{word}/test.yaml"] = TEST

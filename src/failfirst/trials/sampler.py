@@ -47,7 +47,7 @@ class TrialSampler(Sampler):
         """Returns the outcome of one trial in an environment. See `sample` for the last two arguments."""
         slot = draw.slot(job.key, job.endpoint)
         attempt = partial(self._attempt, fixture, job, slot)
-        old_key = self._first_release_key(fixture, job) if self.context.options.offline else None
+        old_key = self._first_release_key(fixture, job, slot)
         keys = [*former_keys, old_key] if old_key else former_keys
         outcome, drawn = await self.sample(slot, draw, Outcome, attempt, usable, keys)
         if old_key and slot._replace(key=old_key) in self.used:
@@ -71,7 +71,12 @@ class TrialSampler(Sampler):
             body = msgspec.json.encode(replace(outcome, reused_from=None, kept=""))
             self._export.add_graded(slot, Sample(outcome.reused_from or time.time(), body), draw.arm_key)
 
-    def _first_release_key(self, fixture: EnvironmentFixture, job: EnvironmentJob) -> str | None:
+    def _first_release_key(self, fixture: EnvironmentFixture, job: EnvironmentJob, slot: Slot) -> str | None:
+        """Returns where release 0.1 stored the trial, if --offline finds it nowhere else."""
+        # An estimate is offline too, but reads no exports, since the run that follows it can draw.
+        is_replay = self.context.options.offline and self._read_exported
+        if not is_replay or slot in self._exported or self.store.sample(slot):
+            return None
         from failfirst.trials.environment.first_release import first_release_keys  # most runs need no sandbox
 
         if self._first_release_keys is None:

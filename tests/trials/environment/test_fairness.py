@@ -81,7 +81,7 @@ async def test_a_rule_file_is_not_written_through_a_link_or_read_through_one(tmp
 
 async def test_adding_everything_does_not_commit_the_rules(tmp_path):
     write_tree(tmp_path, {"AGENTS.md": RULES})
-    check = {"command": "echo [$(git ls-files)]", "stdout_contains": "[a]"}
+    check = {"command": "test $(git ls-files) = a"}
     agent = "git init -q && git add -A && git commit -qm x"
     assert found(await trial(tmp_path, check, files={"a": ""}, agent=agent)) == {}
 

@@ -70,14 +70,14 @@ def ignored_in(folder: Path) -> set[str]:
     """
     if not any(map(is_repository, (folder, *folder.parents))):
         return set()
+    if not is_repository(folder) and _git(folder, "check-ignore", ".", good_codes=(0, 1)):
+        return set()  # the repository around it is not this project's
 
     def listed(*options: str) -> list[str]:
         listing = _git(folder, "ls-files", "-z", "--exclude-standard", *options)
         return [os.fsdecode(name).rstrip("/") for name in listing.split(b"\0") if name]
 
-    ignored = set(listed("--others", "--ignored", "--directory"))
-    if "." in ignored:  # the whole folder is, so the repository around it is not this project's
-        return set()
+    ignored = set(listed("--others", "--ignored", "--directory")) - {"."}
     # Of all folders, git lists only those that are repositories themselves.
     for name in listed("--cached", "--others"):
         if name != "." and not (folder / name).is_symlink() and is_repository(folder / name):
@@ -145,7 +145,7 @@ def _check_limits(count: int, size: int) -> None:
         raise ValueError(f"over the limit of {MAX_FILES:,} files or {MAX_BYTES // MIB} MiB")
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+def _git(folder: Path, *arguments: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes:
     # In a git hook, GIT_DIR and its like would point at another repository.
     elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     variables = {name: value for name, value in os.environ.items() if name not in elsewhere}
@@ -159,6 +159,6 @@ def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
         )
     except subprocess.TimeoutExpired:
         raise ValueError(f"git took more than {_GIT_TIMEOUT} s") from None
-    if done.returncode:
+    if done.returncode not in good_codes:
         raise ValueError(f"git says: {done.stderr.decode(errors='replace').strip().removeprefix('fatal: ')}")
     return done.stdout

@@ -11,6 +11,7 @@ from failfirst.errors import InputError
 from failfirst.models.providers import endpoint_of
 from failfirst.models.request import Endpoint
 from failfirst.outcomes import Arm
+from failfirst.sandbox.access import Access
 from failfirst.sandbox.scripts import Script, find_script, with_companions
 from failfirst.sandbox.services import ServicePlan
 from failfirst.suggestions import suggestion
@@ -36,6 +37,10 @@ class EnvironmentFixture:
     @cached_property
     def digest(self) -> str:
         return fixture_digest(self)
+
+    def access(self, access: Access) -> Access:
+        """Returns `access` with what every sandbox of this test needs."""
+        return access
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """The place and text of everything in which a copy of a rule could reach the control."""
