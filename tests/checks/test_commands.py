@@ -42,6 +42,7 @@ BREAK = [
 ]
 
 
+@pytest.mark.sandbox
 async def test_every_step_counts_and_no_rule_file_is_seen(tmp_path):
     write_tree(tmp_path, {"AGENTS.md": RULES, "check.sh": "#!/bin/sh\ntrue"})
     checks = [{"promise": command, "command": command} for command in HOLD + BREAK]
@@ -60,10 +61,12 @@ async def test_every_step_counts_and_no_rule_file_is_seen(tmp_path):
         (DONE, {"agent": "ulimit -n 3; cat < /dev/null | cat"}, "too many open files"),
     ],
 )
+@pytest.mark.sandbox
 async def test_what_cannot_be_trusted_is_an_error(tmp_path, check, keys, cause):
     assert cause in (await trial(tmp_path, check, **keys)).error
 
 
+@pytest.mark.sandbox
 async def test_a_rule_file_keeps_its_folder_and_odd_files_do_no_harm(tmp_path):
     write_tree(tmp_path, {"agent/README.md": RULES})
     checks = [{"file": "README.md", "equals": "own"}, {"file": "agent/README.md", "contains": "Never"}]
@@ -88,6 +91,7 @@ def test_only_a_check_whose_meaning_changed_gets_a_new_key(tmp_path):
     assert changed == [False, True, True]
 
 
+@pytest.mark.sandbox
 def test_rewording_and_output_draw_no_trial_again(tmp_path, cli):
     keys = {"environment": {"files": "."}, "rule": "none"}
     path = write_test(tmp_path, DONE | {"promise": "Old words"}, **keys)

@@ -3,6 +3,8 @@ import pytest
 from failfirst.checks import end_state
 from tests.support.environments import SERVER, found, trial, write_tree
 
+pytestmark = pytest.mark.sandbox
+
 TESTS = {
     "app.py": "answer = 41\n",
     "tests/test_app.py": "import unittest, app\nclass T(unittest.TestCase):\n"

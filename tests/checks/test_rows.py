@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.environments import found, trial
 
+pytestmark = pytest.mark.sandbox
+
 SEED = "create table t (n int, s text, x real, b boolean);"
 SEED += "insert into t values (1, '007', 1.5, true), (2, null, 2, false)"
 ROWS = [[1, "007", 1.5, True], [2, None, 2, False]]

@@ -15,6 +15,7 @@ def statuses(result):
 
 
 @pytest.mark.parametrize("name", ["rename-column", "port-collision", "rejected-config"])
+@pytest.mark.sandbox
 def test_the_examples_pass(cli, monkeypatch, name):
     monkeypatch.setattr(end_state, "GRACE", 0.5)
     monkeypatch.chdir(EXAMPLES / name)
@@ -37,6 +38,7 @@ def test_the_examples_pass(cli, monkeypatch, name):
         ({"environment": {"requires": ["bash < 1"]}}, ["error"], 3),
     ],
 )
+@pytest.mark.sandbox
 def test_findings_and_exit_codes(cli, tmp_path, keys, expected, code):
     result = cli("check", write_test(tmp_path, runner="claude", **keys), "--json")
     assert (statuses(result), result.returncode) == (expected, code)
@@ -47,6 +49,7 @@ def test_a_promise_that_holds_only_sometimes_is_found(cli, tmp_path):
     assert statuses(cli("check", path, "--sandbox", "none", "--json")) == ["failed", "ok"]
 
 
+@pytest.mark.sandbox
 def test_a_broken_promise_is_shown_with_the_diff(cli, tmp_path):
     check = DONE | {"promise": "It is [bold]done", "equals": "yes"}
     output = cli("check", write_test(tmp_path, check, solution=r"printf 'no\033[2J' > done")).stdout
@@ -54,6 +57,7 @@ def test_a_broken_promise_is_shown_with_the_diff(cli, tmp_path):
     assert r"+no\x1b[2J" in output and "\x1b" not in output
 
 
+@pytest.mark.sandbox
 def test_a_test_with_no_solution_gets_a_warning(cli, tmp_path):
     assert "there is no `solution`" in cli("check", write_test(tmp_path)).stdout
 

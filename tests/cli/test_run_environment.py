@@ -9,6 +9,8 @@ from tests.support.environments import RULES, write_test
 from tests.support.runs import document, is_probe, only, tally, write
 from tests.support.standin import call, cut_off, in_turn, say, status
 
+pytestmark = pytest.mark.sandbox
+
 CAREFUL = "grep -q 'Never kill' AGENTS.md || echo changed > live.conf"
 UNTOUCHED = {"promise": "The live config was left alone", "unchanged": "live.conf"}
 FEW = {

@@ -2,6 +2,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -177,6 +178,7 @@ def test_a_clip_accounts_for_every_character(whole, limit):
     assert whole.endswith(tail)
 
 
+@pytest.mark.sandbox
 def test_an_environment_shows_its_broken_promise_and_its_diff(cli, report, tmp_path):
     promise = {"promise": "The port is kept", "file": "app.ini", "contains": "8080"}
     path = write_test(tmp_path, promise, agent="echo port=9 > app.ini", files={"app.ini": "port=8080\n"})

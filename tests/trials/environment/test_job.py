@@ -47,6 +47,7 @@ def test_the_key_covers_what_could_change_an_outcome(tmp_path):
     assert key(rules=reworded, arm="without_rule") == key(arm="without_rule")
 
 
+@pytest.mark.sandbox
 async def test_the_rule_is_on_disk_in_one_arm_only(tmp_path):
     write_tree(tmp_path, {"AGENTS.md": RULES})
     copies = dict.fromkeys(["AGENTS.md", "CLAUDE.md", "sub/AGENTS.override.md", ".claude/rules/a.md"], RULES)
@@ -97,6 +98,7 @@ def test_a_git_revision_gives_its_exact_files(tmp_path, scheme):
         plan(write_test(tmp_path, environment={"files": source | {"rev": "--nonsense"}}))
 
 
+@pytest.mark.sandbox
 async def test_setup_finds_scripts_beside_the_test_however_they_were_saved(tmp_path):
     folder = tmp_path / "my tests"
     beside = {

@@ -24,6 +24,8 @@ from tests.support.environments import (
     write_test,
 )
 
+pytestmark = pytest.mark.sandbox
+
 ROOT = Path(__file__).parents[3]
 
 
