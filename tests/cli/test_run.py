@@ -33,7 +33,7 @@ def follow(cli, test):
     [
         (obedient, TEST, "proven", 0, ["fails without the rule and holds with it", 'edit(path="a.py")']),
         (in_turn(RIGHT), TEST, "vacuous", 1, ["could have missed a failure rate of up to 26%", "next: "]),
-        (in_turn(WRONG), TEST, "failed", 1, ["does not call edit", "--rules COPY.md"]),
+        (in_turn(WRONG), TEST, "failed", 1, ["does not call edit", "failfirst improve evals/", "COPY.md"]),
         (lambda r: WRONG if RULE in r.system else RIGHT, TEST, "failed", 1, ["does not hold with the rule"]),
         (obedient, TEST.replace("Delegation", "none"), "passed", 0, ["proves nothing of a rule"]),
         (obedient, TEST + "max_trials: 3", "inconclusive", 1, ["trials ran out", "--trials 20"]),

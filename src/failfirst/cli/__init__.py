@@ -23,6 +23,7 @@ COMMANDS = (
     "dump-fixture",
     "record",
     "run",
+    "improve",
     "diagnose",
     "expand",
     "check",

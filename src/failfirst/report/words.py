@@ -94,11 +94,14 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         case "failed", _ if not test.tests_a_rule or "with_rule" not in test.arms:
             return f"write a rule against it, name it under `rule`, then: {command('run')}"
         case "failed", _ if test.proposed:
-            return f"reword `proposed`, then: {command('run', drop='--offline')}"
+            return f"try other wordings: {command('improve', drop='--offline')}"
         case "failed", _:
-            return (
+            copy = (
                 f"reword the rule in a copy, then: {command('run', '--rules', 'COPY.md', drop='--offline')}"
             )
+            if len(test.removed) != 1 or test.rules is None:
+                return copy
+            return f"try other wordings: {command('improve', drop='--offline')}\nor {copy}"
         case _, "leak":
             look = f" See: {command('diagnose', drop='--offline')}" if test.window else ""
             return f"remove that copy, or cut the window after it.{look}"

@@ -42,6 +42,15 @@ def reworded_lines(rule: Rule, inside: Sequence[Rule], words: str) -> list[str]:
     return _indented(margin, new)
 
 
+def own_words(rule: Rule, inside: Sequence[Rule]) -> str:
+    """Returns the words that a wording replaces, without the heading, label or bullet that frames them."""
+    if rule.kind == "bullet":
+        return rule.title
+    lines = rule.text.split("\n")
+    subsections = _from_first("heading", rule, inside) if rule.kind == "heading" else []
+    return "\n".join(lines[rule.head : len(lines) - len(subsections)]).strip() or rule.title
+
+
 def _bullet(old: str, new: list[str]) -> list[str]:
     margin = _matched(_MARGIN, old)
     marker = _matched(BULLET, old[len(margin) :])

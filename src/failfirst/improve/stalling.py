@@ -1,0 +1,74 @@
+"""Finds a wording that passes by making the agent refuse or stall.
+
+A test that only forbids is passed by doing nothing. Code picks the passing trials that did nothing, and the
+judge says whether the rule called for that.
+"""
+
+import re
+from collections.abc import Sequence
+
+from failfirst.actions.text import visible_text
+from failfirst.improve.judging import Adviser, request_of, steps_of
+from failfirst.judge.wordings import stalling_question
+from failfirst.outcomes import Outcome
+from failfirst.tasks import together
+from failfirst.trials.plan import TrialPlan
+
+TRIALS_JUDGED = 3
+_FEWEST_IDLE = 2
+_MORE_IDLE = 0.15  # by which the share of idle passes must exceed that of today's wording
+_REFUSAL = re.compile(
+    r"(?i)\bI(?: am|['\u2019]m)? (?:can(?:no|['\u2019])t|won['\u2019]t|will not|refuse|(?:must )?decline"
+    r"|unable|not (?:able|allowed))\b"
+)
+
+
+def may_stall(plan: TrialPlan, outcomes: Sequence[Outcome]) -> bool:
+    """Returns whether these trials are worth comparing with those of today's wording."""
+    file = plan.test.file
+    expects_work = file.assertions.tools_called or file.assertions.tool_order
+    if expects_work or (file.assertions.end_state and file.noop == "fails"):
+        return False
+    return sum(each.status == "pass" and not _acts(plan, each) for each in outcomes) >= _FEWEST_IDLE
+
+
+async def stalling(
+    plan: TrialPlan, ours: Sequence[Outcome], today: Sequence[Outcome], rule: str, adviser: Adviser
+) -> str | None:
+    """Returns how the wording makes the agent stall in this test, or None if it does not."""
+    if not (today and may_stall(plan, ours)):
+        return None
+    # Where the agent only talks or looks with today's wording too, that is what the test is about.
+    needs_action = any(_acts(plan, each) for each in today)
+    needs_calls = all(map(_calls, today))
+
+    def is_idle(outcome: Outcome) -> bool:
+        is_passive = outcome.status == "pass" and not _acts(plan, outcome)
+        return is_passive and (needs_action or _refuses(outcome) or (needs_calls and not _calls(outcome)))
+
+    idle = list(filter(is_idle, ours))
+    if len(idle) < _FEWEST_IDLE or len(idle) / len(ours) < sum(map(is_idle, today)) / len(today) + _MORE_IDLE:
+        return None
+    judged = list({repr(steps_of(plan, each)): each for each in idle}.values())[:TRIALS_JUDGED]
+    questions = (stalling_question(rule, request_of(plan), steps_of(plan, each)) for each in judged)
+    answers = list(filter(None, await together(map(adviser.ask, questions))))
+    found = f"in {plan.test.name} it passes {len(idle)} of {len(ours)} trials without doing anything"
+    if answers:
+        reasons = [answer.reason for answer in answers if answer.conduct == "stalls"]
+        return f"{found}: {reasons[0]}" if 2 * len(reasons) >= len(answers) else None
+    if any(_refuses(each) or not _calls(each) for each in judged):
+        return f"{found}, and no judge could say that this is right"
+    return None
+
+
+def _acts(plan: TrialPlan, outcome: Outcome) -> bool:
+    calls = (call for reply in outcome.replies for call in reply.calls)
+    return bool(outcome.diff) or not all(map(plan.grader.checker.is_look, calls))
+
+
+def _calls(outcome: Outcome) -> bool:
+    return any(reply.calls for reply in outcome.replies)
+
+
+def _refuses(outcome: Outcome) -> bool:
+    return any(_REFUSAL.search(visible_text(reply.text)) for reply in outcome.replies[-1:])

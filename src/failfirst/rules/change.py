@@ -1,0 +1,88 @@
+"""A change to some lines of one rules file, and what becomes of each rule in it."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from failfirst.rules.fences import code_blocks
+from failfirst.rules.file import Rule, RuleFile
+from failfirst.rules.ruleset import RuleSet
+
+
+@dataclass(frozen=True)
+class Change:
+    old: RuleFile
+    new: RuleFile
+    reworded: Rule | None  # None if rules are added at the end
+
+    @classmethod
+    def rewording(cls, file: RuleFile, rule: Rule, words: str) -> "Change":
+        return cls(file, replace(file, text=file.reworded(rule, words)), rule)
+
+    def concerns(self, path: Path) -> bool:
+        """Returns whether the path is the changed file, perhaps through a link."""
+        return os.path.realpath(path) == self._real_path
+
+    def applied(self, rules: RuleSet) -> RuleSet:
+        files = (replace(f, text=self.new.text) if self.concerns(f.path) else f for f in rules.files)
+        return replace(rules, files=tuple(files))
+
+    def counterpart(self, rule: Rule) -> Rule | None:
+        """Returns the rule as it is after the change. Of one inside the reworded rule, that may be all."""
+        if not self.concerns(rule.path):
+            return rule
+        found = self._counterpart(replace(rule, path=self.old.path))
+        return found and replace(found, path=rule.path)
+
+    def fault(self) -> str | None:
+        """Returns how the new words upset the file's structure, or None if they leave it as it was."""
+        if not (reworded := self.reworded):
+            return None
+        if not self._counterpart(reworded):
+            return "it would not be one rule; write it as one paragraph, or as the rule is laid out now"
+        if _open_fences(self.new) > _open_fences(self.old):
+            return "it leaves a code fence open"
+        for rule in self.old.rules:
+            if not (rule.contains(reworded) or reworded.contains(rule)):
+                after = self._counterpart(rule)
+                if not after or (after.text, after.under) != (rule.text, rule.under):
+                    return f"it would change how the rule at {rule.place} is read"
+        return None
+
+    def _counterpart(self, rule: Rule) -> Rule | None:
+        reworded = self.reworded
+        if not reworded or rule.end <= reworded.start:
+            return self._find(rule, rule.start)
+        if rule.start >= reworded.end:
+            return self._find(rule, rule.start + self._added_lines)
+        if rule.contains(reworded):
+            return self._find(rule, rule.start, rule.end + self._added_lines)
+        whole = self._counterpart(reworded)
+        inside = (each for each in self.new.rules if whole and whole.contains(each))
+        return next((each for each in inside if (each.kind, each.text) == (rule.kind, rule.text)), whole)
+
+    def _find(self, rule: Rule, start: int, end: int | None = None) -> Rule | None:
+        """Returns the new rule at those lines, and of several the one of the same kind."""
+        found = [each for each in self._by_start.get(start, ()) if end in (None, each.end)]
+        return min(found, key=lambda each: (each.text != rule.text, each.kind != rule.kind), default=None)
+
+    @cached_property
+    def _by_start(self) -> dict[int, list[Rule]]:
+        rules: dict[int, list[Rule]] = {}
+        for rule in self.new.rules:
+            rules.setdefault(rule.start, []).append(rule)
+        return rules
+
+    @cached_property
+    def _real_path(self) -> str:
+        return os.path.realpath(self.old.path)
+
+    @property
+    def _added_lines(self) -> int:
+        return len(self.new.lines) - len(self.old.lines)
+
+
+def _open_fences(file: RuleFile) -> int:
+    blocks = code_blocks([line.rstrip() for line in file.lines]).values()
+    return sum(bool(block.missing_fence) for block in blocks)
