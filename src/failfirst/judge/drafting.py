@@ -102,7 +102,7 @@ def _schema(provider: str) -> _Schema:
     schema = _object({"wrong": _TEXT, "obeys": _EXAMPLES, "breaks": _EXAMPLES, "assertions": assertions})
     if provider == "anthropic":  # it refuses bounds on a list
         return schema
-    # Without bounds a small model gives one example, or goes on without end. One of its breaking examples
+    # Without bounds a small model gives one example, and nothing makes it stop. One of its breaking examples
     # tends to be the bad reply.
     bounded: _Schema = _with_short_lists(schema)
     bounded["properties"]["obeys"] |= {"minItems": 2, "maxItems": 4}
