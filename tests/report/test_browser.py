@@ -6,6 +6,7 @@ from failfirst.conversation.messages import Image, Message, Text, Thinking, Tool
 from failfirst.conversation.replies import Reply
 from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.store.results import RuleRef
+from tests.support import scanned
 from tests.support.browser import CHROMIUM, chromium
 from tests.support.stored import add_run, add_search, messages, result, window
 
@@ -135,3 +136,18 @@ def test_a_link_opens_the_history_where_the_window_does(store, visit):
     page.get_by_text("Read the window of 149 messages").click()
     page.get_by_text("Text 152.").wait_for()
     assert 0 < page.get_by_text("Text 152.").bounding_box()["y"] < page.viewport_size["height"]
+
+
+def test_a_scan_alone_gives_a_page_whose_texts_stay_texts(cli, visit):
+    scanned.write_project()
+    scanned.write_chat("a", f"> {MARKUP}", "git push", ("ls", scanned.REJECTED + MARKUP))
+    scanned.write_chat("b", "git status", day="2026-06-01")
+    scanned.scanned(cli)
+    page = visit()
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.evaluate(OPEN_ALL)
+    assert page.locator(".scanned tbody tr").inner_text().split()[:3] == ["1", "Leave", "pushing"]
+    assert page.locator("#check-0 .plot circle").count() == 2
+    assert page.locator("#check-0 .finding .block").all_inner_texts() == [AS_TEXT, "git push"]
+    assert AS_TEXT in page.locator("#corrections").inner_text() and page.locator("img, i").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
