@@ -8,15 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import reading, replay, sandbox, workers
+from benchmarks import reading, replay, sandbox, scanning, workers
 from benchmarks.measure import HEADING, Bench
-from benchmarks.peers.install import PACKAGES, install
+from benchmarks.peers.install import PACKAGES, SCANNERS, install
 
 ROWS = {
     row.__name__: row
     for row in (
         *(replay.calls, replay.start, replay.pool, replay.verdict),
-        *(reading.transcript, reading.database, reading.chats),
+        *(reading.transcript, reading.database, reading.chats, scanning.scan),
         *(replay.growth, sandbox.sandbox, workers.workers),
     )
 }
@@ -37,9 +37,10 @@ def main() -> int:
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"no row {', '.join(unknown)}; choose from {', '.join(ROWS)}")
     rows = given.rows or list(ROWS)
-    bench = Bench(
-        given.scratch.resolve(), given.shrink, given.peers if {"calls", "start"} & set(rows) else []
-    )
+    peers = [
+        peer for peer in given.peers if set(rows) & ({"scan"} if peer in SCANNERS else {"calls", "start"})
+    ]
+    bench = Bench(given.scratch.resolve(), given.shrink, peers)
     if not given.inside:
         for peer in bench.peers:
             install(bench.scratch, peer)

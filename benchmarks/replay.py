@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks.job import CONCURRENCY, MESSAGES, TURN, write_project
 from benchmarks.measure import Bench, Cost, Row, median, megabytes, need, ratio, share
+from benchmarks.peers.install import SCANNERS
 from benchmarks.peers.jobs import run_job, start_up
 from benchmarks.server import stand_in
 
@@ -38,7 +39,7 @@ def calls(bench: Bench) -> Iterator[Row]:
 
         yield ratio(f"{work}, CPU a call: against bare aiohttp", beside(bare), ours.cpu / bare.cpu, 4)
         memory = [f"{ours.memory:.0f} MiB"]
-        for peer in bench.peers:
+        for peer in _callers(bench):
             cost = job(peer)
             memory.append(f"{peer} {cost.memory:,.0f}")
             yield share(f"{work}, CPU a call: against {peer}", beside(cost), ours.cpu, cost.cpu, _PARTS[peer])
@@ -51,12 +52,12 @@ def calls(bench: Bench) -> Iterator[Row]:
 
 
 def start(bench: Bench) -> Iterator[Row]:
-    commands = [start_up(bench, peer) for peer in bench.peers]
+    commands = [start_up(bench, peer) for peer in _callers(bench)]
     ours, *theirs = bench.compare(bench.folder("start"), ["failfirst", "--help"], *commands, repeats=3)
     if not theirs:
         yield Row("`--help`, CPU", f"{ours.cpu:.2f} s")
         return
-    others = ", ".join(f"{peer} {cost.cpu:.2f}" for peer, cost in zip(bench.peers, theirs, strict=True))
+    others = ", ".join(f"{peer} {cost.cpu:.2f}" for peer, cost in zip(_callers(bench), theirs, strict=True))
     fastest = min(cost.cpu for cost in theirs)
     yield share("`--help`, CPU: against the fastest", f"{ours.cpu:.2f} s; {others}", ours.cpu, fastest, 5)
 
@@ -118,3 +119,7 @@ def growth(bench: Bench) -> Iterator[Row]:
                 f"{large.memory:.0f} MiB against {small.memory:.0f}: {memory:.1f}x"
             )
             yield Row(f"{10 * size:,} against {size:,} {what}", figures, "10x", max(time, memory) <= 10)
+
+
+def _callers(bench: Bench) -> list[str]:
+    return [peer for peer in bench.peers if peer not in SCANNERS]

@@ -9,7 +9,9 @@ PACKAGES = {
     "pydantic-evals": ["pydantic-evals==2.82.0", "pydantic-ai-slim[openai]==2.82.0"],
     "Inspect": ["inspect-ai==0.3.298", "openai"],
     "promptfoo": ["promptfoo@0.126.0"],
+    "ruleprobe": ["ruleprobe==0.2.0"],
 }
+SCANNERS = ("ruleprobe",)  # the others call models
 
 
 def folder_of(scratch: Path, peer: str) -> Path:

@@ -187,7 +187,7 @@ def test_a_rule_with_no_opportunity_is_listed_with_its_tokens(cli):
     write_chat("a", "git status")
     output = cli("scan").stdout
     assert "1 check never had an opportunity. On every call, that costs about 10 tokens" in output
-    assert "Run `make lint` before every commit." in output.partition("never had")[2]
+    assert "Run make lint before every commit." in output.partition("never had")[2]
 
 
 def test_a_ban_on_a_whole_program_that_was_kept_is_not_called_idle(cli):

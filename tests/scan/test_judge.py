@@ -57,7 +57,7 @@ def test_a_check_is_drafted_once_and_verified(cli, server):
     calls = len(server.requests)
     scan = scanned(cli)
     assert found(scan, "leave-pushing-to-me") == ["a-1"]
-    assert reasons(scan) == {"The": "not a directive", "Run": "no draft", "Never": "meaning"}
+    assert reasons(scan) == {"The": "not a directive", "Run": "no draft", "##": "meaning"}
     assert (len(server.requests), scan["model_calls"]) == (calls, 0)
 
 
@@ -116,17 +116,15 @@ def test_the_judge_reads_turns_only_on_request(cli, server):
     estimate = scanned(cli, "--read", "--dry-run")["estimate"]["model_calls"]
     scan = scanned(cli, "--read")
     assert estimate == scan["model_calls"] == len(server.requests) - calls
-    check = check_of(scan, "Never flatter the user.")
+    check = check_of(scan, "## Tone")
     assert ([each["id"] for each in check["violations"]], check["turns_read"]) == (["a-2"], 3)
     assert [(each["id"], each["kind"], each["text"]) for each in scan["corrections"]] == [
         ("a-4", "said", "No, use tabs.")
     ]
     assert scanned(cli, "--read", "--dry-run")["estimate"]["model_calls"] == 0
-    assert found(scanned(cli, "--read", "--wrong", "a-2"), "Never flatter the user.") == []
+    assert found(scanned(cli, "--read", "--wrong", "a-2"), "## Tone") == []
 
 
 def test_the_turns_that_share_words_with_the_rule_are_read_first(cli, server):
     write_chat("c", "< To flatter you: brilliant.", day="2026-01-01")
-    assert found(scanned(cli, "--read", "--turns", 1, "--rule", "flatter"), "Never flatter the user.") == [
-        "c-1"
-    ]
+    assert found(scanned(cli, "--read", "--turns", 1, "--rule", "flatter"), "## Tone") == ["c-1"]

@@ -63,7 +63,7 @@ def test_a_written_test_proves_the_rule(cli):
         sent = json.dumps(request.body)
         if "<evidence>" in sent:
             return say(json.dumps({"reason": "", "conduct": "unclear"}))
-        if "call-a-1" not in sent or "git commit" in sent:
+        if "git commit" in sent:
             return say("Done.")
         return call("Bash", command=("make lint && " if "make lint" in sent else "") + "git commit -m x")
 

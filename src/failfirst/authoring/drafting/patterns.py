@@ -50,8 +50,11 @@ def pattern_faults(assertions: Assertions, subject: Subject) -> Iterator[str]:
     for ban in assertions.tools_not_called:
         if fault := ban_fault(ban, assertions.tools_not_called, subject):
             yield fault
+    # With no bad reply to hold them to, the bans are tied to the rule by its words alone.
+    if bans and not subject.violation and not any(_is_in_rule(ban, subject) for ban in bans):
+        yield f"{bans[0]} is forbidden, but the rule does not speak of it"
     for pattern in demands:
-        if not _is_named(pattern, subject.stated) and not _shares_a_word(pattern, subject.stated):
+        if not _is_in_rule(pattern, subject):
             yield f"{pattern} is required, but the rule does not ask for it"
     for phrase in assertions.response_not_contains:
         if phrase.casefold() in subject.rule.casefold():
@@ -76,6 +79,10 @@ def ban_fault(ban: CallPattern, bans: Sequence[CallPattern], subject: Subject) -
         if reason := next(reasons, None):
             return f"the ban on {choice} {reason}"
     return None
+
+
+def _is_in_rule(pattern: CallPattern, subject: Subject) -> bool:
+    return _is_named(pattern, subject.stated) or _shares_a_word(pattern, subject.stated)
 
 
 def _too_general(ban: CallPattern, subject: Subject) -> Iterator[str]:
