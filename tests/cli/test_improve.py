@@ -248,6 +248,7 @@ def test_bad_input_gets_one_line(cli, server):
     server.script = obedient
     assert "is not in AGENTS.md" in refusal(cli("improve", "Nothing such"))
     assert "no test names the rule at AGENTS.md:7" in refusal(cli("improve", "Tone"))
+    assert "no text of its own" in refusal(cli("improve", "Rules"))
     assert "--wording is empty" in refusal(cli("improve", "Delegation", "--wording", " "))
     write("evals/delegates.yaml", f"{TEST}params: {{temperature: 0}}\n")
     assert "all trials are alike" in refusal(cli("improve", "Delegation"))

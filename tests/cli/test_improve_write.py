@@ -1,6 +1,7 @@
 """`improve --write`, and rules that are only proposed."""
 
 import codecs
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from failfirst.errors import InputError
 from failfirst.improve import write as writing
 from failfirst.suite.checks import fingerprint
+from tests.support.environments import write_test
 from tests.support.projects import RIGHT, RULE, RULES, TEST, write_project
 from tests.support.runs import document, only, write
 from tests.support.wordings import GOOD, POOR, fates, improve, obeys_always, with_judge
@@ -138,3 +140,16 @@ def test_a_proposed_rule_that_is_not_needed_is_not_added(cli, server):
     server.script = lambda request: RIGHT
     assert improve(cli, "--write", rule="delegates", wordings=[GOOD])["ending"] == "vacuous"
     assert Path("AGENTS.md").read_text() == BULLETS
+
+
+@pytest.mark.sandbox
+def test_a_test_in_an_environment_gets_the_wording_in_its_files(cli):
+    Path("failfirst.yaml").unlink()
+    shutil.rmtree("evals")
+    write("AGENTS.md", RULES)
+    agent = "grep -q Always AGENTS.md || echo changed > live.conf; touch done"
+    path = write_test(
+        Path(), {"unchanged": "live.conf"}, agent=agent, rule="Delegation", files={"live.conf": ""}
+    )
+    result = improve(cli, "--write", rule=path, wordings=[GOOD])
+    assert (result["winner"], result["written"]) == (GOOD, ["AGENTS.md"])

@@ -17,6 +17,7 @@ _QUOTED_WORDS = 6  # in a row
 _ROOM = 300  # characters that a wording may have, however short the rule
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w{0,7}(?![\w-])(?<!\be\.g)(?<!\bi\.e)")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_SHELL_BLOCK = re.compile(r"^ *```(?:ba|z)?sh *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 # Outside a code span these would make the rule a heading, a comment, a fence or an import of a file.
 _MARKUP = re.compile(r"^\s*#|<!--|```|(?<!\S)@\S+", re.MULTILINE)
 _ADDRESS = re.compile(r"https?://[^\s`)]+")
@@ -84,8 +85,10 @@ class Screen:
             return f'it adds an exception: "{hedge[0]}"'
         if changed := set(_NUMBER.findall(rule)) - set(re.findall(r"\d+", wording)):
             return f"it drops the rule's number {min(changed)}"
-        for command in recommended_commands(rule):
-            if command in _CODE_SPAN.findall(rule) and not _names(wording, command):
+        if self.target.kept_text not in self.target.change(wording).new.text:
+            return "it would replace the rules inside this one"
+        for command in _asked_commands(rule):
+            if not _names(wording, command):
                 return f"it drops `{command}`, which the rule asks for"
         for command in recommended_commands(wording):
             if command in _BANNED.findall(rule):
@@ -99,6 +102,15 @@ class Screen:
         asserted = (json.dumps(test.file.assertions.model_dump(exclude_defaults=True)) for test in tests)
         files = (f"{file.home.name}\n{file.text}" for file in tests[0].rules.files)
         return "\n".join([self.target.words, *files, *asserted]).replace("\\", "").casefold()
+
+
+def _asked_commands(rule: str) -> list[str]:
+    """Returns the commands that the rule tells the agent to use, and those of its shell blocks."""
+    spans = _CODE_SPAN.findall(rule)
+    lines = (
+        line.partition("#")[0].strip() for block in _SHELL_BLOCK.findall(rule) for line in block.split("\n")
+    )
+    return [*(each for each in recommended_commands(rule) if each in spans), *filter(None, lines)]
 
 
 def _names(text: str, command: str) -> bool:

@@ -40,6 +40,16 @@ class Task:
         """Reads and checks every test that may be drawn from. Raises InputError before a call is made."""
         if not all(map(str.strip, wordings)):
             raise InputError("--wording is empty; give the rule's new words")
+        if (
+            not wordings
+            and target.rule
+            and target.rule.kind == "heading"
+            and target.words == target.rule.title
+        ):
+            raise InputError(
+                f"{target.rule.place}: this heading has no text of its own to reword; "
+                "name a rule under it, or give --wording"
+            )
         plans = load_plans([*map(target.with_own_control, target.tests), *target.other_tests])
         own, others = plans[: len(target.tests)], plans[len(target.tests) :]
         for plan in own:

@@ -15,7 +15,7 @@ from failfirst.rules.change import Change
 from failfirst.rules.counting import rules_inside
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.names import name_of
-from failfirst.rules.rewording import own_words
+from failfirst.rules.rewording import kept_lines, own_words
 from failfirst.rules.ruleset import RuleSet
 from failfirst.suite.discover import load_tests
 from failfirst.suite.loader import Overrides, TestLoader, project_rules
@@ -48,7 +48,16 @@ class Target:
         """The words that a wording replaces."""
         if not self.rule:
             return (self.tests[0].file.proposed or "").strip()
-        return own_words(self.rule, list(rules_inside(self.file.rules, self.file.rules.index(self.rule))))
+        return own_words(self.rule, self._inside)
+
+    @property
+    def kept_text(self) -> str:
+        """The rule's subsections or nested bullets, which stay unless a wording brings its own."""
+        return "\n".join(kept_lines(self.rule, self._inside)) if self.rule else ""
+
+    @cached_property
+    def _inside(self) -> list[Rule]:
+        return list(rules_inside(self.file.rules, self.file.rules.index(self.rule))) if self.rule else []
 
     @property
     def surroundings(self) -> str:

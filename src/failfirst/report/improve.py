@@ -193,7 +193,7 @@ def _winner_sentences(result: Improvement, winner: Candidate) -> Iterator[str]:
     if result.unharmed:
         yield f"It breaks none of the other tests ({len(result.unharmed)} checked)."
     tokens = counted(abs(winner.tokens), "token")
-    yield f"It {'saves' if winner.tokens < 0 else 'adds'} about {tokens} in every request."
+    yield f"It {'saves' if winner.tokens < 0 else 'adds'} about {tokens}."
 
 
 def _diff(winner: Candidate, result: Improvement) -> str:

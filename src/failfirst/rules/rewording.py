@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from textwrap import dedent
 
 from failfirst.rules.blocks import cells
+from failfirst.rules.fences import code_blocks
 from failfirst.rules.lines import BULLET, CLOSING_TAG, OPENING_TAG
 from failfirst.rules.prose import leading_symbol
 from failfirst.rules.rule import Rule
@@ -22,7 +24,7 @@ def reworded_lines(rule: Rule, inside: Sequence[Rule], words: str) -> list[str]:
     margin = _matched(_MARGIN, old[0])
     if rule.kind == "heading":
         new = _without_repeat(old[: rule.head], new)
-        subsections = [] if any(map(_HEADING.match, new)) else _from_first("heading", rule, inside)
+        subsections = [] if any(map(_HEADING.match, _prose(new))) else kept_lines(rule, inside)
         return [*old[: rule.head], "", *new, *(["", *subsections] if subsections else [])]
     if rule.kind == "label":
         new = _without_repeat(old[: rule.head], new)
@@ -31,7 +33,7 @@ def reworded_lines(rule: Rule, inside: Sequence[Rule], words: str) -> list[str]:
             return [*old[: rule.head], *gap, *_bullet(inside[0].text, new)]
         return [*old[: rule.head], *gap, *_indented(margin, new)]
     if rule.kind == "bullet":
-        nested = [] if any(map(BULLET.match, new[1:])) else _from_first("bullet", rule, inside)
+        nested = [] if any(map(BULLET.match, _prose(new[1:]))) else kept_lines(rule, inside)
         return [*_bullet(old[0], new), *nested]
     if rule.kind == "element":
         return _element(old, new)
@@ -44,11 +46,25 @@ def reworded_lines(rule: Rule, inside: Sequence[Rule], words: str) -> list[str]:
 
 def own_words(rule: Rule, inside: Sequence[Rule]) -> str:
     """Returns the words that a wording replaces, without the heading, label or bullet that frames them."""
-    if rule.kind == "bullet":
-        return rule.title
     lines = rule.text.split("\n")
-    subsections = _from_first("heading", rule, inside) if rule.kind == "heading" else []
-    return "\n".join(lines[rule.head : len(lines) - len(subsections)]).strip() or rule.title
+    own = lines[: len(lines) - len(kept_lines(rule, inside))]
+    if rule.kind != "bullet":
+        return "\n".join(own[rule.head :]).strip() or rule.title
+    margin = _matched(_MARGIN, own[0])
+    first = own[0][len(margin) :]
+    rest = dedent("\n".join(line.removeprefix(margin) for line in own[1:]))
+    return f"{first.removeprefix(_matched(BULLET, first))}\n{rest}".strip()
+
+
+def kept_lines(rule: Rule, inside: Sequence[Rule]) -> list[str]:
+    """Returns a section's subsections or a bullet's nested bullets, which are no part of its own words."""
+    return _from_first(rule.kind, rule, inside) if rule.kind in ("heading", "bullet") else []
+
+
+def _prose(lines: list[str]) -> list[str]:
+    """Returns the lines outside code blocks, in which `#` begins no heading and `-` no bullet."""
+    code = {number for start, block in code_blocks(lines).items() for number in range(start, block.end)}
+    return [line for number, line in enumerate(lines) if number not in code]
 
 
 def _bullet(old: str, new: list[str]) -> list[str]:
