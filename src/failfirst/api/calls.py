@@ -80,6 +80,7 @@ async def run_async(
     rare: bool = False,
     review: bool = False,
     max_calls: int | None = None,
+    runner: str | None = None,
 ) -> Run:
     """Run the tests in those files and folders, or the project's, and give each a verdict."""
     _check_positive(trials=trials)
@@ -96,7 +97,7 @@ async def run_async(
 
     def load() -> SuiteRun:
         wanted = [tags] if isinstance(tags, str) else tags
-        tests = load_tests(list(map(Path, paths)), _overrides(model, base_url, rules), tags=wanted)
+        tests = load_tests(list(map(Path, paths)), _overrides(model, base_url, rules, runner), tags=wanted)
         return SuiteRun(tests, options, Rigour(trials=trials, rare=rare, review=review), full)
 
     result = await (await asyncio.to_thread(load)).run()
@@ -153,8 +154,10 @@ diagnose = blocking(diagnose_async)
 expand = blocking(expand_async)
 
 
-def _overrides(model: str | None, base_url: str | None, rules: StrPath | None) -> Overrides:
-    return Overrides(model, base_url, () if rules is None else [Path(rules)])
+def _overrides(
+    model: str | None, base_url: str | None, rules: StrPath | None, runner: str | None = None
+) -> Overrides:
+    return Overrides(model, base_url, () if rules is None else [Path(rules)], runner=runner)
 
 
 def _text(value: StrPath | int | None) -> str | None:

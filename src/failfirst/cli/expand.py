@@ -22,6 +22,8 @@ def command(
     dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
+    runner: shared.Runner = None,
+    sandbox: shared.Sandbox = "bwrap",
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:
@@ -44,11 +46,13 @@ def command(
         export=export,
         max_cost=None if dry_run else max_cost,
         max_calls=max_calls,
+        sandbox=sandbox,
         scheduler=scheduler,
     )
-    expand_run = ExpandRun(load_test(test, Overrides(model, base_url, rules or ())), options, step, exact)
+    overrides = Overrides(model, base_url, rules or (), runner=runner)
+    expand_run = ExpandRun(load_test(test, overrides), options, step, exact)
     shared.estimate_first(
-        lambda: estimate_search(expand_run.plan, options, step, exact), dry_run, offline, as_json
+        lambda: estimate_search(expand_run, options, step, exact), dry_run, offline, as_json
     )
     try:
         shared.until_interrupted(expand_run.run(), lambda: probe_lines(expand_run.probes))
@@ -59,7 +63,14 @@ def command(
             print_json(expansion_json(expansion, expansion_summary(expansion)))
         elif expansion:
             flags = shared.carried(
-                rules, model=model, base_url=base_url, offline=offline, step=step, exact=exact
+                rules,
+                sandbox,
+                model=model,
+                base_url=base_url,
+                runner=runner,
+                offline=offline,
+                step=step,
+                exact=exact,
             )
             print_lines(expansion_lines(expansion, str(test), flags))
     raise typer.Exit(expansion.exit_code if expansion else INTERRUPTED)

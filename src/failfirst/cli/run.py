@@ -33,6 +33,7 @@ def command(
     dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
+    runner: shared.Runner = None,
     sandbox: shared.Sandbox = "bwrap",
     keep: shared.Keep = False,
     scheduler: shared.Scheduler = None,
@@ -51,6 +52,7 @@ def command(
         sandbox,
         model=model,
         base_url=base_url,
+        runner=runner,
         offline=offline,
         full=full,
         rare=rare,
@@ -70,7 +72,7 @@ def command(
             keep=keep,
             scheduler=scheduler,
         )
-        overrides = Overrides(model, base_url, rules or (), control=not no_control)
+        overrides = Overrides(model, base_url, rules or (), control=not no_control, runner=runner)
         tests = load_tests(paths or (), overrides, tags=tags or (), keyword=keyword)
         rigour = Rigour(trials=trials, rare=rare, review=review)
         run, selection = run_tests(tests, options, rigour, output, full=full, changed=changed)

@@ -40,6 +40,10 @@ Sandbox = Annotated[
     Literal["bwrap", "none"],
     Option("--sandbox", help="With `none`, commands run on this machine, uncontained."),
 ]
+Runner = Annotated[
+    str | None,
+    Option("--runner", help="The agent in environments: builtin, claude, codex or pi.", metavar="NAME"),
+]
 Keep = Annotated[bool, Option("--keep", help="Leave the files of each environment trial that fails.")]
 Scheduler = Annotated[
     str | None,

@@ -8,26 +8,29 @@ from failfirst.errors import RunStopped
 from failfirst.experiments.diagnose import MOST_JUDGED, available_history, diagnose
 from failfirst.experiments.draw import draw_trial
 from failfirst.experiments.estimate import replaying
+from failfirst.experiments.expand import ExpandRun
 from failfirst.experiments.pricing import Calls, Estimate
 from failfirst.experiments.search import Purpose, Search
 from failfirst.experiments.trial_cost import TrialCost
 from failfirst.sampling.options import Options
 from failfirst.store.results import Tally
 from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import TrialPlan
 
 _MOST_TRIALS = 48  # at one length: its probe and its confirmation
 
 
 async def estimate_search(
-    plan: HistoryPlan, options: Options, step: int | None, exact: bool
+    search: ExpandRun, options: Options, step: int | None, exact: bool
 ) -> list[Estimate]:
     """Plays the search on the stored samples, and then as if failure began at a third of the history.
 
     "At most" is the lengths of that search and of one that finds nothing, each with all of its trials.
     """
+    plan = search.plan
     whole, warnings = await available_history(plan)
     start = len(plan.window.messages)
-    windows: dict[int, HistoryPlan] = {}
+    windows: dict[int, TrialPlan] = {}
     async with replaying(options) as context:
         sampler = context.sampler(plan.test)
 
@@ -36,7 +39,7 @@ async def estimate_search(
 
             async def draw(length: int, purpose: Purpose, count: int) -> Tally:
                 if length not in windows:
-                    windows[length] = plan.with_window(last(whole, length))
+                    windows[length] = search.trials.with_window(last(whole, length))
                 tally = Tally()
                 for number in range(drawn[length, purpose], drawn[length, purpose] + count):
                     if not (options.fresh or new):

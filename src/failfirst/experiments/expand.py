@@ -20,6 +20,7 @@ from failfirst.suite.test import Test
 from failfirst.tasks import together
 from failfirst.trials.context import open_context
 from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import TrialPlan, load_with_history
 
 _STOPS: dict[str, Ending] = {"budget": "budget", "missing": "missing"}
 
@@ -32,23 +33,23 @@ class ExpandRun:
             raise InputError("--step takes fixed steps only, and --exact narrows; give one of them")
         if step is not None and step < 1:
             raise InputError("--step must be 1 or more")
-        self.plan = HistoryPlan.load(replace(test, arms=("without_rule",)))
-        self.plan.check_ending()
+        self.trials = load_with_history(replace(test, arms=("without_rule",)))
+        self.plan = self.trials if isinstance(self.trials, HistoryPlan) else self.trials.history
         if not self.plan.window.messages:
             raise InputError(f"{test.yaml.place('history')}: only a `history_file` can be expanded; add one")
-        if setting := self.plan.not_random:
+        if setting := self.trials.not_random:
             raise InputError(
                 f"{test.yaml.place('params')}: with `{setting}` every trial is the same, and a search needs "
                 "independent ones; remove that parameter"
             )
-        endpoints = self.plan.endpoint, self.plan.grader.judge
+        endpoints = self.trials.endpoint, self.trials.grader.judge
         if options.max_cost is not None and not options.offline:
             require_prices(endpoints)
         self.whole: Conversation = self.plan.fixture
         self._search: Search | None = None
         self.result: Expansion | None = None
         self._options, self._step, self._exact = options, step, exact
-        self._windows: dict[int, HistoryPlan] = {}
+        self._windows: dict[int, TrialPlan] = {}
         self._outcomes: dict[int, list[Outcome]] = {}
         self._drawn: Counter[tuple[int, Purpose]] = Counter()
         self._warnings = list(self.plan.notes)
@@ -90,7 +91,7 @@ class ExpandRun:
 
     async def _draw(self, length: int, purpose: Purpose, count: int) -> Tally:
         if length not in self._windows:
-            self._windows[length] = self.plan.with_window(last(self.whole, length))
+            self._windows[length] = self.trials.with_window(last(self.whole, length))
         window, first = self._windows[length], self._drawn[length, purpose]
         self._drawn[length, purpose] += count
         numbers = range(first, first + count)
@@ -117,7 +118,8 @@ class ExpandRun:
         test = self.plan.test
         probes = self.probes
         # A copy of the rule in a longer window could be why that window passed.
-        shown = self._windows.get(length or max((p.length for p in probes if p.passed), default=0), self.plan)
+        longest_passing = max((probe.length for probe in probes if probe.passed), default=0)
+        shown = self._windows.get(length or longest_passing, self.trials)
         leaks = shown.leaks
         self.result = Expansion(
             name=test.name,

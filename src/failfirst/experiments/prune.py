@@ -9,7 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -34,6 +34,7 @@ from failfirst.trials.executor import Executor
 from failfirst.trials.history.plan import HistoryPlan
 from failfirst.trials.local import on_this_machine
 from failfirst.trials.plan import TrialPlan, load_plans
+from failfirst.trials.resumed.plan import ResumedPlan
 
 _STREAMS = (STREAM, f"{STREAM}/seeded")
 
@@ -91,6 +92,7 @@ def _plans(project: Project, store: Store) -> tuple[list[TrialPlan], str]:
     for path, test in zip(paths, tests, strict=True) if settings else ():
         variants = [test]
         for setting in settings:
+            setting = setting if test.file.environment else replace(setting, runner=None)
             with suppress(InputError):  # the flags may have been meant for other tests
                 variants += [each for each in load_tests([path], setting) if _differs(each, variants)]
         loaded: list[TrialPlan] = []
@@ -99,7 +101,7 @@ def _plans(project: Project, store: Store) -> tuple[list[TrialPlan], str]:
                 loaded += load_plans([variant])
         plans += loaded or load_plans([test])
     for plan in list(plans):
-        if isinstance(plan, HistoryPlan):
+        if isinstance(plan, HistoryPlan | ResumedPlan):
             try:
                 if len((whole := plan.whole_history()).messages) > plan.length:
                     plans.append(plan.with_window(whole))
@@ -110,8 +112,12 @@ def _plans(project: Project, store: Store) -> tuple[list[TrialPlan], str]:
     return plans, unreplayable
 
 
+def _setting(test: Test) -> object:
+    return dict(test.model), test.rules, test.file.runner
+
+
 def _differs(test: Test, others: Sequence[Test]) -> bool:
-    return all((dict(test.model), test.rules) != (dict(other.model), other.rules) for other in others)
+    return all(_setting(test) != _setting(other) for other in others)
 
 
 async def _usable_keys(plans: Sequence[TrialPlan], store: Store) -> set[str]:

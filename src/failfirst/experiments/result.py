@@ -14,7 +14,7 @@ from failfirst.outcomes import Arm, Outcome
 from failfirst.rules.file import RuleFile
 from failfirst.store.results import Cause, Effect, RuleRef, TestResult, Verdict, Window
 from failfirst.trials.history.plan import HistoryPlan
-from failfirst.trials.plan import TrialPlan
+from failfirst.trials.plan import TrialPlan, history_of
 from failfirst.trials.sampler import TrialSampler
 
 
@@ -76,15 +76,15 @@ def describe(
         samples=plan.key(test.arms[-1])[:16] if effect else "",
         can_draw_more=can_draw_more,
     )
-    if not isinstance(plan, HistoryPlan):
+    if not (history := history_of(plan)):
         return result
-    window = plan.window
-    digest = stored(replace(window, messages=[*window.messages, *plan.inline]))
+    window = history.window
+    digest = stored(replace(window, messages=[*window.messages, *history.inline]))
     return replace(
         result,
         window=Window(len(window.messages), window.older, digest),
-        repairs=plan.repairs,
-        older_history=_older_history(plan),
+        repairs=history.repairs,
+        older_history=_older_history(history),
     )
 
 

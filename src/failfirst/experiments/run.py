@@ -20,8 +20,7 @@ from failfirst.store.results import Diagnosis, Run, TestResult
 from failfirst.suite.test import Test
 from failfirst.tasks import together
 from failfirst.trials.context import RunContext, open_context
-from failfirst.trials.history.plan import HistoryPlan
-from failfirst.trials.plan import load_plans
+from failfirst.trials.plan import history_of, load_plans
 
 
 class SuiteRun:
@@ -85,8 +84,8 @@ class SuiteRun:
         await test_run.run()
         test_run.export()
         self._results[test_run] = result = test_run.result()
-        if isinstance(test_run.plan, HistoryPlan) and result.verdict == "vacuous":
-            self._diagnoses[test_run] = await diagnose(test_run.plan)
+        if (history := history_of(test_run.plan)) and result.verdict == "vacuous":
+            self._diagnoses[test_run] = await diagnose(history)
 
     async def _settle_rules(self, places: asyncio.Semaphore) -> None:
         """Draws further pairs where a rule's tests, taken together, are close to showing an effect."""

@@ -83,6 +83,7 @@ def _plan(test: Test) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
     if not file.environment:
         return None, [], _history_warnings(test)
     fixture = environment_fixture(test)
+    warnings = [*fixture.notes, *(_history_warnings(test) if file.has_history else ())]
 
     def way(claim: str, command: str, passes: bool) -> _Way:
         script = authors_script(test, command, fixture.files) if command else Script("true")
@@ -91,11 +92,10 @@ def _plan(test: Test) -> tuple[EnvironmentFixture | None, list[_Way], list[str]]
 
     if not file.assertions.end_state:
         warning = "only a model's replies are asserted on, so nothing here can tell right from wrong"
-        return fixture, [way("the environment starts", "", True)], [*fixture.notes, warning]
+        return fixture, [way("the environment starts", "", True)], [*warnings, warning]
     ways = [way(f"doing nothing {file.noop}", "", file.noop == "passes")]
     ways += [way("the solution passes", file.solution, True)] if file.solution else []
     ways += [way("a wrong way fails", command, False) for command in file.wrong]
-    warnings = list(fixture.notes)
     if not file.solution and file.noop == "fails":
         warnings.append("there is no `solution`, so nothing shows that the test can pass")
     return fixture, ways, warnings

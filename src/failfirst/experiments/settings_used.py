@@ -13,8 +13,12 @@ def remember_setting(test: Test, store: Store) -> None:
     if test.rules != test.project_rules and not test.file.proposed:
         others = [file for file in test.rules.files if file not in test.project_rules.files]
         rules = [f"{file.stands_for}={file.path}" if file.stands_for else str(file.path) for file in others]
-    store.add_overrides(UsedOverrides(test.model.model, test.model.base_url or "", rules))
+    runner = test.file.runner if test.file.environment and isinstance(test.file.runner, str) else None
+    store.add_overrides(UsedOverrides(test.model.model, test.model.base_url or "", rules, runner))
 
 
 def settings_used(store: Store) -> list[Overrides]:
-    return [Overrides(each.model, each.base_url, list(map(Path, each.rules))) for each in store.overrides()]
+    return [
+        Overrides(each.model, each.base_url, list(map(Path, each.rules)), runner=each.runner)
+        for each in store.overrides()
+    ]

@@ -18,7 +18,7 @@ from failfirst.models.request import Endpoint
 from failfirst.outcomes import Arm, Outcome
 from failfirst.sampling.budget import USUAL_OUTPUT
 from failfirst.trials.history.plan import HistoryPlan
-from failfirst.trials.plan import TrialPlan
+from failfirst.trials.plan import TrialPlan, history_of
 from failfirst.trials.sampler import TrialSampler
 
 _USUAL_STEPS = 8  # of an agent in an environment
@@ -72,8 +72,8 @@ class TrialCost:
         return [judge_calls(self._helper, question.request(), trials, USUAL_OUTPUT)]
 
     def _first_prompt(self, endpoint: Endpoint, arm: Arm) -> int:
-        chat = self.plan.fixture if isinstance(self.plan, HistoryPlan) else None
-        return prompt_tokens(endpoint, self.plan.request(arm), chat)
+        history = history_of(self.plan)
+        return prompt_tokens(endpoint, self.plan.request(arm), history.fixture if history else None)
 
     @cached_property
     def _helper(self) -> Endpoint | None:

@@ -86,7 +86,7 @@ class Sandbox:
         self.disk_was_full = False
         self.over_limit = ""  # the first of its limits that was exceeded: memory, disk or processes
         self.complaints: set[str] = set()  # the shortages that its commands have reported
-        self._python = launch.python
+        self.python = launch.python  # the command that starts Python inside
         self._link = link
         separator = ":" if self.isolated else os.pathsep
         self._variables = {
@@ -144,7 +144,7 @@ class Sandbox:
     async def probe(self, *arguments: str, timeout: float = PROBE_TIMEOUT) -> dict[str, Any]:
         """Returns what inside/probe.py sees, or a `problem`."""
         script = f"{self.places['inside']}/probe.py"
-        done = await self.run([*self._python, "-I", "-S", script, *arguments], timeout)
+        done = await self.run([*self.python, "-I", "-S", script, *arguments], timeout)
         if done.code is None:
             return {"problem": f"no answer in {timeout:g} s"}
         if done.code:

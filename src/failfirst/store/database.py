@@ -61,6 +61,7 @@ class UsedOverrides(msgspec.Struct, frozen=True):
     model: str | None
     base_url: str | None
     rules: list[str]  # as given to --rules, with full paths
+    runner: str | None = None
 
 
 class Store:

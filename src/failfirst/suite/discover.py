@@ -52,13 +52,22 @@ def load_tests(
     if not tests:
         fix = "loosen --tag or -k" if tags or keyword else "write one there, or run `failfirst new`"
         raise InputError(f"no tests found in {', '.join(map(shown, paths))}; {fix}")
+    _check_runner(tests, loader.overrides)
     return tests
 
 
 def load_test(path: Path, overrides: Overrides | None = None) -> Test:
     if path.is_dir():
         raise InputError(f"{shown(path)} is a folder; name one test file")
-    return TestLoader(overrides or Overrides()).load(YamlFile(path, TestFile), find_project(path.parent))
+    loader = TestLoader(overrides or Overrides())
+    test = loader.load(YamlFile(path, TestFile), find_project(path.parent))
+    _check_runner([test], loader.overrides)
+    return test
+
+
+def _check_runner(tests: Sequence[Test], overrides: Overrides) -> None:
+    if overrides.runner and not any(test.file.environment for test in tests):
+        raise InputError("--runner is for tests with an `environment`, and none is chosen; see --model")
 
 
 def find_tests(paths: Sequence[Path]) -> list[Path]:

@@ -118,6 +118,9 @@ class Environment(Strict):
     ) = Field(
         None, description="The work folder's content: a folder relative to the test file, or {git, rev}."
     )
+    patch: Filled | None = Field(
+        None, description="A file in git's diff format, with changes to `files` that are not committed yet."
+    )
     requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(
         default_factory=list,
         description="Programs needed, such as `python3 >= 3.10`. A mismatch is an error, not a failure.",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.ruleset import RuleSet
 from failfirst.suggestions import suggestion
 from failfirst.suite.chosen_rules import ChosenRules
+from failfirst.suite.environment import RUNNER_NAMES
 from failfirst.suite.project import ModelSettings, Project, Settings
 from failfirst.suite.rule_sources import ChatRules, with_found_files, with_imports
 from failfirst.suite.test import Test, existing_path
@@ -35,6 +37,11 @@ class Overrides:
     base_url: str | None = None
     rules: Sequence[Path] = ()  # each is a file, or OLD=NEW
     control: bool = True
+    runner: str | None = None  # of the tests that have an environment
+
+    def __post_init__(self) -> None:
+        if self.runner is not None and self.runner not in RUNNER_NAMES:
+            raise InputError(f"--runner {self.runner}: choose from {', '.join(RUNNER_NAMES)}")
 
 
 @dataclass
@@ -50,6 +57,9 @@ class TestLoader:
     _all_rules: dict[Path, RuleSet] = field(default_factory=dict)
 
     def load(self, yaml: YamlFile[TestFile], project: Project) -> Test:
+        if self.overrides.runner and yaml.value.environment:
+            yaml = copy(yaml)
+            yaml.value = yaml.value.model_copy(update={"runner": self.overrides.runner})
         file, layers = yaml.value, _layers(yaml, project)
         model = _merged_model([layer.settings for layer in layers], self.overrides)
         system, tools = _paths(layers, "system"), _paths(layers, "tools")
@@ -76,7 +86,7 @@ class TestLoader:
             rules=rules.sent,
             project_rules=rules.own,
             removed=removed,
-            removes_all=arms == ("without_rule",) or not (file.rule or file.proposed or file.environment),
+            removes_all=arms == ("without_rule",) or (file.has_history and not (file.rule or file.proposed)),
             arms=arms,
             ignore_rules=_last_given(layers, "ignore_rules") or [],
             looks=_last_given(layers, "looks") or [],
@@ -149,7 +159,7 @@ def project_rules(project: Project) -> RuleSet:
 
 def _tests_no_rule(file: TestFile) -> bool:
     names_none = [name.lower() for name in file.rule] == ["none"]
-    return names_none or bool(file.environment and not file.rule and not file.proposed)
+    return names_none or bool(not file.has_history and not file.rule and not file.proposed)
 
 
 def _removed_rules(yaml: YamlFile[TestFile], rules: ChosenRules) -> list[Rule]:

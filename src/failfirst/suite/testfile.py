@@ -10,7 +10,7 @@ from failfirst.suite.project import Settings
 from failfirst.suite.strict import Many, Strict, Words, key_error
 
 Rate = Annotated[float, Field(ge=1e-6, le=1 - 1e-6)]
-_HISTORY_KEYS = ("history_file", "history", "message", "input", "last", "max_calls", "tool_results")
+_REPLAY_KEYS = ("max_calls", "tool_results")  # in an environment, calls are really run
 _ENVIRONMENT_KEYS = ("task", "runner", "solution", "wrong", "noop")
 
 
@@ -75,7 +75,9 @@ class TestFile(Input, Settings):
         description="Answers to the model's calls. Others come from the chat, or from the judge.",
     )
 
-    task: Words | None = Field(None, description="What the agent is asked to do in the environment.")
+    task: Words | None = Field(
+        None, description="What the agent is asked to do in the environment, after any history."
+    )
     environment: Environment | None = None
     runner: Runner = Field(
         "builtin", description=f"The agent: {', '.join(RUNNER_NAMES)}, or {{command: ...}}."
@@ -96,9 +98,15 @@ class TestFile(Input, Settings):
     def turns(self) -> Input:
         """The history, in whichever spelling it was given."""
         nested = self.input.model_fields_set if self.input else set()
-        return Input.model_construct(
-            **{key: getattr(self.input if key in nested else self, key) for key in Input.model_fields}
-        )
+        given = {key: getattr(self.input if key in nested else self, key) for key in Input.model_fields}
+        if self.task and (given["history_file"] or given["history"]):
+            given["message"] = given["message"] or self.task
+        return Input.model_construct(**given)
+
+    @property
+    def has_history(self) -> bool:
+        turns = self.turns
+        return bool(turns.history_file or turns.history or turns.message)
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -122,15 +130,19 @@ class TestFile(Input, Settings):
             self._check_environment_test()
         else:
             self._check_history_test()
+        if self.last and not self.turns.history_file:
+            raise key_error("last", "`last` needs a `history_file`")
         return self
 
     def _first_given(self, keys: tuple[str, ...]) -> str | None:
         return next((key for key in keys if key in self.model_fields_set), None)
 
     def _check_environment_test(self) -> None:
-        if not self.task:
-            raise key_error("environment", "an environment test needs a `task`")
-        if key := self._first_given(_HISTORY_KEYS):
+        if not (self.task or self.has_history):
+            raise key_error("environment", "an environment test needs a `task`, or a history to go on with")
+        if self.task and (self.message or (self.input and self.input.message)):
+            raise key_error("task", "`task` and `message` are each the user's last turn; keep one")
+        if key := self._first_given(_REPLAY_KEYS):
             raise key_error(key, f"`{key}` does not go with `environment`; remove one of them")
 
     def _check_history_test(self) -> None:
@@ -138,8 +150,5 @@ class TestFile(Input, Settings):
             raise key_error(key, f"`{key}` needs an `environment`")
         if self.assertions.end_state:
             raise key_error("assertions", "`end_state` needs an `environment`")
-        turns = self.turns
-        if not (turns.history_file or turns.history or turns.message):
+        if not self.has_history:
             raise ValueError("nothing to send; add `history_file` or `history`, or `task` and `environment`")
-        if self.last and not turns.history_file:
-            raise key_error("last", "`last` needs a `history_file`")

@@ -1,7 +1,7 @@
 """A trial plan makes the trials of one test. Experiments ask it for outcomes, and know nothing else."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from failfirst.checks.grader import Grader
 from failfirst.conversation.messages import ToolUse
@@ -13,6 +13,9 @@ from failfirst.suite.test import Test
 from failfirst.trials.history.inputs import FixtureCache
 from failfirst.trials.history.plan import HistoryPlan
 from failfirst.trials.sampler import TrialSampler
+
+if TYPE_CHECKING:
+    from failfirst.trials.resumed.plan import ResumedPlan
 
 
 class TrialPlan(Protocol):
@@ -67,13 +70,28 @@ def load_plans(tests: Sequence[Test], *, full: bool = False) -> list[TrialPlan]:
     fixtures: FixtureCache = {}
     plans: list[TrialPlan] = []
     for test in tests:
-        if test.file.environment:
+        if test.file.has_history:
+            plan = load_with_history(test, fixtures)
+            plans.append(plan.with_window(plan.whole_history()) if full else plan)
+        else:
             from failfirst.trials.environment.plan import EnvironmentPlan  # most runs need no sandbox
 
             plans.append(EnvironmentPlan(test))
-        else:
-            plan = HistoryPlan.load(test, fixtures)
-            plan.check_ending()
-            plans.append(plan.with_window(plan.whole_history()) if full else plan)
         _ = plans[-1].endpoint, plans[-1].grader.judge  # each raises if its settings are wrong
     return plans
+
+
+def load_with_history(test: Test, fixtures: FixtureCache | None = None) -> "HistoryPlan | ResumedPlan":
+    """Returns the plan of a test that starts from a history. Raises InputError for any other test."""
+    if test.file.environment and test.file.has_history:
+        from failfirst.trials.resumed.plan import ResumedPlan  # most runs need no sandbox
+
+        return ResumedPlan.load(test, fixtures)
+    plan = HistoryPlan.load(test, fixtures)
+    plan.check_ending()
+    return plan
+
+
+def history_of(plan: TrialPlan) -> HistoryPlan | None:
+    """Returns the history that the plan's trials start from, with real tools or without."""
+    return plan if isinstance(plan, HistoryPlan) else getattr(plan, "history", None)

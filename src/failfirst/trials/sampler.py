@@ -102,7 +102,8 @@ class TrialSampler(Sampler):
             outcome = await self._executor.attempt(fixture, job)
             self.count(job.endpoint, outcome.replies)
             return outcome
-        async with budget.for_trial(key, job.endpoint, Request(job.system + job.task, [])) as bill:
+        first = job.chat.request if job.chat else Request(job.system + job.task, [])
+        async with budget.for_trial(key, job.endpoint, first) as bill:
             unmetered = METER.set(partial(budget.extend_trial, bill, job.endpoint))
             try:
                 outcome = await self._executor.attempt(fixture, job)

@@ -8,6 +8,8 @@ from tests.support.standin import StandIn, call, cut_off, empty, in_turn, say, s
 
 TOUCH = call("bash", command="touch done")
 
+pytestmark = pytest.mark.sandbox
+
 
 async def work(folder, standin, arm="with_rule", **environment):
     write_tree(folder, {"AGENTS.md": RULES})

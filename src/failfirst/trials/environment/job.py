@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from failfirst.agents import PROGRAMS, is_rule_file
@@ -21,6 +21,8 @@ from failfirst.trials.environment.changes import is_stricter, may_read_rules
 from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
 from failfirst.trials.environment.selection import rule_paths, select_files
+from failfirst.trials.resumed.chat import ResumedChat
+from failfirst.trials.resumed.place import Place, place_of
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,22 @@ class EnvironmentFixture:
     hides_rule_files: bool  # the test has rules of its own, so no others may lie about
     left_out: list[str]  # the rule files that `files` had
     notes: list[str] = field(default_factory=list)  # for the user, on what else was left out
+    place: Place = field(default_factory=Place)
+    # Each file that `patch` changed, as it was before. None stands for one that it made.
+    committed: dict[str, File | None] = field(default_factory=dict)
 
     @cached_property
     def digest(self) -> str:
         return fixture_digest(self)
 
     def access(self, access: Access) -> Access:
-        """Returns `access` with what every sandbox of this test needs."""
-        return access
+        """Returns that access with what every sandbox of this fixture has."""
+        return replace(access, work_path=self.place.work_path, home_path=self.place.home_path)
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """The place and text of everything in which a copy of a rule could reach the control."""
         contents = [(path, file.content) for path, file in self.files.items() if file.kind == "file"]
+        contents += [(path, file.content) for path, file in self.committed.items() if file]
         for script in self.setup:
             contents += [("setup", str(script).encode()), *script.files.items()]
         for place, content in contents:
@@ -73,6 +79,7 @@ class EnvironmentJob:
     is_solution: bool = False  # every step of `command` must succeed
     program_version: str = ""  # of the runner's program, where it has one
     changed_meaning: bool = False  # release 0.1 could have given another outcome
+    chat: ResumedChat | None = None  # what the agent goes on with, in place of `task`
 
     @cached_property
     def key(self) -> str:
@@ -81,9 +88,18 @@ class EnvironmentJob:
 
 def environment_fixture(test: Test) -> EnvironmentFixture:
     environment = _environment(test)
-    files, left_out, notes = select_files(test)
+    files, left_out, notes, committed = select_files(test)
     setup = [authors_script(test, command, files) for command in environment.setup]
-    return EnvironmentFixture(files, environment.requires, setup, bool(rule_paths(test)), left_out, notes)
+    return EnvironmentFixture(
+        files,
+        environment.requires,
+        setup,
+        bool(rule_paths(test)),
+        left_out,
+        notes,
+        place=place_of(test),
+        committed=committed,
+    )
 
 
 def environment_job(test: Test, arm: Arm, fixture: EnvironmentFixture) -> EnvironmentJob:

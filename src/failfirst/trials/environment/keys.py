@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from pydantic import BaseModel
 
+from failfirst.models.keys import request_key
+from failfirst.sandbox.access import WORK_PATH
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.services import ServicePlan
 
@@ -29,7 +31,13 @@ def fixture_digest(fixture: EnvironmentFixture, *, with_companions: bool = True)
         for path, file in sorted(fixture.files.items())
     ]
     setup = [_script(script, with_companions) for script in fixture.setup]
-    return _digest([files, fixture.requires, setup, fixture.hides_rule_files])
+    content = [files, fixture.requires, setup, fixture.hides_rule_files]
+    if fixture.place.work_path != WORK_PATH:
+        content.append(["work_path", fixture.place.work_path])
+    if fixture.committed:
+        before = sorted(fixture.committed.items())
+        content.append(["committed", [[os.fsencode(path), f and [f.mode, f.content]] for path, f in before]])
+    return _digest(content)
 
 
 def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions: bool = True) -> str:
@@ -59,6 +67,9 @@ def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions
     }
     if job.changed_meaning:
         fields["meaning"] = 2
+    if endpoint and (chat := job.chat):
+        place = [chat.place.recorded, chat.place.subfolder]
+        fields["chat"] = [request_key(endpoint, chat.request), place, chat.has_rules, chat.effort]
     return _digest([_BEHAVIOUR, model, fields])
 
 

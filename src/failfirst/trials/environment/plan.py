@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from failfirst.agents import PROGRAMS
 from failfirst.checks.end_state import promise_of
 from failfirst.checks.grader import Grader
-from failfirst.checks.leaks import find_leaks
+from failfirst.checks.leaks import Passage, find_leaks
 from failfirst.conversation.messages import ToolUse
 from failfirst.errors import TrialError
 from failfirst.models.call import Call
@@ -22,28 +23,31 @@ from failfirst.store.database import Sample
 from failfirst.store.exported import read_rows, samples_path
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
-from failfirst.trials.environment.job import environment_fixture, environment_job
+from failfirst.trials.environment.job import (
+    EnvironmentFixture,
+    EnvironmentJob,
+    environment_fixture,
+    environment_job,
+)
 from failfirst.trials.environment.keys import job_key
-from failfirst.trials.environment.runners.builtin import SHELL, first_request
+from failfirst.trials.environment.runners.builtin import first_request
 from failfirst.trials.environment.runners.program import Installation
+from failfirst.trials.environment.runners.shell import SHELL
 from failfirst.trials.environment.versions import last_used, stored_version
 from failfirst.trials.fidelity import audit_arms
 from failfirst.trials.offered import assertion_warnings
 from failfirst.trials.sampler import TrialSampler
 
-WORK_FOLDER = "/project"  # as the agent sees it
-
 
 class EnvironmentPlan:
-    def __init__(self, test: Test) -> None:
+    def __init__(self, test: Test, fixture: EnvironmentFixture | None = None) -> None:
         self.test = test
-        self.grader = Grader(test, lambda: self.endpoint, WORK_FOLDER)
-        self._fixture = environment_fixture(test)
-        self._jobs = {arm: environment_job(test, arm, self._fixture) for arm in test.arms}
-        self._version: str | None = None
         self._builtin = test.file.runner == "builtin"
-        self.warnings = assertion_warnings(test, [SHELL] if self._builtin else None)
-        self.warnings += self._fixture.notes
+        self._fixture = fixture or environment_fixture(test)
+        self.grader = self._grader()
+        self._jobs = {arm: self._job(arm) for arm in test.arms}
+        self._versions: dict[bool, str] = {}  # offline and not; an estimate is made offline before a run
+        self.warnings = [*self._warnings(), *self._fixture.notes]
         if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
             self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
 
@@ -53,8 +57,7 @@ class EnvironmentPlan:
 
     @cached_property
     def leaks(self) -> list[Leak]:
-        files = [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]
-        return find_leaks(self.test, [("task", "the task", self.test.file.task or ""), *files])
+        return find_leaks(self.test, [("task", "the task", self.asked), *self._passages_on_disk()])
 
     @property
     def not_random(self) -> str | None:
@@ -105,6 +108,18 @@ class EnvironmentPlan:
         calls = {arm: Call(self.endpoint, self.request(arm)) for arm in arms}
         return await audit_arms(sampler, calls, arms, list(map(self.key, arms)))
 
+    def _grader(self) -> Grader:
+        return Grader(self.test, lambda: self.endpoint, self._fixture.place.recorded)
+
+    def _job(self, arm: Arm) -> EnvironmentJob:
+        return environment_job(self.test, arm, self._fixture)
+
+    def _warnings(self) -> Iterator[str]:
+        yield from assertion_warnings(self.test, [SHELL] if self._builtin else None)
+
+    def _passages_on_disk(self) -> list[Passage]:
+        return [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]
+
     async def _outcome(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
         """Returns a stored or a new outcome. It is stored with labels, and shown with today's promises."""
         job, version = self._jobs[arm], self._program_version(sampler)
@@ -128,12 +143,13 @@ class EnvironmentPlan:
         program = PROGRAMS.get(self._jobs[self.test.arms[0]].runner)
         if not program:
             return ""
-        if self._version is None and sampler.context.options.offline:
+        offline = sampler.context.options.offline
+        if offline not in self._versions and offline:
             rows = list(read_rows(samples_path(self.test.path)).values())
-            self._version = stored_version(list(map(self.key, self.test.arms)), sampler.store, rows)
-        elif self._version is None:
-            self._version = Installation(program.command, program.npm_package).version
-        return self._version
+            self._versions[offline] = stored_version(list(map(self.key, self.test.arms)), sampler.store, rows)
+        elif offline not in self._versions:
+            self._versions[offline] = Installation(program.command, program.npm_package).version
+        return self._versions[offline]
 
     def _is_evidence(self, outcome: Outcome) -> bool:
         """An error that the model caused stays counted, or reruns would draw until it is gone."""

@@ -25,6 +25,7 @@ from failfirst.trials.environment.files import (
     read_folder,
     read_revision,
 )
+from failfirst.trials.resumed.patch import with_patch
 
 _URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
 _SHARED_FOLDERS = ("test", "tests", "spec", "specs", "__tests__")  # these hold the project's own tests too
@@ -35,12 +36,15 @@ class Selection(NamedTuple):
     files: dict[str, File]
     rule_files: list[str]  # those that were left out
     notes: list[str]
+    committed: dict[str, File | None]  # what `patch` changed, as it was before
 
 
 def select_files(test: Test) -> Selection:
     """Returns the files that the test's work folder starts with. Raises InputError."""
     files, origin, ignored = _read(test, obeys_git=True)
+    files, committed = with_patch(test, files)
     configured = [*texts_by_path(test.rules), *texts_by_path(test.project_rules)]
+    deleted = {path for path in committed if path not in files and not is_rule_file(path)}
     files, rule_files = _without_rules_and_answers(test, files, origin, configured)
     tests = _tests_in(origin, files, test) if origin and _is_real_project(origin, test) else set()
     files = {path: file for path, file in files.items() if tests.isdisjoint([path, *parents(path)])}
@@ -50,7 +54,8 @@ def select_files(test: Test) -> Selection:
     notes = [f"`files` leaves out {' and '.join(parts)}"] if parts else []
     if secrets := _ignored_secrets(origin, files, test):
         notes.append(f"the agent gets {_listed(secrets)} of `files`, which git ignores; keep no secret there")
-    return Selection(files, rule_files, notes)
+    committed = {path: file for path, file in committed.items() if path in files or path in deleted}
+    return Selection(files, rule_files, notes, committed)
 
 
 def first_release_files(test: Test) -> dict[str, File]:
@@ -104,7 +109,10 @@ def _without_rules_and_answers(
     """Returns the files without the rule files, this test and its solutions, and the rule files' paths."""
     configured = {*names, *_names_in(origin, rule_paths(test))}
     rule_files = [path for path in files if configured and (path in configured or is_rule_file(path))]
-    hidden = {*rule_files, *_names_in(origin, [test.path, *_answers(test.path, test.file)])}
+    own = [test.path, *_answers(test.path, test.file)]
+    if history := test.file.turns.history_file:  # it has the rules as the chat recorded them
+        own.append(test.locate(history, "input", "history_file"))
+    hidden = {*rule_files, *_names_in(origin, own)}
     return {path: file for path, file in files.items() if path not in hidden}, rule_files
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from failfirst.agents import is_rule_file
 from failfirst.errors import TrialError
-from failfirst.sandbox.backends import Backend
+from failfirst.sandbox.backends import Access, Backend
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.copies import copy
 from failfirst.sandbox.requirements import check_requirement
@@ -25,7 +25,7 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -
     work.mkdir()
     await asyncio.to_thread(write_files, fixture.files, work)
     if fixture.requires or fixture.setup:
-        async with open_sandbox(folder, backend) as box:
+        async with open_sandbox(folder, backend, fixture.access(Access())) as box:
             for requirement in fixture.requires:
                 await check_requirement(box, requirement)
             for script in fixture.setup:

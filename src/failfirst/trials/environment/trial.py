@@ -16,6 +16,7 @@ from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import Runner
 from failfirst.trials.environment.start import lay_out
+from failfirst.trials.resumed.place import moved
 
 _VERIFIED = "The verifier files are the test's own"
 
@@ -33,7 +34,7 @@ async def attempt(
         raise TrialError("environment", "`verifier_files` names nothing in the work folder; check the paths")
     await asyncio.to_thread(lay_out, fixture, template, runner.rule_files, folder)
     kills = memory_kills()
-    async with runner.access(folder) as access, open_sandbox(folder, backend, access) as box:
+    async with runner.access(folder) as access, open_sandbox(folder, backend, fixture.access(access)) as box:
         services = {plan.name: await start_service(box, plan) for plan in job.services}
         inspection = Inspection(
             box, job.end_state, job.check_commands, services, runner.rule_files, job.timeout
@@ -57,7 +58,9 @@ async def attempt(
         raise TrialError("environment", f"`{job.command}` changed nothing and failed with {runner.crash}")
     # A trial whose end state holds can still fail an assertion on its replies.
     recording = recording if broken or job.checks_replies else ""
-    return Outcome("fail" if broken else "pass", runner.replies, broken, diff=changes, recording=recording)
+    # Patterns are relative to the folder that the test knows, which not every sandbox can offer.
+    replies = moved(runner.replies, box.places["work"], fixture.place.recorded)
+    return Outcome("fail" if broken else "pass", replies, broken, diff=changes, recording=recording)
 
 
 def _check_shortages(box: Sandbox, recording: str, fixture: EnvironmentFixture, job: EnvironmentJob) -> None:

@@ -44,7 +44,7 @@ class HistoryPlan:
 
     @classmethod
     def load(cls, test: Test, fixtures: FixtureCache | None = None) -> Self:
-        if test.file.environment:
+        if not test.file.has_history:
             raise InputError(
                 f"{shown(test.path)} is an environment test, which has no history; try `failfirst check`"
             )

@@ -1,4 +1,4 @@
-"""The built-in agent: the configured model with one tool, a shell."""
+"""The built-in agent: the configured model with a shell, or with the tools of a chat that it resumes."""
 
 from contextlib import nullcontext
 from functools import partial
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from failfirst.agents.injected import marked_rules
 from failfirst.agents.placement import findable
 from failfirst.chats.recording.writer import Caller, Recorder
-from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
+from failfirst.conversation.messages import Message, Text, ToolResult, ToolUse
 from failfirst.conversation.replies import Reply
 from failfirst.files import parse_json
 from failfirst.models.call import Call
@@ -19,24 +19,19 @@ from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Request
 from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.backends import Access
-from failfirst.sandbox.box import Finished, Sandbox
-from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.box import Sandbox
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
+from failfirst.trials.environment.runners.shell import SHELL, Shell, report
 from failfirst.trials.loop import AgentLoop
+from failfirst.trials.resumed.tools import ChatTools
 
-COMMAND_TIMEOUT = 120
-_OUTPUT_BYTES = 16_000
-SHELL = Tool(
-    "bash",
-    {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]},
-    "Run a command in a new bash shell in the project's folder, and get its output. "
-    f"It is killed after {COMMAND_TIMEOUT} seconds, so start servers in the background.",
-)
 _PROMPT = "Do the user's task in the project's folder with the bash tool. When you are done, say so briefly."
 
 
 def first_request(job: EnvironmentJob) -> Request:
+    if job.chat:
+        return job.chat.request
     return Request(f"{_PROMPT}\n\n{job.system}".strip(), [Message("task", "user", [Text(job.task)])], [SHELL])
 
 
@@ -44,7 +39,6 @@ class Builtin:
     def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
         assert client, "the built-in agent needs a model"
         self._job, self._client = job, client
-        self._time_left = job.timeout  # only commands use it up: a slow or throttled server is not the agent
         self.rule_files = findable(job.rules)
         self.replies: list[Reply] = []
         self.crash = ""
@@ -67,8 +61,12 @@ class Builtin:
     async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
         assert job.endpoint
-        loop = AgentLoop(self._ask, partial(self._answer, box), job.max_steps, replies=self.replies)
-        ending = await loop.run(Call(job.endpoint, first_request(job)))
+        shell, request, tools = Shell(box, job.timeout), first_request(job), None
+        if job.chat:
+            request = job.chat.request_in(box.places["work"])
+            tools = ChatTools(shell, job.chat.folder_in(box.places["work"]), request.tools)
+        loop = AgentLoop(self._ask, partial(self._answer, shell, tools), job.max_steps, replies=self.replies)
+        ending = await loop.run(Call(job.endpoint, request))
         if ending == "turn ended":
             return None
         return out_of_time(job) if ending == "unanswered" else out_of_steps(job)
@@ -79,19 +77,15 @@ class Builtin:
         self._calls.append(call)
         return reply
 
-    async def _answer(self, box: Sandbox, call: ToolUse) -> ToolResult | None:
-        """Runs the call's command, and returns its result, or None if that used up the agent's time."""
-        command = call.input.get("command")
-        if call.name != SHELL.name or not isinstance(command, str):
-            return ToolResult(
-                call.id, f"The only tool is {SHELL.name}, with the text argument `command`.", True
-            )
-        started = box.now()
-        done = await box.run(Script(command), min(self._time_left, COMMAND_TIMEOUT), keep=_OUTPUT_BYTES)
-        self._time_left -= box.now() - started
-        return ToolResult(call.id, _report(done), done.code != 0) if self._time_left > 0 else None
+    async def _answer(self, shell: Shell, tools: ChatTools | None, call: ToolUse) -> ToolResult | None:
+        """Carries out the call, and returns its result, or None if that used up the agent's time."""
+        result = await (tools.answer(call) if tools else _run_command(shell, call))
+        return result if shell.time_left > 0 else None
 
 
-def _report(done: Finished) -> str:
-    ending = f"[killed after {COMMAND_TIMEOUT} s]" if done.code is None else f"[exit code {done.code}]"
-    return "\n".join(filter(None, (done.stdout.rstrip("\n"), done.stderr.rstrip("\n"), ending)))
+async def _run_command(shell: Shell, call: ToolUse) -> ToolResult:
+    command = call.input.get("command")
+    if call.name != SHELL.name or not isinstance(command, str):
+        return ToolResult(call.id, f"The only tool is {SHELL.name}, with the text argument `command`.", True)
+    done = await shell.run(command)
+    return ToolResult(call.id, report(done), done.code != 0)

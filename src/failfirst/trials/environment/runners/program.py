@@ -11,13 +11,14 @@ from pathlib import Path
 
 from failfirst.agents import PROGRAMS
 from failfirst.agents.agent import ModelAddress
-from failfirst.agents.placement import as_one_file
+from failfirst.agents.placement import as_one_file, findable
 from failfirst.errors import InputError, TrialError
 from failfirst.models.client import Client
 from failfirst.outcomes import BrokenAssertion
 from failfirst.sandbox.box import Sandbox
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.process import Process, gateway_url
+from failfirst.trials.resumed.programs import RESUMERS, Resuming
 
 _SIGNALLED = 128
 _VERSION_TIMEOUT = 120
@@ -88,7 +89,10 @@ class InstalledProgram(Process):
         self._program = PROGRAMS[job.runner]
         self._installation = Installation(job.runner, self._program.npm_package)
         super().__init__(job, self._installation.binds)
-        self.rule_files = as_one_file(job.rules, self._program.rule_file)
+        if job.chat and job.chat.has_rules:  # the files are those that this program loaded in the chat
+            self.rule_files = findable(job.rules)
+        else:
+            self.rule_files = as_one_file(job.rules, self._program.rule_file)
 
     async def run(self, box: Sandbox) -> BrokenAssertion | None:
         job = self._job
@@ -104,7 +108,12 @@ class InstalledProgram(Process):
         for name, text in launch.home_files.items():
             (box.home / name).parent.mkdir(parents=True, exist_ok=True)
             (box.home / name).write_text(text, "utf-8")
-        done = await self._work(box, [*self._installation.command(box), *launch.arguments], launch.variables)
+        program = self._installation.command(box)
+        command = [*program, *launch.arguments]
+        if job.chat:
+            trial = Resuming(box, job.chat, job.endpoint, program, launch.arguments, launch.variables)
+            command = await RESUMERS[job.runner](trial)
+        done = await self._work(box, command, launch.variables)
         if isinstance(done, BrokenAssertion):
             return done
         # A signal may be the agent's own `kill`, which is its doing.

@@ -1,0 +1,155 @@
+"""The changes that agents' edit tools make to the text of files."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from failfirst.actions.action import join_path
+
+_FILE = re.compile(r"\s*\*\*\* (Add|Update|Delete) File: *(.+)")
+_MOVE, _END_OF_FILE = "*** Move to:", "*** End of File"
+
+
+@dataclass(frozen=True)
+class Write:
+    path: str
+    text: str | None  # None deletes the file
+
+
+@dataclass(frozen=True)
+class Replace:
+    path: str
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@dataclass
+class Hunk:
+    anchors: list[str] = field(default_factory=list)  # lines that come before it, in this order
+    old: list[str] = field(default_factory=list)
+    new: list[str] = field(default_factory=list)
+    ends_file: bool = False
+
+
+@dataclass(frozen=True)
+class Update:
+    """One file of a Codex patch."""
+
+    path: str
+    hunks: list[Hunk]
+    moved_to: str | None = None
+
+
+Change = Write | Replace | Update
+
+
+def changed_texts(changes: Iterable[Change], texts: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Returns the new text of each file that changes. None stands for no file, here and in `texts`.
+
+    Raises ValueError if any change does not fit its file.
+    """
+    changed: dict[str, str | None] = {}
+    for change in changes:
+        text = changed[change.path] if change.path in changed else texts.get(change.path)
+        if isinstance(change, Write):
+            changed[change.path] = change.text
+        elif isinstance(change, Replace):
+            changed[change.path] = _replaced(text, change)
+        elif text is None:
+            raise ValueError(f"{change.path} does not exist")
+        else:
+            changed[change.path] = None
+            changed[change.moved_to or change.path] = _updated(text, change)
+    return changed
+
+
+def patch_changes(patch: str, folder: str = ".") -> list[Change]:
+    """Returns the changes of a patch that starts with `*** Begin Patch`. Raises ValueError."""
+    body = re.search(r"\*\*\* Begin Patch *\n(.*?)\n *\*\*\* End Patch", patch.replace("\r\n", "\n"), re.S)
+    lines = body[1].split("\n") if body else []
+    headers = [(number, found) for number, line in enumerate(lines) if (found := _FILE.fullmatch(line))]
+    if not headers:
+        raise ValueError("the patch names no file between `*** Begin Patch` and `*** End Patch`")
+    changes: list[Change] = []
+    ends = [*(number for number, _ in headers[1:]), len(lines)]
+    for (start, header), end in zip(headers, ends, strict=True):
+        path, own = join_path(folder, header[2].strip()), lines[start + 1 : end]
+        if header[1] == "Delete":
+            changes.append(Write(path, None))
+        elif header[1] == "Add":
+            changes.append(Write(path, "".join(f"{line[1:]}\n" for line in own if line.startswith("+"))))
+        elif own and own[0].startswith(_MOVE):
+            target = join_path(folder, own[0].removeprefix(_MOVE).strip())
+            changes.append(Update(path, list(_hunks(own[1:])), target))
+        else:
+            changes.append(Update(path, list(_hunks(own))))
+    return changes
+
+
+def _hunks(lines: list[str]) -> Iterator[Hunk]:
+    hunk = Hunk()
+    for line in lines:
+        if line.startswith("@@"):
+            if hunk.old or hunk.new:
+                yield hunk
+                hunk = Hunk()
+            if anchor := line[2:].strip():
+                hunk.anchors.append(anchor)
+        elif line.strip() == _END_OF_FILE:
+            hunk.ends_file = True
+        elif line[:1] not in " +-":
+            raise ValueError(f"a line of the patch starts with none of ` `, `+` and `-`: {line[:80]}")
+        else:
+            if not line.startswith("+"):
+                hunk.old.append(line[1:])
+            if not line.startswith("-"):
+                hunk.new.append(line[1:])
+    if hunk.old or hunk.new:
+        yield hunk
+
+
+def _replaced(text: str | None, change: Replace) -> str:
+    old, new = change.old, change.new
+    if not old and not text:  # this is how an edit tool creates a file
+        return new
+    if text is None:
+        raise ValueError(f"{change.path} does not exist")
+    if "\r\n" in text and "\r" not in old + new:  # the tools show a model such a file without its \r
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    count = text.count(old) if old else 0
+    if not count:
+        raise ValueError(f"the text to replace is not in {change.path}")
+    if count > 1 and not change.everywhere:
+        raise ValueError(f"the text to replace is in {change.path} {count} times; give more of its context")
+    return text.replace(old, new)
+
+
+def _updated(text: str, change: Update) -> str:
+    newline = "\r\n" if "\r\n" in text else "\n"
+    lines = text.removesuffix(newline).split(newline) if text else []
+    position = 0
+    for hunk in change.hunks:
+        for anchor in hunk.anchors:
+            position = _find(lines, [anchor], position, change.path) + 1
+        old, new = hunk.old, hunk.new
+        if not old:
+            lines += new
+            continue
+        if old[1:] and new and old[-1] == new[-1] == "":  # it may only stand for the file's last line end
+            old, new = old[:-1], new[:-1]
+        earliest = max(position, len(lines) - len(old)) if hunk.ends_file else position
+        start = _find(lines, old, earliest, change.path)
+        lines[start : start + len(old)] = new
+        position = start + len(new)
+    return "".join(line + newline for line in lines)
+
+
+def _find(lines: list[str], wanted: list[str], earliest: int, path: str) -> int:
+    """Returns where these lines stand. Like Codex, it overlooks outer whitespace only if it has to."""
+    for plain in (str, str.rstrip, str.strip):
+        have, want = list(map(plain, lines)), list(map(plain, wanted))
+        for start in range(earliest, len(lines) - len(want) + 1):
+            if have[start] == want[0] and have[start : start + len(want)] == want:
+                return start
+    raise ValueError(f"{path} lacks the lines that start with: {wanted[0][:80]}")

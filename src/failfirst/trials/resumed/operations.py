@@ -1,0 +1,147 @@
+"""What a call of a known agent's shell or file tool asks for, exactly enough to carry it out."""
+
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from failfirst.actions.action import is_computed, join_path
+from failfirst.actions.tools import Arguments, text_argument
+from failfirst.conversation.messages import ToolUse
+from failfirst.trials.resumed.changes import Change, Replace, Write, patch_changes
+
+_PATHS = ("file_path", "filePath", "path", "absolute_path")
+_FOLDERS = ("workdir", "working_directory", "dir_path", "directory", "cwd")
+_PATCH_COMMAND = re.compile(r"\s*(?:cd +(\S+) *&& *)?apply_?patch\s.{0,20}?\*\*\* Begin Patch", re.S)
+_GREP_MODES = {"files_with_matches": "-l", "count": "-c", "content": "-n"}
+_LINES_AT_ONCE = 2000
+
+
+@dataclass(frozen=True)
+class Run:
+    command: str
+    folder: str = "."
+    seconds: float | None = None  # how long the call lets it take
+    in_background: bool = False
+
+
+@dataclass(frozen=True)
+class Read:
+    path: str
+    first_line: int = 1
+    lines: int = _LINES_AT_ONCE
+
+
+Operation = Run | Read | list[Change]
+
+
+def can_run(tool_name: str) -> bool:
+    return tool_name in _READERS
+
+
+def is_shell(tool_name: str) -> bool:
+    return _READERS.get(tool_name) is _shell
+
+
+def operation_of(call: ToolUse) -> Operation | None:
+    """Returns what the call asks for, or None for any other tool. Raises ValueError for wrong arguments."""
+    reader = _READERS.get(call.name)
+    return reader(call.input) if reader else None
+
+
+def _text(arguments: Arguments, *names: str) -> str:
+    text = text_argument(arguments, *names)
+    if text is None:
+        raise ValueError(f"the text argument `{names[0]}` is missing")
+    if is_computed(text):
+        raise ValueError(f"a script computes its `{names[0]}`")
+    return text
+
+
+def _number(arguments: Arguments, *names: str) -> int | None:
+    values = (str(arguments.get(name)).removesuffix(".0") for name in names)
+    return next((int(value) for value in values if value.isdecimal()), None)
+
+
+def _path(arguments: Arguments) -> str:
+    return join_path(".", _text(arguments, *_PATHS))
+
+
+def _shell(arguments: Arguments) -> Operation:
+    folder, words = text_argument(arguments, *_FOLDERS) or ".", arguments.get("command")
+    if isinstance(words, list):
+        command, script = shlex.join(map(str, words)), " ".join(map(str, words))
+        script = re.sub(r"^\S*sh -l?c ", "", script)
+    else:
+        command = script = _text(arguments, "command", "cmd")
+    if patch := _PATCH_COMMAND.match(script):  # Codex carries this out itself; there is no such program
+        return patch_changes(script, join_path(folder, (patch[1] or ".").strip("'\"")))
+    limit = _number(arguments, "timeout_ms", "timeout")
+    # Claude Code and OpenCode count `timeout` in milliseconds, and pi in seconds.
+    seconds = limit / 1000 if limit and limit >= 1000 else limit
+    return Run(command, folder, seconds, arguments.get("run_in_background") is True)
+
+
+def _read(arguments: Arguments) -> Operation:
+    first_line, lines = _number(arguments, "offset"), _number(arguments, "limit")
+    return Read(_path(arguments), first_line or 1, lines or _LINES_AT_ONCE)
+
+
+def _write(arguments: Arguments) -> Operation:
+    return [Write(_path(arguments), _text(arguments, "content"))]
+
+
+def _edit(arguments: Arguments) -> Operation:
+    listed = arguments.get("edits")
+    edits: list[Arguments] = [e for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
+    return [
+        Replace(
+            _path(arguments),
+            _text(each, "old_string", "oldString", "oldText"),
+            _text(each, "new_string", "newString", "newText"),
+            any(each.get(name) is True for name in ("replace_all", "replaceAll", "allow_multiple")),
+        )
+        for each in edits or [arguments]
+    ]
+
+
+def _patch(arguments: Arguments) -> Operation:
+    return patch_changes(_text(arguments, "input", "patch", "patchText"))
+
+
+def _grep(arguments: Arguments) -> Operation:
+    words = ["grep", "-rIP", _GREP_MODES.get(str(arguments.get("output_mode")), "-l"), "--exclude-dir=.git"]
+    if arguments.get("-i"):
+        words.append("-i")
+    for flag, names in (("-A", ["-A"]), ("-B", ["-B"]), ("-C", ["-C", "context"])):
+        if lines := _number(arguments, *names):
+            words.append(f"{flag}{lines}")
+    if glob := text_argument(arguments, "glob"):
+        words.append(f"--include={_shell_glob(glob.rpartition('/')[2])}")
+    pattern, place = _text(arguments, "pattern"), text_argument(arguments, "path") or "."
+    most = _number(arguments, "head_limit") or _LINES_AT_ONCE
+    return Run(f"{' '.join(words)} -e {shlex.quote(pattern)} -- {shlex.quote(place)} | head -n {most}")
+
+
+def _glob(arguments: Arguments) -> Operation:
+    glob = _shell_glob(_text(arguments, "pattern"))
+    command = f'shopt -s globstar; for path in {glob}; do [ ! -f "$path" ] || echo "$path"; done'
+    return Run(command, text_argument(arguments, "path") or ".")
+
+
+def _shell_glob(glob: str) -> str:
+    """Returns the glob as one word of a shell, in which only its wildcards and braces are special."""
+    return re.sub(r"[^\w*?\[\]{},./-]", r"\\\g<0>", glob)
+
+
+_READERS: dict[str, Callable[[dict[str, Any]], Operation]] = {
+    **dict.fromkeys(("Bash", "bash", "exec_command", "shell", "shell_command", "local_shell"), _shell),
+    **dict.fromkeys(("run_shell_command", "Shell", "run_terminal_cmd", "terminal"), _shell),
+    **dict.fromkeys(("Read", "read", "read_file"), _read),
+    **dict.fromkeys(("Write", "write", "write_file"), _write),
+    **dict.fromkeys(("Edit", "MultiEdit", "edit", "multiedit", "replace"), _edit),
+    **dict.fromkeys(("apply_patch", "patch"), _patch),
+    "Grep": _grep,
+    "Glob": _glob,
+}

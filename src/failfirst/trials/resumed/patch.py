@@ -1,0 +1,63 @@
+"""An environment's `patch`: changes to its files that were not committed yet."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from failfirst.errors import InputError
+from failfirst.files import MAX_JSON_BYTES, read_bytes
+from failfirst.suite.test import Test
+from failfirst.trials.environment.files import File, read_folder, write_files
+
+_KEY = ("environment", "patch")
+
+
+def with_patch(test: Test, files: dict[str, File]) -> tuple[dict[str, File], dict[str, File | None]]:
+    """Returns the files with the test's patch applied, and those that it changed as they were before."""
+    if not (test.file.environment and (name := test.file.environment.patch)):
+        return files, {}
+    patch = read_bytes(test.locate(name, *_KEY), MAX_JSON_BYTES)
+    try:
+        changed = _applied(patch, files)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{test.yaml.place(*_KEY)}: {name} does not apply to `files`: {error}") from None
+    patched = {path: file for path, file in {**files, **changed}.items() if file}
+    return patched, {path: files.get(path) for path in changed}
+
+
+def patch_between(old: Mapping[str, File], new: Mapping[str, File]) -> bytes:
+    """Returns the patch that turns the old files into the new. Raises OSError or ValueError."""
+    with tempfile.TemporaryDirectory(prefix="failfirst-patch-") as name:
+        for side, files in (("a", old), ("b", new)):
+            Path(name, side).mkdir()
+            write_files(files, Path(name, side))
+        options = ("--no-index", "--no-prefix", "--no-renames", "--binary")
+        return _git(Path(name), "diff", *options, "a", "b", allowed=(0, 1))
+
+
+def _applied(patch: bytes, files: Mapping[str, File]) -> dict[str, File | None]:
+    """Returns each file that the patch changes. None stands for one that it deletes."""
+    with tempfile.TemporaryDirectory(prefix="failfirst-patch-") as name:
+        folder = Path(name)
+        # Only the reversed patch lists the old name of a file that is renamed.
+        listings = [_git(folder, "apply", "--numstat", "-z", *way, stdin=patch) for way in ((), ("-R",))]
+        entries = filter(None, b"".join(listings).split(b"\0"))
+        paths = sorted({os.fsdecode(entry.split(b"\t", 2)[2]) for entry in entries})
+        write_files({path: files[path] for path in paths if path in files}, folder)
+        _git(folder, "apply", "--whitespace=nowarn", stdin=patch)
+        after = read_folder(folder)
+    return {path: after.get(path) for path in paths}
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"", allowed: tuple[int, ...] = (0,)) -> bytes:
+    """Runs git outside any repository, and without the user's settings, which could change a patch."""
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    variables["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
+    done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, cwd=folder, env=variables)
+    if done.returncode not in allowed:
+        said = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit code {done.returncode}"]
+        raise ValueError(said[-1].removeprefix("error: "))
+    return done.stdout

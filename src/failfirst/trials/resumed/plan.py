@@ -1,0 +1,145 @@
+"""A test with a history and an environment: the chat goes on with real tools, and the end state decides."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+from msgspec import structs
+
+from failfirst.agents import AGENTS
+from failfirst.agents.injected import Markers, without_injected
+from failfirst.agents.placement import texts_by_path
+from failfirst.checks.grader import Grader
+from failfirst.checks.leaks import find_leaks
+from failfirst.conversation.messages import Block, Conversation, Message, Text, ToolUse
+from failfirst.conversation.window import last
+from failfirst.errors import InputError
+from failfirst.outcomes import Arm
+from failfirst.sandbox.access import WORK_PATH, path_problem
+from failfirst.store.results import Leak
+from failfirst.suite.test import Test
+from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob, environment_job
+from failfirst.trials.environment.plan import EnvironmentPlan
+from failfirst.trials.history.inputs import FixtureCache, inline_messages, read_fixture, tools_to_offer
+from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.offered import assertion_warnings
+from failfirst.trials.resumed.chat import ResumedChat
+from failfirst.trials.resumed.place import local_folder
+from failfirst.trials.resumed.programs import RESUMERS
+from failfirst.trials.resumed.tools import playable_tools
+
+_MOST_NAMES = 8
+
+
+class ResumedPlan(EnvironmentPlan):
+    """The start state is the repository at the history's end, so every window of the chat has the same."""
+
+    def __init__(self, history: HistoryPlan, fixture: EnvironmentFixture | None = None) -> None:
+        self.history = history
+        is_builtin = history.test.file.runner == "builtin"
+        self._sent = replace(history, tools=playable_tools(history.tools) if is_builtin else [])
+        super().__init__(history.test, fixture)
+
+    @classmethod
+    def load(cls, test: Test, fixtures: FixtureCache | None = None) -> Self:
+        if (runner := test.file.runner) not in ("builtin", *RESUMERS):
+            name = runner if isinstance(runner, str) else "a command"
+            raise InputError(
+                f"{test.yaml.place('runner')}: {name} cannot go on with a history; "
+                f"use builtin, {' or '.join(RESUMERS)}"
+            )
+        fixture, inline = read_fixture(test, {} if fixtures is None else fixtures), inline_messages(test)
+        tools, notes = tools_to_offer(test, fixture, inline)
+        window = last(fixture, test.file.last) if test.file.last else fixture
+        notes = [*(notes if runner == "builtin" else ()), *fixture.warnings]
+        history = HistoryPlan(test, fixture, window, inline, tools, notes)
+        history.check_ending()
+        return cls(history)
+
+    def with_window(self, window: Conversation) -> Self:
+        return type(self)(self.history.with_window(window), self._fixture)
+
+    def whole_history(self) -> Conversation:
+        return self.history.whole_history()
+
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        on_disk = find_leaks(self.test, self._passages_on_disk())
+        return list({leak.id: leak for leak in (*self._sent.leaks, *on_disk)}.values())
+
+    @property
+    def length(self) -> int:
+        return self.history.length
+
+    @property
+    def asked(self) -> str:
+        return self.history.asked
+
+    @property
+    def earlier_calls(self) -> list[ToolUse]:
+        return self.history.earlier_calls
+
+    def _grader(self) -> Grader:
+        place = self._fixture.place
+        folder = f"{place.recorded}/{place.subfolder}".removesuffix("/.")
+        return Grader(self.test, lambda: self.endpoint, folder, self.history.messages)
+
+    def _job(self, arm: Arm) -> EnvironmentJob:
+        test, sent = self.test, self._sent
+        model = test.model.model_copy(update={"model": str(sent.endpoint)})  # it may be the recorded one
+        job = environment_job(replace(test, model=model), arm, self._fixture)
+        request, effort = sent.request(arm), ""
+        if self._builtin:
+            job = replace(job, endpoint=sent.endpoint)
+        else:
+            messages = request.messages if self._has_rules else self._without_rule_files(request.messages)
+            request = structs.replace(request, system="", messages=messages, tools=[])
+            effort = str(sent.fixture.settings.get("effort", "")) if self._is_own_chat else ""
+        return replace(
+            job,
+            task=self.asked,
+            system=request.system,
+            rules=texts_by_path(replace(test.rules_in(arm), root=local_folder(test))),
+            chat=ResumedChat(request, self._fixture.place, self._has_rules, effort),
+        )
+
+    @cached_property
+    def _is_own_chat(self) -> bool:
+        """Whether the runner is the program in which the chat was held."""
+        program = self.test.chat.loader.agent.program if self.test.chat else None
+        return bool(program and program.command == self.test.file.runner)
+
+    @cached_property
+    def _has_rules(self) -> bool:
+        """Whether the request holds the rules. A program is sent no system prompt, and so none from there."""
+        test = self.test
+        return self._builtin or (self._is_own_chat and not test.in_prompt and test.system is None)
+
+    def _without_rule_files(self, messages: list[Message]) -> list[Message]:
+        """Returns the messages without another agent's copies, since the program loads the files itself."""
+        kind = self.test.chat.loader.agent.kind if self.test.chat else None
+        stripped = without_injected(messages, Markers(kind))[0] if kind else messages
+        return [structs.replace(each, content=list(filter(_is_not_blank, each.content))) for each in stripped]
+
+    def _warnings(self) -> Iterator[str]:
+        test, sent, place = self.test, self._sent, self._fixture.place
+        yield from assertion_warnings(test, sent.tools if self._builtin else None, sent.fixture.messages)
+        yield from sent.warnings
+        called = {call.name for call in self.earlier_calls}
+        if self._builtin and (lacking := {t.name for t in self.history.tools if t not in sent.tools}):
+            names = sorted(lacking, key=lambda name: (name not in called, name))
+            more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
+            listed = ", ".join(names[:_MOST_NAMES]) + more
+            yield f"the built-in runner has only a shell and file tools, and so not {listed}"
+        agent = AGENTS.get(sent.fixture.agent or "")
+        if agent and not self._builtin and not self._is_own_chat:
+            yield f"the chat was held in {agent.title}, but has {test.file.runner}'s prompt and tools"
+        if problem := path_problem(place.recorded):
+            yield f"{problem}, so the work folder is {WORK_PATH}, and the history is changed to say so"
+        elif place.recorded == WORK_PATH and sent.fixture.folder != WORK_PATH and sent.fixture.messages:
+            yield f"the history records no folder, so the work folder is {WORK_PATH}"
+
+
+def _is_not_blank(block: Block) -> bool:
+    return not isinstance(block, Text) or bool(block.text.strip())

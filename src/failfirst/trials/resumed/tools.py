@@ -1,0 +1,96 @@
+"""The built-in agent plays a chat's own shell and file tools, so the model goes on as it began."""
+
+import posixpath
+import shlex
+from collections.abc import Sequence
+
+from failfirst.conversation.messages import Tool, ToolResult, ToolUse
+from failfirst.files import MIB
+from failfirst.trials.environment.runners.shell import COMMAND_TIMEOUT, SHELL, Shell, report
+from failfirst.trials.resumed.changes import Change, Write, changed_texts
+from failfirst.trials.resumed.operations import Read, Run, can_run, is_shell, operation_of
+
+_LARGEST_FILE = 8 * MIB
+_LONGEST_READ = 100_000  # characters, about what Claude Code allows
+_NO_FILE = 3
+# Claude Code's shell stays in the folder that a command leaves it in.
+_STAYS = 'cd "$(cat "$TMPDIR/.folder" 2>/dev/null)" 2>/dev/null; trap \'pwd >"$TMPDIR/.folder"\' EXIT; '
+
+
+def playable_tools(tools: Sequence[Tool]) -> list[Tool]:
+    """Returns those of a chat's tools that can be played, with a shell if they have none."""
+    playable = [tool for tool in tools if can_run(tool.name)]
+    return playable if any(is_shell(tool.name) for tool in playable) else [*playable, SHELL]
+
+
+class ChatTools:
+    """Everything goes through the sandbox's shell, so a path means what it means to a command."""
+
+    def __init__(self, shell: Shell, folder: str, offered: Sequence[Tool]) -> None:
+        """`folder` is where the agent works, as the sandbox sees it."""
+        self._shell, self._enter = shell, f"cd {_word(folder)} || exit; "
+        self._offered = ", ".join(tool.name for tool in offered if can_run(tool.name))
+
+    async def answer(self, call: ToolUse) -> ToolResult:
+        try:
+            match operation_of(call):
+                case None:
+                    raise ValueError(f"{call.name} is not available now. These are: {self._offered}.")
+                case Run() as run:
+                    return await self._run(call, run)
+                case Read() as read:
+                    return ToolResult(call.id, await self._read(read))
+                case changes:
+                    return ToolResult(call.id, await self._edit(changes))
+        except ValueError as error:
+            return ToolResult(call.id, f"Error: {error}", is_error=True)
+
+    async def _run(self, call: ToolUse, run: Run) -> ToolResult:
+        start = self._enter + (_STAYS if call.name == "Bash" else f"cd {_word(run.folder)} || exit; ")
+        command = run.command
+        if run.in_background:
+            command = f'log=$(mktemp); (\n{command}\n) >"$log" 2>&1 & echo "Its output goes to $log."'
+        seconds = max(run.seconds or 0, COMMAND_TIMEOUT)
+        done = await self._shell.run(start + command, seconds)
+        return ToolResult(call.id, report(done, seconds), done.code != 0)
+
+    async def _read(self, read: Read) -> str:
+        if (text := await self._text(read.path)) is None:
+            raise ValueError(f"{read.path} does not exist")
+        lines = text.replace("\r\n", "\n").removesuffix("\n").split("\n")[read.first_line - 1 :][: read.lines]
+        shown = "\n".join(f"{number:6}\t{line}" for number, line in enumerate(lines, read.first_line))
+        if len(shown) > _LONGEST_READ:
+            raise ValueError(f"that is over {_LONGEST_READ:,} characters; give `offset` and `limit`")
+        return shown or "(The file has no such lines.)"
+
+    async def _edit(self, changes: list[Change]) -> str:
+        texts = {each.path: await self._text(each.path) for each in changes if not isinstance(each, Write)}
+        for path, text in texts.items():
+            if text and "\ufffd" in text:  # writing it back would spoil those bytes
+                raise ValueError(f"{path} is not UTF-8 text; edit it from the shell")
+        changed = changed_texts(changes, texts)
+        for path, text in changed.items():
+            folder = _word(posixpath.dirname(path) or ".")
+            command = f"rm {_word(path)}" if text is None else f"mkdir -p {folder} && cat >{_word(path)}"
+            done = await self._shell.run(self._enter + command, stdin=text or "")
+            if done.code != 0:
+                raise ValueError(done.summary)
+        return f"Success. Changed: {', '.join(changed)}"
+
+    async def _text(self, path: str) -> str | None:
+        command = f"[ -e {_word(path)} ] || exit {_NO_FILE}; head -c {_LARGEST_FILE} {_word(path)}"
+        done = await self._shell.run(self._enter + command, keep=2 * _LARGEST_FILE)
+        if done.code == _NO_FILE:
+            return None
+        if done.code != 0:
+            raise ValueError(done.summary)
+        if len(done.stdout.encode()) >= _LARGEST_FILE or "\0" in done.stdout:
+            raise ValueError(f"{path} is binary, or over {_LARGEST_FILE // MIB} MiB; use the shell")
+        return done.stdout
+
+
+def _word(path: str) -> str:
+    """Returns the path as one word of a shell, which no program takes for a flag."""
+    if path == "~" or path.startswith("~/"):
+        return '"$HOME"' + shlex.quote(path[1:])
+    return shlex.quote(posixpath.join(".", path))
