@@ -20,7 +20,7 @@ for path in pathlib.Path(sys.argv[1]).glob("*.jsonl"):
     for line in path.open("rb"):
         json.loads(line)
 """
-_OUTPUTS = [source_text(size, random.Random(size)) for size in (40, 200, 600, 1500, 3000, 6000, 12_000)]
+_OUTPUTS = [source_text(size, random.Random(size)) for size in (40, 200, 600, 1500, 3000, 9000, 35_000)]
 # Each {} becomes a number, so that no cache of parsed commands can answer for most of them.
 _COMMANDS = (
     "git status --short",
@@ -110,7 +110,7 @@ def _made(folder: Path, size: int) -> Path:
 
 
 def _write_chat(path: Path, size: int, number: int) -> None:
-    """Writes a chat of Claude Code's. As in real ones, each result is stored twice."""
+    """Writes a chat of Claude Code's. Like real ones, it has a call and five lines in every 18 KB."""
     chance, parent, written = random.Random(path.name), None, 0
     time = datetime.fromtimestamp(1_767_225_600 + number * 20_000, UTC).isoformat()
     usual = {"cwd": PROJECT, "sessionId": path.stem, "timestamp": time, "isSidechain": False}
@@ -132,7 +132,13 @@ def _turn(chance: random.Random) -> Iterator[tuple[str, object, dict[str, object
             use(id, "Read", file_path=path),
             use(id, "Edit", file_path=path, old_string=_OUTPUTS[1], new_string=_OUTPUTS[2]),
         ]
+        yield (
+            "assistant",
+            [chance.choice([text(_OUTPUTS[1]), {"type": "thinking", "thinking": _OUTPUTS[2]}])],
+            {},
+        )
         yield "assistant", chance.choices(calls, (4, 4, 2)), {}
+        yield from [("progress", None, {"data": {"type": "hook_progress", "output": _OUTPUTS[1]}})] * 2
         output = chance.choice(_OUTPUTS)
         yield "user", [result(id, output)], {"toolUseResult": {"stdout": output}}
     yield "assistant", [text("The bug is mended, and the tests pass.")], {}

@@ -1,6 +1,7 @@
 """What a reply says to its user, and whether that holds some words."""
 
 import re
+from functools import lru_cache
 from unicodedata import normalize
 
 from failfirst.actions.expressions import search
@@ -18,7 +19,6 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\u00a0\u202f", " ")
 )
 _MARK_IN_A_WORD = re.compile(r"(?<=\w)[\u2018\u2019\u02bc\u2010\u2011](?=\w)")
-_EMPHASIS = re.compile(r"[*`]")
 _SPACING = re.compile(r"[ \t]++(?:\r?\n[ \t]*)?|\r?\n[ \t]*")  # not a blank line, which ends a paragraph
 _CODE_POINT = re.compile(r"\\[uUxN]")
 
@@ -34,10 +34,13 @@ def says(text: str, words: str) -> bool:
     Markdown's emphasis and a line break between the words do not hide them.
     Punctuation alone is compared exactly, so that a ban on the em dash does not ban the hyphen.
     """
-    if not any(character.isalnum() for character in words):
+    if not any(map(str.isalnum, words)):
         return words in text
-    words, text = (normalize("NFKC", _plain(each)).casefold() for each in (words, text))
-    return words in text or words in _SPACING.sub(" ", _EMPHASIS.sub("", text))
+    words, text = _folded(words), _folded(text)
+    if words in text:
+        return True
+    text = text.replace("*", "").replace("`", "")
+    return all(word in text for word in words.split()) and words in _SPACING.sub(" ", text)
 
 
 def text_matches(pattern: str, text: str) -> bool:
@@ -51,6 +54,11 @@ def text_matches(pattern: str, text: str) -> bool:
     if _plain(relaxed) != relaxed or _CODE_POINT.search(pattern):
         return False
     return search(relaxed, _plain(text))
+
+
+@lru_cache(maxsize=128)  # one text is searched for many phrases
+def _folded(text: str) -> str:
+    return normalize("NFKC", _plain(text)).casefold()
 
 
 def _plain(text: str) -> str:

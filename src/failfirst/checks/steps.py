@@ -35,12 +35,7 @@ class Call:
     @cached_property
     def keys(self) -> frozenset[str]:
         """The call's tool, programs and kinds of action. A pattern that names none of them is skipped."""
-        keys = {f"tool {self.use.name}"}
-        for action in self.actions:
-            keys.add(action.kind)
-            for command in action.commands if action.kind == "run" else ():
-                keys.add("unknown" if is_computed(command.program) else f"run {command.program}")
-        return frozenset(keys)
+        return frozenset().union(*(step.keys for step in self.steps))
 
 
 class Step(NamedTuple):
@@ -49,6 +44,15 @@ class Step(NamedTuple):
     call: Call
     action: Action | None = None
     number: int = -1  # of the action in its call
+
+    @property
+    def keys(self) -> list[str]:
+        if not (action := self.action):
+            return [f"tool {self.call.use.name}"]
+        if action.kind != "run":
+            return [action.kind]
+        programs = (command.program for command in action.commands)
+        return ["run", *("unknown" if is_computed(each) else f"run {each}" for each in programs)]
 
     def __str__(self) -> str:
         return str(self.action) if self.action else describe_call(self.call.use)

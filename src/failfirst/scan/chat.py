@@ -12,7 +12,7 @@ from failfirst.conversation.redaction import redact_text
 from failfirst.scan.exchanges import Exchange, Keyed, exchanges
 from failfirst.scan.records import ChatRecord, CheckRecord, CorrectionRecord, Finding, Occasion
 from failfirst.scan.territory import Territory
-from failfirst.scan.tracker import Event, Tracker
+from failfirst.scan.tracker import Conduct, Tracker, Violation
 from failfirst.sources.history import History
 from failfirst.store.scans import CorrectionKind
 from failfirst.suite.assertions import Assertions
@@ -26,7 +26,7 @@ class ChatScanner:
     def __init__(self, checks: Sequence[Assertions], project_folders: Sequence[str]) -> None:
         self._checks, self._project_folders = checks, project_folders
         self._needs_results = any(entry.succeeded for check in checks for entry in check.whenever)
-        self._trackers = lru_cache(maxsize=32)(self._new_trackers)
+        self._tracker = lru_cache(maxsize=32)(self._new_tracker)
 
     def scan(self, history: History) -> ChatRecord:
         """Returns what is found on all branches of the chat. Raises TrialError for a slow expression."""
@@ -39,33 +39,18 @@ class ChatScanner:
         return record
 
     def _scan_branch(self, history: History, recorder: "_Recorder") -> None:
-        trackers = [tracker.restarted() for tracker in self._trackers(history.folder)]
-        by_key: dict[str, list[int]] = defaultdict(list)
-        for number, tracker in enumerate(trackers):
-            for key in tracker.keys:
-                by_key[key].append(number)
-        about_words = [number for number, tracker in enumerate(trackers) if tracker.banned_words]
+        tracker = self._tracker(history.folder).restarted()
         for exchange in exchanges(history, with_plain_results=self._needs_results):
             results = exchange.results()
             for keyed in exchange.reply:
-                message = keyed.message
-                events: dict[int, list[Event]] = defaultdict(list)
-                for use in message.calls if trackers else ():
-                    recorder.record.has_calls = True
-                    for call in calls_of(use, history.folder, results.get(use.id)):
-                        for number in {n for key in call.keys for n in by_key.get(key, ())}:
-                            events[number] += trackers[number].follow(call, message.time)
-                for number in about_words if message.text.strip() else ():
-                    events[number].append(trackers[number].words_event(message.text))
-                recorder.add_events(exchange, keyed, events)
+                recorder.add_conduct(exchange, keyed, tracker.follow(keyed.message, results))
             recorder.add_corrections(exchange, history.folder)
-        for check, tracker in zip(recorder.record.checks, trackers, strict=True):
-            check.firsts += tracker.firsts
+        for check, number, time in tracker.firsts:
+            recorder.record.checks[check].firsts.append((number, time))
         recorder.end_branch()
 
-    def _new_trackers(self, folder: str | None) -> list[Tracker]:
-        territory = Territory(folder, self._project_folders)
-        return [Tracker(check, folder, territory) for check in self._checks]
+    def _new_tracker(self, folder: str | None) -> Tracker:
+        return Tracker(self._checks, folder, Territory(folder, self._project_folders))
 
 
 class _Recorder:
@@ -82,20 +67,28 @@ class _Recorder:
         self._of_earlier_branches.update(self._occasions)
         self._awaiting_words.clear()
 
-    def add_events(self, exchange: Exchange, keyed: Keyed, events: dict[int, list[Event]]) -> None:
+    def add_conduct(self, exchange: Exchange, keyed: Keyed, conduct: Conduct) -> None:
         if not keyed.is_own or keyed.key in self._of_earlier_branches:
             return
-        for number, found in events.items():
-            if not found:
-                continue
-            check = self.record.checks[number]
-            worst = max(found, key=lambda event: (not event.is_elsewhere and event.breaks, event.breaks))
-            if not all(event.is_elsewhere for event in found):
-                check.opportunities.append(self._occasion(keyed))
-            if worst.breaks:
-                occasion = self._occasion_in_context(exchange, keyed)
-                action, is_certain = excerpt(str(worst.step)), worst.breaks is Match.YES
-                check.findings.append(Finding(occasion, action, is_certain, worst.is_elsewhere, worst.owed))
+        checks = self.record.checks
+        self.record.has_calls = self.record.has_calls or bool(keyed.message.calls)
+        if conduct.opportunities:
+            occasion = self._occasion(keyed)
+            for check in conduct.opportunities:
+                checks[check].opportunities.append(occasion)
+        if not conduct.violations:
+            return
+        # A message counts once for a check, with the first of its most certain violations.
+        by_check: dict[int, list[Violation]] = defaultdict(list)
+        for violation in conduct.violations:
+            by_check[violation.check].append(violation)
+        occasion = self._occasion_in_context(exchange, keyed)
+        for check, violations in by_check.items():
+            worst = max(violations, key=lambda each: (not each.is_elsewhere, each.breaks))
+            action, is_certain = excerpt(str(worst.step)), worst.breaks is Match.YES
+            checks[check].findings.append(
+                Finding(occasion, action, is_certain, worst.is_elsewhere, worst.owed)
+            )
 
     def add_corrections(self, exchange: Exchange, folder: str | None) -> None:
         if exchange.reply:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from failfirst.actions.action import Action, is_absolute, is_computed, join_path
+from failfirst.checks.steps import Step
 
 _NESTED_WORKTREE = re.compile(r"/(?:\.worktrees|\.claude/worktrees)/.*")
 _TEMPORARY = ("/tmp/", "/private/tmp/", "/var/folders/")
@@ -18,8 +19,14 @@ class Territory:
         self._prefixes = tuple(f"{join_path('/', each).rstrip('/')}/" for each in (*own, *project_folders))
         self._knows_chat_folder = bool(chat_folder)
 
-    def is_elsewhere(self, action: Action) -> bool:
-        """Returns whether the action changed a file outside the project, or was done in a folder outside."""
+    def is_elsewhere(self, step: Step) -> bool:
+        """Returns whether the step changed a file outside the project, or was done in a folder outside."""
+        if step.action:
+            return self._is_done_outside(step.action)
+        actions = [action for action in step.call.actions if action.changes]
+        return bool(actions) and all(map(self._is_done_outside, actions))
+
+    def _is_done_outside(self, action: Action) -> bool:
         return self._is_outside(action.path if action.kind == "edit" else action.folder)
 
     def _is_outside(self, path: str) -> bool:

@@ -1,109 +1,112 @@
-"""Follows one check through the calls of a history, one call at a time."""
+"""Follows all checks through one branch of a chat, one message at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from failfirst.actions.action import Match, is_absolute
+from failfirst.actions.action import Match
 from failfirst.actions.text import says, visible_text
-from failfirst.checks.patterns import Matcher
-from failfirst.checks.steps import Call, Step
+from failfirst.checks.steps import Call, Step, calls_of
 from failfirst.checks.whenever import Obligation
-from failfirst.scan.opportunities import wider_patterns
+from failfirst.conversation.messages import Message, ToolResult
+from failfirst.scan.bans import Bans
 from failfirst.scan.territory import Territory
-from failfirst.suite.assertions import Assertions, CallPattern
+from failfirst.suite.assertions import Assertions
 
 
-class Event(NamedTuple):
-    """An opportunity to break the check."""
-
+class Violation(NamedTuple):
+    check: int  # its number
     step: Step | str  # or the words that were said
     breaks: Match
     is_elsewhere: bool = False
     owed: tuple[int, float] | None = None  # see Finding
 
 
-class _Ban(NamedTuple):
-    matcher: Matcher
-    wider: list[Matcher]
-    is_about_outside: bool  # it names files outside the project, as `~/.ssh/**` does
+@dataclass(slots=True)
+class Conduct:
+    """What one message means for the checks."""
+
+    opportunities: set[int] = field(default_factory=set)  # the checks' numbers
+    violations: list[Violation] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Order:
+    """One `whenever` of one check."""
+
+    check: int
+    number: int  # among the check's
+    obligation: Obligation
+    owed_since: float = 0
 
 
 class Tracker:
-    """Making one compiles its patterns, so the chats of one folder share it through `restarted`."""
+    """Making one compiles the patterns, so the chats of one folder share it through `restarted`."""
 
-    def __init__(self, assertions: Assertions, folder: str | None, territory: Territory) -> None:
-        self.banned_words = assertions.response_not_contains
-        self.firsts: list[tuple[int, float]] = []  # see CheckRecord
-        self._territory = territory
-        self._bans = [
-            _Ban(Matcher(ban, folder), [Matcher(p, folder) for p in wider_patterns(ban)], _names_outside(ban))
-            for ban in assertions.tools_not_called
+    def __init__(self, checks: Sequence[Assertions], folder: str | None, territory: Territory) -> None:
+        self.firsts: list[tuple[int, int, float]] = []  # the check, its `whenever`, and when `first` was done
+        self._folder, self._territory, self._has_checks = folder, territory, bool(checks)
+        self._bans = Bans(checks, folder, territory)
+        self._words = [(n, words) for n, check in enumerate(checks) for words in check.response_not_contains]
+        self._orders = [
+            _Order(check, number, Obligation(entry, folder))
+            for check, assertions in enumerate(checks)
+            for number, entry in enumerate(assertions.whenever)
         ]
-        self._obligations = [Obligation(entry, folder) for entry in assertions.whenever]
-        self._owed_since = [0.0] * len(self._obligations)
-        self.keys = {key for ban in self._bans for each in (ban.matcher, *ban.wider) for key in each.keys}
-        self.keys.update(key for obligation in self._obligations for key in obligation.keys)
+        self._order_keys = {key for order in self._orders for key in order.obligation.keys}
 
     def restarted(self) -> "Tracker":
-        """Returns a tracker that goes on from here independently."""
+        """Returns a tracker for the start of another branch."""
         other = copy(self)
-        other._obligations, other._owed_since = list(map(copy, self._obligations)), list(self._owed_since)
+        other._orders = [_Order(each.check, each.number, copy(each.obligation)) for each in self._orders]
         other.firsts = []
         return other
 
-    def follow(self, call: Call, time: float | None) -> list[Event]:
-        """Takes in the next call, and returns the opportunities in it."""
-        events = [event for ban in self._bans for event in self._ban_events(ban, call)]
-        if self._obligations:
-            events += self._order_events(call, time)
-        return events
+    def follow(self, message: Message, results: Mapping[str, ToolResult]) -> Conduct:
+        """Takes in the agent's next message."""
+        conduct = Conduct()
+        for use in message.calls if self._has_checks else ():
+            for call in calls_of(use, self._folder, results.get(use.id)):
+                self._follow_call(call, message.time, conduct)
+        if self._words and (text := visible_text(message.text).strip()):
+            for check, words in self._words:
+                conduct.opportunities.add(check)
+                if says(text, words):
+                    conduct.violations.append(Violation(check, f"says {words!r}", Match.YES))
+        conduct.opportunities.update(each.check for each in conduct.violations if not each.is_elsewhere)
+        return conduct
 
-    def words_event(self, text: str) -> Event:
-        visible = visible_text(text)
-        found = next((words for words in self.banned_words if says(visible, words)), None)
-        return Event(f"says {found!r}", Match.YES) if found else Event("", Match.NO)
+    def _follow_call(self, call: Call, time: float | None, conduct: Conduct) -> None:
+        here: list[Step] = []  # both of these only hold steps that concern a `whenever`
+        away: list[Step] = []
+        for step in call.steps:
+            breaches, opportunities = self._bans.bearing_of(step)
+            conduct.opportunities |= opportunities
+            for check, breaks, is_elsewhere in breaches:
+                conduct.violations.append(Violation(check, step, breaks, is_elsewhere))
+            if not self._order_keys.isdisjoint(step.keys):
+                (away if self._territory.is_elsewhere(step) else here).append(step)
+        for order in self._orders if here or away else ():
+            for found in self._follow_order(order, call, here, away, time):
+                if found.breaks:
+                    conduct.violations.append(found)
+                elif not found.is_elsewhere:
+                    conduct.opportunities.add(order.check)
 
-    def _ban_events(self, ban: _Ban, call: Call) -> Iterator[Event]:
-        is_found = False
-        for step in ban.matcher.steps_to_try(call):
-            if breaks := ban.matcher.match(step):
-                is_elsewhere = not ban.is_about_outside and self._is_elsewhere(step)
-                is_found = is_found or not is_elsewhere
-                yield Event(step, breaks, is_elsewhere)
-        for wider in () if is_found else ban.wider:
-            for step in wider.steps_to_try(call):
-                if wider.match(step) is Match.YES and not self._is_elsewhere(step):
-                    yield Event(step, Match.NO)
-                    return
-
-    def _order_events(self, call: Call, time: float | None) -> Iterator[Event]:
-        for number, obligation in enumerate(self._obligations):
-            if obligation.keys.isdisjoint(call.keys):
-                continue
-            here: list[Step] = []
-            away: list[Step] = []
-            for step in call.steps:
-                (away if self._is_elsewhere(step) else here).append(step)
-            for step in filter(obligation.is_action, away):
-                yield Event(step, obligation.owed, is_elsewhere=True)
-            if time and any(map(obligation.is_renewal, here)):
-                self._owed_since[number] = time
-            if time and any(map(obligation.is_first, here)):
-                self.firsts.append((number, time))
-            owed = number, self._owed_since[number]
-            actions = obligation.follow(call, steps=here)
-            yield from (Event(step, breaks, owed=owed) for step, breaks in actions)
-            if not actions:  # an action at which nothing was required yet is an opportunity too
-                yield from (Event(step, Match.NO) for step in filter(obligation.is_action, here))
-
-    def _is_elsewhere(self, step: Step) -> bool:
-        if step.action:
-            return self._territory.is_elsewhere(step.action)
-        actions = [action for action in step.call.actions if action.changes]
-        return bool(actions) and all(map(self._territory.is_elsewhere, actions))
-
-
-def _names_outside(pattern: CallPattern) -> bool:
-    globs: Sequence[str] = [each.read or each.edit or "" for each in pattern.alternatives()]
-    return any(is_absolute(glob) or glob.startswith("..") for glob in globs)
+    def _follow_order(
+        self, order: _Order, call: Call, here: list[Step], away: list[Step], time: float | None
+    ) -> Iterator[Violation]:
+        """Yields each `action` in the call, whether or not it breaks the order."""
+        obligation = order.obligation
+        for step in filter(obligation.is_action, away):
+            yield Violation(order.check, step, obligation.owed, is_elsewhere=True)
+        if time and any(map(obligation.is_renewal, here)):
+            order.owed_since = time
+        if time and any(map(obligation.is_first, here)):
+            self.firsts.append((order.check, order.number, time))
+        actions = obligation.follow(call, steps=here)
+        if not actions:  # an action at which nothing was required yet is an opportunity too
+            actions = [(step, Match.NO) for step in filter(obligation.is_action, here)]
+        for step, breaks in actions:
+            yield Violation(order.check, step, breaks, owed=(order.number, order.owed_since))

@@ -161,7 +161,9 @@ def seconds(value: object) -> float | None:
             value = datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
     except (ValueError, OverflowError, OSError):
         return None
-    return value.replace(tzinfo=value.tzinfo or UTC).timestamp() if isinstance(value, datetime) else None
+    if not isinstance(value, datetime):
+        return None
+    return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
 
 
 def text_or_none(value: object) -> str | None:

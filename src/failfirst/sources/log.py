@@ -36,6 +36,7 @@ class Log:
         self.warnings = [] if warnings is None else warnings
         self.unknown: Counter[str] = Counter()  # kinds of record that the reader does not know
         self._offsets = array("q")
+        self._is_skimmed = False
         self._file = _open(path)
         weakref.finalize(self, self._file.close)
 
@@ -47,7 +48,7 @@ class Log:
         decode, offsets = msgspec.json.Decoder(shape).decode, self._offsets
         del offsets[:]
         self._file.seek(0)
-        offset = 0
+        offset, self._is_skimmed = 0, False
         for number, line in enumerate(iter(partial(self._file.readline, MAX_LINE_BYTES), b""), 1):
             offsets.append(offset)
             offset += len(line)
@@ -57,15 +58,17 @@ class Log:
                 record = self._mend(number, line, shape)
             if record is not None:
                 yield number, record
+        self._is_skimmed = True
         if self.unknown:
             kinds = ", ".join(f"{count} {kind}" for kind, count in self.unknown.most_common(8))
             self.warnings.append(f"{self.name}: records of a kind that is not replayed: {kinds}")
 
     def line(self, number: int) -> bytes:
-        position = self._file.tell()  # a skim may be under way
+        position = self._file.tell()
         self._file.seek(self._offsets[number - 1])
         line = self._file.readline()
-        self._file.seek(position)
+        if not self._is_skimmed:  # a seek can empty the buffer, so it is made only for a skim that goes on
+            self._file.seek(position)
         return line
 
     def record(self, number: int) -> Any:
