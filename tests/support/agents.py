@@ -6,10 +6,10 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from failfirst.sandbox.backends import SYSTEM_PATH, Access
+from failfirst.sandbox.access import SYSTEM_PATH, Access
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.scripts import Script
 
@@ -88,20 +88,10 @@ def recording(folder, standin, *options):
 async def run_inside(installed, folder, port, script):
     """Runs a shell script beside the programs. $URL leads to that port of the host, and nothing else does."""
 
-    async def copy(reader, writer):
-        with suppress(ConnectionError):
-            while data := await reader.read(2**16):
-                writer.write(data)
-        writer.close()
-
-    async def relay(reader, writer):
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
-        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
-
     binds = {"node_modules": installed / "node_modules", "node": (installed / "node").resolve()}
     path = f"/opt/failfirst/node/bin:/opt/failfirst/node_modules/.bin:{SYSTEM_PATH}"
-    server = await asyncio.start_unix_server(relay, folder / "model")
-    async with server, open_sandbox(folder, "bwrap", Access(binds, {"PATH": path}, folder / "model")) as box:
+    access = Access(binds, {"PATH": path}, lambda: asyncio.open_connection("127.0.0.1", port))
+    async with open_sandbox(folder, "bwrap", access) as box:
         variables = {"URL": f"http://127.0.0.1:{box.model_port}"}
         done = await box.run(Script(f"set -e\n{script}"), 180, variables=variables)
     assert done.code == 0, done.summary

@@ -106,7 +106,7 @@ def test_a_fixture_goes_once_a_worker_and_a_kept_folder_names_its_worker(cli, cl
     assert shipments(cluster) - before == 4
     path, host = re.search(r"kept:\s+(\S+)\s+\(worker\s+tcp://\S+\s+on\s+(\S+)\)", done.stdout).groups()
     assert (host, Path(path, "a.txt").read_text()) == (socket.gethostname(), "a")
-    assert eventually(lambda: not [p for w in cluster.workers for p in w.home.glob("failfirst-work-*")])
+    assert eventually(lambda: not [p for w in cluster.workers for p in w.home.glob("failfirst-run-*")])
 
 
 def test_a_servers_fault_comes_back_as_what_it_was(cli, server, cluster, monkeypatch):

@@ -1,8 +1,12 @@
 """What a sandbox is asked to offer, whichever back end provides it."""
 
-from collections.abc import Mapping, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+from failfirst.sandbox.processes import essential_variables
 
 WORK_PATH = "/project"
 HOME_PATH = "/home/agent"
@@ -15,6 +19,7 @@ _RESERVED = (  # nor lie in these
     *("/proc", "/sys", "/dev", "/etc", "/bin", "/sbin", "/lib", "/lib64", "/var/run"),
     *("/usr/bin", "/usr/sbin", "/usr/lib", OWN_PATH),
 )
+Connect = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
 
 
 @dataclass(frozen=True)
@@ -27,18 +32,55 @@ class Limits:
 
 
 @dataclass(frozen=True)
+class AgentProgram:
+    """A program of the host. A container in which it cannot run gets that version of its npm package."""
+
+    name: str
+    package: str
+    version: str
+    binds: Mapping[str, Path]
+    words: Sequence[tuple[str, str]]  # its command, as the names of binds with a path in each
+
+    def command(self, places: Mapping[str, str]) -> list[str]:
+        return [str(PurePosixPath(places[bind], path)) for bind, path in self.words]
+
+
+class Build(Protocol):
+    """An image that is yet to be built."""
+
+    @property
+    def dockerfile(self) -> bytes: ...
+
+    @property
+    def digest(self) -> str:
+        """Differs whenever the Dockerfile or its context does."""
+
+    def write_context(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
 class Access:
     """What a sandbox has beyond its system and its work folder."""
 
     binds: Mapping[str, Path] = field(default_factory=dict)  # read-only; `Sandbox.places` says where each is
     variables: Mapping[str, str] = field(default_factory=dict)
-    model_socket: Path | None = None  # a Unix socket of the host, served inside at `Sandbox.model_port`
+    model: Connect | None = None  # is called for each connection to `Sandbox.model_port` inside
     network: bool = False
     lent: Sequence[Path] = ()  # read-only, each at its own path
     search_path: Sequence[str] = ()  # folders that come first on the PATH
     limits: Limits = Limits()
     work_path: str = WORK_PATH  # where the agent sees the work folder; `none` cannot move it
     home_path: str = HOME_PATH
+    image: str | Build | None = None  # only a container engine can provide one
+    program: AgentProgram | None = None
+
+    @property
+    def read_only(self) -> dict[str, Path]:
+        """All that is bound under a name."""
+        return {"inside": INSIDE, **self.binds, **(self.program.binds if self.program else {})}
+
+    def program_command(self, places: Mapping[str, str]) -> list[str]:
+        return self.program.command(places) if self.program else []
 
 
 @dataclass(frozen=True)
@@ -54,8 +96,11 @@ class Launch:
 
     wrapper: list[str]
     python: list[str]
+    program: list[str]
     places: dict[str, str]  # each of FOLDERS, each bind, and `inside`
     variables: dict[str, str]  # of the sandbox's system, with its PATH
+    host_variables: dict[str, str] = field(default_factory=essential_variables)  # for the wrapper itself
+    abort: Callable[[], Awaitable[None]] | None = None  # ends a sandbox that would outlive its wrapper
 
 
 def path_problem(path: str) -> str | None:
@@ -71,7 +116,7 @@ def path_problem(path: str) -> str | None:
 
 def isolated_places(access: Access) -> dict[str, str]:
     """Returns where a sandbox with its own file system has each folder and each bind."""
-    own = {name: f"{OWN_PATH}/{name}" for name in ("scripts", "inside", *access.binds)}
+    own = {name: f"{OWN_PATH}/{name}" for name in ("scripts", *access.read_only)}
     return own | {"work": access.work_path, "home": access.home_path, "tmp": "/tmp"}
 
 
@@ -80,7 +125,7 @@ def isolated_mounts(folder: Path, access: Access) -> list[Mount]:
     places = isolated_places(access)
     mounts = [Mount(path, path.as_posix()) for path in access.lent]
     mounts += [Mount(folder / name, places[name], writable=name != "scripts") for name in FOLDERS]
-    mounts += [Mount(path, places[name]) for name, path in {"inside": INSIDE, **access.binds}.items()]
+    mounts += [Mount(path, places[name]) for name, path in access.read_only.items()]
     by_target = {PurePosixPath(mount.target): mount for mount in mounts}
     return [by_target[target] for target in sorted(by_target)]
 
@@ -88,9 +133,10 @@ def isolated_mounts(folder: Path, access: Access) -> list[Mount]:
 def account_files(folder: Path, home: str, user: int = 1000, group: int = 1000) -> list[Mount]:
     """Writes a passwd and a group file that know the agent, and returns their mounts."""
     texts = {
-        "passwd": f"agent:x:{user}:{group}:Agent:{home}:/bin/bash\n"
+        "passwd": f"root:x:0:0:root:{home}:/bin/bash\n"
+        f"agent:x:{user}:{group}:Agent:{home}:/bin/bash\n"
         "nobody:x:65534:65534:Nobody:/nonexistent:/bin/false\n",
-        "group": f"agent:x:{group}:\nnogroup:x:65534:\n",
+        "group": f"root:x:0:\nagent:x:{group}:\nnogroup:x:65534:\n",
     }
     for name, text in texts.items():
         (folder / name).write_bytes(text.encode())

@@ -1,36 +1,108 @@
-"""Whether a sandbox can run on this machine."""
+"""Which sandbox a test gets on this machine, and why one cannot run."""
 
-from pathlib import Path
-
-from failfirst.errors import TrialError
-from failfirst.sandbox.backends import Backend
+from failfirst.errors import InputError, TrialError
+from failfirst.sandbox.access import Access, Build
 from failfirst.sandbox.box import open_sandbox
+from failfirst.sandbox.containers.engine import find_engine
+from failfirst.sandbox.containers.images import default_image
+from failfirst.sandbox.names import ENGINES, SANDBOX_CHOICES, Backend, SandboxChoice
+from failfirst.sandbox.notices import say
+from failfirst.sandbox.once import Once
 from failfirst.sandbox.scratch import scratch_folder
 from failfirst.sandbox.scripts import Script
 
+TITLES = {"bwrap": "bubblewrap", "docker": "Docker", "podman": "Podman", "none": "`--sandbox none`"}
 _RESTRICTED = (
-    "This system seems to restrict user namespaces, as Docker and Ubuntu's AppArmor do by default. "
-    "Allow them for bwrap, or pass"
+    ". This system seems to restrict user namespaces, as Docker and Ubuntu's AppArmor do by default; "
+    "allow them for bwrap"
 )
+_NOT_SHARED = "it does not share the temporary folder; set TMPDIR to a folder in your home"
+_LAST_RESORT = "pass `--sandbox none` to run agents on this machine itself, with nothing to contain them"
 
 
-async def sandbox_problem(backend: Backend = "bwrap") -> str | None:
-    """Tries a real sandbox. Returns None if it works, and otherwise the cause and what to do."""
-    async with scratch_folder() as folder:
-        cause = await _trouble(folder, backend)
-    if cause is None or backend == "none":
-        return cause
-    restricted = any(sign in cause for sign in ("namespace", "not permitted", "uid map"))
-    return (
-        f"bubblewrap cannot run: {cause.rstrip('.')}. {_RESTRICTED if restricted else 'Pass'} "
-        "`--sandbox none` to run agents on this machine itself, with nothing to contain them"
-    )
+class Chooser:
+    """Turns `--sandbox` into a back end for each test. `auto` never becomes `none`."""
+
+    def __init__(self, choice: SandboxChoice) -> None:
+        if choice not in SANDBOX_CHOICES:
+            raise InputError(f"--sandbox {choice}: choose from {', '.join(SANDBOX_CHOICES)}")
+        self._choice = choice
+        self._chosen: Once[Backend] = Once()
+        self._tried: Once[None] = Once()
+
+    async def backend_for(self, image: str | Build | None) -> Backend:
+        """Raises InputError if no sandbox can run, and TrialError if only this test's image cannot."""
+        backend = await self._chosen.get(bool(image), lambda: self._choose(bool(image)))
+        if backend in ENGINES:
+            key = image if image is None or isinstance(image, str) else image.digest
+            try:
+                await self._tried.get(key, lambda: _try_out(backend, image))
+            except TrialError as error:
+                if image:
+                    raise
+                raise InputError(f"{TITLES[backend]} cannot run {default_image()}: {error.message}") from None
+        return backend
+
+    async def _choose(self, has_image: bool) -> Backend:
+        backend = await choose(self._choice, has_image)
+        if self._choice == "auto" and backend in ENGINES and has_image:
+            say(f"Tests with an image run in {TITLES[backend]}.")
+        elif self._choice == "auto" and backend in ENGINES:
+            say(f"Bubblewrap cannot run here, so tests run in {TITLES[backend]}, on {default_image()}.")
+        return backend
 
 
-async def _trouble(folder: Path, backend: Backend) -> str | None:
+async def choose(choice: SandboxChoice, has_image: bool = False) -> Backend:
+    """Returns the first fitting back end that answers. Raises InputError with what is wrong with each."""
+    candidates: list[Backend] = [choice] if choice != "auto" else [*ENGINES]
+    if has_image and candidates[0] not in ENGINES:
+        raise InputError(f"--sandbox {choice} cannot run a test that has an image; use docker or podman")
+    if choice == "auto" and not has_image:
+        candidates.insert(0, "bwrap")
+    problems = []
+    for backend in candidates:
+        if not (problem := await _problem(backend)):
+            return backend
+        problems.append(f"{TITLES[backend]} cannot run: {problem.rstrip('.')}.")
+    if has_image:
+        problems.append("A test that has an image needs Docker or Podman")
+    elif choice != "none":
+        problems.append(f"Mend that, or {_LAST_RESORT}")
+    raise InputError(" ".join(problems))
+
+
+async def sandbox_problem(choice: SandboxChoice = "bwrap") -> str | None:
+    """Returns None if such a sandbox can run, and otherwise the cause and what to do. It pulls no image."""
     try:
-        async with open_sandbox(folder, backend) as box:
-            done = await box.run(Script("true"), 30)
+        await choose(choice)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+async def _problem(backend: Backend) -> str | None:
+    try:
+        await (find_engine(backend) if backend in ENGINES else _try_out(backend, None))
     except (TrialError, OSError) as error:
-        return str(error).removeprefix("the sandbox failed: ")
-    return None if done.code == 0 else f"environments need bash, which gave {done.summary}"
+        cause = str(error)
+        restricted = any(sign in cause for sign in ("namespace", "not permitted", "uid map"))
+        return cause.rstrip(".") + _RESTRICTED if backend == "bwrap" and restricted else cause
+    return None
+
+
+async def _try_out(backend: Backend, image: str | Build | None) -> None:
+    """Runs a command in a real sandbox. Raises TrialError with the cause alone."""
+    async with scratch_folder() as folder:
+        try:
+            async with open_sandbox(folder, backend, Access(image=image)) as box:
+                done = await box.run(Script(": > seen"), 30)
+        except TrialError as error:
+            cause = error.message.removeprefix("the sandbox failed: ")
+            unshared = backend in ENGINES and folder.name in cause  # it says that a mount does not exist
+            raise TrialError("environment", f"{_NOT_SHARED} ({cause})" if unshared else cause) from None
+        if done.code == 127:
+            raise TrialError("environment", "environments need bash, and there is none")
+        if done.code != 0:
+            raise TrialError("environment", f"bash cannot write to the work folder: {done.summary}")
+        if not (box.work / "seen").exists():
+            raise TrialError("environment", _NOT_SHARED)

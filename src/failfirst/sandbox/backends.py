@@ -3,29 +3,37 @@
 import os
 import sys
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from failfirst.sandbox import bubblewrap
-from failfirst.sandbox.access import FOLDERS, INSIDE, SYSTEM_PATH, Access, Launch, Limits, path_problem
+from failfirst.sandbox.access import FOLDERS, SYSTEM_PATH, Access, Launch, Limits, path_problem
+from failfirst.sandbox.containers import launch as containers
+from failfirst.sandbox.containers.engine import find_engine
+from failfirst.sandbox.containers.images import find_image
+from failfirst.sandbox.names import ENGINES, Backend
+from failfirst.sandbox.processes import essential_variables
 
 __all__ = ["BACKENDS", "Access", "Backend", "Limits", "path_problem", "system_of"]
 
-Backend = Literal["bwrap", "none"]
-
 
 async def _plain(folder: Path, access: Access) -> Launch:
-    places = {name: folder / name for name in FOLDERS} | {"inside": INSIDE, **access.binds}
-    variables = {"PATH": os.environ.get("PATH", SYSTEM_PATH)}
-    return Launch([], [sys.executable], {name: path.as_posix() for name, path in places.items()}, variables)
+    paths = {name: folder / name for name in FOLDERS} | access.read_only
+    places = {name: path.as_posix() for name, path in paths.items()}
+    variables = essential_variables() | {"PATH": os.environ.get("PATH", SYSTEM_PATH)}
+    return Launch([], [sys.executable], access.program_command(places), places, variables)
 
 
 BACKENDS: dict[Backend, Callable[[Path, Access], Awaitable[Launch]]] = {
     "bwrap": bubblewrap.launch,
+    "docker": partial(containers.launch, "docker"),
+    "podman": partial(containers.launch, "podman"),
     "none": _plain,
 }
 
 
 async def system_of(backend: Backend, access: Access) -> str:
     """Returns a text that differs between systems on which what was installed cannot be shared."""
+    if backend in ENGINES:
+        return (await find_image(await find_engine(backend), access.image)).id
     return backend

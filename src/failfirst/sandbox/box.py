@@ -6,18 +6,17 @@ import re
 import shlex
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
-from subprocess import PIPE
 from typing import Any
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB, parse_json
 from failfirst.sandbox.access import FOLDERS, Access, Launch, path_problem
 from failfirst.sandbox.backends import BACKENDS, Backend
-from failfirst.sandbox.link import Link
+from failfirst.sandbox.link import Link, supervised
+from failfirst.sandbox.names import ENGINES
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.shortages import complaints_in
 from failfirst.sandbox.strict import strict_command
@@ -74,6 +73,10 @@ class Finished:
         return set(re.findall(rf"{SHELL_NAME}: (?:line \d+: )?(.*): command not found$", self.stderr, re.M))
 
 
+class _NoAnswerError(TrialError):
+    pass
+
+
 class Sandbox:
     """Takes one request at a time. `work` and `home` are host paths; read them through a Tree."""
 
@@ -87,6 +90,7 @@ class Sandbox:
         self.over_limit = ""  # the first of its limits that was exceeded: memory, disk or processes
         self.complaints: set[str] = set()  # the shortages that its commands have reported
         self.python = launch.python  # the command that starts Python inside
+        self.program = launch.program  # the command that starts `Access.program`
         self._link = link
         separator = ":" if self.isolated else os.pathsep
         self._variables = {
@@ -154,6 +158,14 @@ class Sandbox:
         except ValueError:
             return {"problem": f"an answer over the limit of {KEEP // MIB} MiB"}
 
+    async def _begin(self, access: Access) -> None:
+        # The machine's own ports are shared, and a sandbox's are all free.
+        port = MODEL_PORT if self.isolated and not access.network else 0
+        writable = [self.places[name] for name in ("work", "home", "tmp")]
+        self.model_port = await self._ask(
+            "begin", asdict(access.limits), writable, port if access.model else None
+        )
+
     def _finished(self, answer: tuple[int | None, bytes, bytes]) -> Finished:
         code, stdout, stderr = answer
         done = Finished(code, stdout.decode(errors="replace"), stderr.decode(errors="replace"))
@@ -176,9 +188,10 @@ class Sandbox:
                 response = await self._link.ask(name, arguments)
             answer, problem, self.lost, self.disk_was_full, self.over_limit = response
         except EOFError as last_words:
-            problem = str(last_words).rpartition("\n")[2] or "it was killed"
+            problem = str(last_words) or "it was killed"
         except TimeoutError:
-            problem = "it does not answer; the machine may be too busy, so lower --concurrency"
+            cause = "it does not answer; the machine may be too busy, so lower --concurrency"
+            raise _NoAnswerError("environment", f"the sandbox failed: {cause}") from None
         if problem:
             raise TrialError("environment", f"the sandbox failed: {problem}")
         return answer
@@ -194,41 +207,21 @@ async def open_sandbox(
         raise TrialError("environment", f"the sandbox cannot be laid out: {problem}")
     for name in FOLDERS:
         (folder / name).mkdir(exist_ok=True)
-    launch = await BACKENDS[backend](folder, access)
-    # bubblewrap dies with the thread that starts it, so this must be the event loop's.
-    process = await asyncio.create_subprocess_exec(
-        *launch.wrapper,
-        *[*launch.python, "-I", "-S", f"{launch.places['inside']}/main.py"],
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=PIPE,
-        env={},
-        cwd=folder / "work",
-        start_new_session=True,
-    )
-    socket = access.model_socket
-    link = Link(process, partial(asyncio.open_unix_connection, socket) if socket else None)
-    try:
-        box = Sandbox(folder, launch, access, link)
-        # The machine's own ports are shared, and a sandbox's are all free.
-        port = MODEL_PORT if box.isolated and not access.network else 0
-        writable = [launch.places[name] for name in ("work", "home", "tmp")]
-        box.model_port = await box._ask("begin", asdict(access.limits), writable, port if socket else None)
-        yield box
-    finally:
-        await _end(process, link)
-
-
-async def _end(process: asyncio.subprocess.Process, link: Link) -> None:
-    link.hang_up()
-    try:
-        await asyncio.wait_for(process.wait(), 10)
-    except TimeoutError:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-    finally:
-        await link.close()
+    if access.image and backend not in ENGINES:
+        raise TrialError("environment", f"`--sandbox {backend}` cannot run in an image; use docker or podman")
+    # A container engine now and then hangs, and nothing has run yet that could not be run again.
+    for is_last_try in (backend not in ENGINES, True):
+        launch = await BACKENDS[backend](folder, access)
+        async with supervised(launch, folder, access.model) as link:
+            box = Sandbox(folder, launch, access, link)
+            try:
+                await box._begin(access)
+            except _NoAnswerError:
+                if is_last_try:
+                    raise
+                continue
+            yield box
+            return
 
 
 def _bytes(text: str) -> bytes:

@@ -42,7 +42,8 @@ async def launch(folder: Path, access: Access) -> Launch:
     for mount in mounts:
         wrapper += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
     wrapper += ["--remount-ro", "/", "--chdir", access.work_path]
-    return Launch(wrapper, python, isolated_places(access), {"PATH": SYSTEM_PATH})
+    places = isolated_places(access)
+    return Launch(wrapper, python, access.program_command(places), places, {"PATH": SYSTEM_PATH})
 
 
 def _bind_with_room(path: Path, targets: list[Path]) -> list[str]:

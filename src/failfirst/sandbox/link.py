@@ -5,13 +5,18 @@ It needs only a process's stdin and stdout, since no socket crosses from a Mac i
 
 import asyncio
 import marshal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
+from failfirst.sandbox.access import Connect, Launch
 from failfirst.sandbox.inside.frames import HEADER, REQUESTS, frame
+from failfirst.sandbox.processes import DETACHED
 
-Connect = Callable[[], Awaitable[tuple[asyncio.StreamReader, asyncio.StreamWriter]]]
+_GRACE = 30  # seconds for a sandbox to end
+_NOISE = ("--help", "level=warning", "WARNING")  # in a container engine's output
 
 
 class Link:
@@ -29,7 +34,9 @@ class Link:
         if answer := await self._answers.get():
             return marshal.loads(answer)
         self._answers.put_nowait(b"")  # for the next request
-        raise EOFError((await asyncio.shield(self._last_words)).decode(errors="replace").strip())
+        lines = (await asyncio.shield(self._last_words)).decode(errors="replace").splitlines()
+        causes = [line for line in lines if line.strip() and not any(sign in line for sign in _NOISE)]
+        raise EOFError(*causes[-1:])
 
     def hang_up(self) -> None:
         """Tells the supervisor to end."""
@@ -71,6 +78,42 @@ class Link:
             finally:
                 writer.close()
         self._send(channel, b"")
+
+
+@asynccontextmanager
+async def supervised(launch: Launch, folder: Path, model: Connect | None) -> AsyncIterator[Link]:
+    """Starts a supervisor, and yields the line to it. When the block ends, so has the sandbox."""
+    # bubblewrap dies with the thread that starts it, so this must be the event loop's.
+    process = await asyncio.create_subprocess_exec(
+        *launch.wrapper,
+        *[*launch.python, "-I", "-S", f"{launch.places['inside']}/main.py"],
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        env=launch.host_variables,
+        cwd=folder / "work",
+        **DETACHED,
+    )
+    link = Link(process, model)
+    try:
+        yield link
+    finally:
+        link.hang_up()
+        try:
+            await _end(process, launch)
+        finally:
+            await link.close()
+
+
+async def _end(process: asyncio.subprocess.Process, launch: Launch) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), _GRACE)
+    if process.returncode != 0 and launch.abort:
+        await launch.abort()
+    if process.returncode is None:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
 
 
 async def _pass_on(chunks: asyncio.Queue[bytes], writer: asyncio.StreamWriter) -> None:

@@ -1,36 +1,57 @@
 """A temporary folder that goes away even when its owner is killed."""
 
 import asyncio
-import fcntl
 import os
 import shutil
+import stat
 import subprocess
+import sys
 import tempfile
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-_PREFIX = "failfirst-work-"
-# Neither chmod -R nor rm -r follows a link. The retries outlast processes that are still dying.
-_REMOVE = 'for try in 1 2 3 4 5; do rm -rf "$1" && exit; chmod -R u+rwx "$1"; sleep 0.1; done'
+from filelock import FileLock
+
+from failfirst.sandbox.processes import DETACHED, essential_variables
+
+_PREFIX = "failfirst-run-"
+_LOCK = "in-use"
+_NEW = 60  # seconds in which a folder may not have its lock yet
+# Each waits for the end of its input, and follows no link. The retries outlast processes that are dying.
+_SHELL_JANITOR = """
+read line
+for pause in 0 0.1 0.2 0.5 1 2 0; do rm -rf "$1" && exit; chmod -R u+rwx "$1"; sleep $pause; done
+"""
+_WINDOWS_JANITOR = """
+import os, shutil, sys, time
+def unlock(function, path, error):
+    try:
+        os.path.islink(path) or os.chmod(path, 0o700)
+        os.unlink(path)
+    except OSError:
+        pass
+sys.stdin.read()
+for attempt in range(30):
+    shutil.rmtree(sys.argv[1], onerror=unlock)
+    if not os.path.exists(sys.argv[1]):
+        break
+    time.sleep(0.1)
+"""
 
 
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
-    """Yields a new folder. A child process removes it when this one ends, or else the next run does."""
-    await asyncio.to_thread(_sweep)
-    draft = Path(tempfile.mkdtemp(prefix="failfirst-new-")).resolve()
-    lock = os.open(draft, os.O_RDONLY)
-    fcntl.flock(lock, fcntl.LOCK_EX)  # before it gets the name that a sweep looks for
-    folder = draft.rename(draft.with_name(draft.name.replace("failfirst-new-", _PREFIX)))
-    janitor = _shell(f"read line; {_REMOVE}", folder)
+    """Yields a new folder. A child process removes it when this one ends, or else a later run does."""
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+    janitor = _janitor(folder)
     try:
-        yield folder
+        with FileLock(folder / _LOCK):
+            await asyncio.to_thread(_sweep, folder)
+            yield folder
     finally:
-        try:
-            await asyncio.to_thread(janitor.communicate, b"\n")
-        finally:
-            os.close(lock)
+        await asyncio.to_thread(janitor.communicate, b"\n")
 
 
 def remove(folder: Path) -> None:
@@ -38,27 +59,30 @@ def remove(folder: Path) -> None:
     try:
         shutil.rmtree(folder)
     except (OSError, RecursionError):
-        _shell(_REMOVE, folder).communicate()
+        _janitor(folder).communicate()
 
 
-def _shell(script: str, folder: Path) -> subprocess.Popen[bytes]:
+def _janitor(folder: Path) -> subprocess.Popen[bytes]:
+    command = ["/bin/sh", "-c", _SHELL_JANITOR, "janitor"]
+    if sys.platform == "win32":
+        command = [sys.executable, "-I", "-S", "-c", _WINDOWS_JANITOR]
     return subprocess.Popen(
-        ["/bin/sh", "-c", script, "janitor", folder],
+        [*command, folder],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env={"PATH": os.defpath},
-        start_new_session=True,
+        env={"PATH": os.defpath, **essential_variables()},
+        **DETACHED,
     )
 
 
-def _sweep() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):  # in use, or someone else's
-            lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if os.fstat(lock).st_uid == os.getuid():
-                    remove(folder)
-            finally:
-                os.close(lock)
+def _sweep(own: Path) -> None:
+    """Removes the folders beside `own` that this user's runs left when the machine crashed."""
+    for folder in own.parent.glob(f"{_PREFIX}*"):
+        with suppress(OSError):  # it is in use, or has gone
+            info = folder.lstat()
+            is_ours = stat.S_ISDIR(info.st_mode) and info.st_uid == own.stat().st_uid
+            if is_ours and folder != own and info.st_mtime < time.time() - _NEW:
+                with FileLock(folder / _LOCK, timeout=0):
+                    pass
+                remove(folder)

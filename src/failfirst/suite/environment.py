@@ -45,6 +45,14 @@ def _filled(text: str) -> str:
     return text
 
 
+def _image(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w./:@-]*", text, re.ASCII):
+        raise ValueError(
+            f"`{text}` is not the name of an image, such as `node:22`; for a file, use `dockerfile`"
+        )
+    return text
+
+
 def _inside(text: str) -> str:
     path = PurePosixPath(_filled(text))
     if path.is_absolute() or ".." in path.parts:
@@ -121,6 +129,12 @@ class Environment(Strict):
     patch: Filled | None = Field(
         None, description="A file in git's diff format, with changes to `files` that are not committed yet."
     )
+    image: Annotated[str, AfterValidator(_image)] | None = Field(
+        None, description="The container image to run in, such as `node:22`. It needs bash."
+    )
+    dockerfile: Filled | None = Field(
+        None, description="A Dockerfile that builds that image, with its own folder as the context."
+    )
     requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(
         default_factory=list,
         description="Programs needed, such as `python3 >= 3.10`. A mismatch is an error, not a failure.",
@@ -149,6 +163,12 @@ class Environment(Strict):
         default_factory=list,
         description="Paths that `setup` writes differently each time. `failfirst check` overlooks them.",
     )
+
+    @model_validator(mode="after")
+    def _one_image(self) -> Self:
+        if self.image and self.dockerfile:
+            raise ValueError("give `image` or `dockerfile`, not both")
+        return self
 
     @model_validator(mode="after")
     def _distinct_services(self) -> Self:

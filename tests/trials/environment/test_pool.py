@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.sandbox.backends import INSIDE
+from failfirst.sandbox.access import INSIDE
 from failfirst.sandbox.scratch import scratch_folder
 from failfirst.trials.environment.pool import EnvironmentPool
 from tests.support.environments import (
@@ -132,7 +132,9 @@ def test_nothing_outlives_a_killed_run(tmp_path, temporary, sandbox, number):
 
 async def test_stale_folders_are_swept_and_live_ones_are_not(temporary):
     async with scratch_folder() as live:
-        (temporary / "failfirst-work-stale/work").mkdir(parents=True)
+        (temporary / "failfirst-run-stale/work").mkdir(parents=True)
+        for folder in temporary.iterdir():
+            os.utime(folder, (0, 0))
         async with scratch_folder() as second:
             assert set(temporary.iterdir()) == {live, second}
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 TICK = 0.1  # seconds between looks at the processes
 _NOISE = 0.2  # seconds of CPU that one look may miss and a later one make up for
+_TICKS_A_SECOND = 100  # in /proc, whatever the kernel's own rate
 _HAS_PROC = os.path.exists("/proc/self/stat")
 
 
@@ -63,7 +64,7 @@ def _usage() -> tuple[float, int]:
         ticks += sum(map(int, facts[11:15]))  # its own time, and that of its ended children
         states += facts[:1] if facts[17] == b"1" else _thread_states(name)
     ended = os.times()
-    used = ticks / os.sysconf("SC_CLK_TCK") + ended.children_user + ended.children_system
+    used = ticks / _TICKS_A_SECOND + ended.children_user + ended.children_system
     return used, states.count(b"R") or int(b"D" in states)  # D waits for the disk
 
 

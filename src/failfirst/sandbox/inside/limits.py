@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import time
 from contextlib import suppress
 
@@ -65,7 +66,7 @@ def _size(folders: list[str]) -> int:
             for entry in entries:
                 with suppress(OSError):
                     info = entry.stat(follow_symlinks=False)
-                    total += info.st_blocks * 512 if hasattr(info, "st_blocks") else info.st_size
+                    total += info.st_size if sys.platform == "win32" else info.st_blocks * 512
                     if entry.is_dir(follow_symlinks=False) and entry.path not in seen:
                         todo.append(entry.path)
     return total

@@ -16,14 +16,20 @@ if TYPE_CHECKING:
 
     from .output import Output
 
+assert sys.platform != "win32"
+
 _FULL = 2**16  # a disk with fewer free bytes counts as full
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_CLONE_NEWUSER = 0x10000000
+_CAP_SETFCAP = 31
 
 
 class Processes:
     def __init__(self) -> None:
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
+            if os.getpid() == 1 and os.getuid() == 0:
+                _stop_being_root(libc)
             libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # or /proc/1/fd would give the agent our stdin
             libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self.exits: dict[int, int] = {}
@@ -97,6 +103,20 @@ class Processes:
     def _note_exit(self, pid: int, status: int) -> None:
         if pid in self._groups and pid not in self.exits:
             self.exits[pid] = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+
+
+def _stop_being_root(libc: ctypes.CDLL) -> None:
+    """Gives this user the id 1000, where the engine allows it. PostgreSQL, for one, refuses to run as root.
+
+    A rootless container's root is the host's user, and the only one who can write to the work folder.
+    """
+    maps = {"setgroups": "deny", "uid_map": "1000 0 1", "gid_map": f"1000 {os.getgid()} 1"}
+    with open("/proc/self/status") as status:
+        capabilities = int(status.read().partition("CapEff:")[2].split()[0], 16)
+    if capabilities >> _CAP_SETFCAP & 1 and libc.unshare(_CLONE_NEWUSER) == 0:
+        for name, text in maps.items():
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(text)
 
 
 def _become(argv: list[bytes], variables: dict[bytes, bytes], streams: list[int]) -> NoReturn:

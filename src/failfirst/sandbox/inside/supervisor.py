@@ -5,13 +5,18 @@ from __future__ import annotations
 import marshal
 import os
 import socket
+import sys
 from contextlib import suppress
 
 from .fair_clock import TICK, FairClock, descendants
 from .frames import REQUESTS
 from .link import Link
 from .output import Output
-from .posix_processes import Processes
+
+if sys.platform == "win32":
+    from .windows_processes import Processes
+else:
+    from .posix_processes import Processes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

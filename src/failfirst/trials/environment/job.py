@@ -18,6 +18,7 @@ from failfirst.suggestions import suggestion
 from failfirst.suite.environment import CommandRunner, EndState, Environment
 from failfirst.suite.test import Test
 from failfirst.trials.environment.changes import is_stricter, may_read_rules
+from failfirst.trials.environment.dockerfile import Dockerfile, read_dockerfile
 from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
 from failfirst.trials.environment.selection import rule_paths, select_files
@@ -38,6 +39,7 @@ class EnvironmentFixture:
     place: Place = field(default_factory=Place)
     # Each file that `patch` changed, as it was before. None stands for one that it made.
     committed: dict[str, File | None] = field(default_factory=dict)
+    image: str | Dockerfile | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -45,7 +47,9 @@ class EnvironmentFixture:
 
     def access(self, access: Access) -> Access:
         """Returns that access with what every sandbox of this fixture has."""
-        return replace(access, work_path=self.place.work_path, home_path=self.place.home_path)
+        return replace(
+            access, work_path=self.place.work_path, home_path=self.place.home_path, image=self.image
+        )
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """The place and text of everything in which a copy of a rule could reach the control."""
@@ -53,6 +57,8 @@ class EnvironmentFixture:
         contents += [(path, file.content) for path, file in self.committed.items() if file]
         for script in self.setup:
             contents += [("setup", str(script).encode()), *script.files.items()]
+        if isinstance(self.image, Dockerfile):
+            contents += self.image.contents()
         for place, content in contents:
             if b"\0" not in content:
                 yield printable(place), content.decode("utf-8-sig", errors="replace")
@@ -90,6 +96,7 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
     environment = _environment(test)
     files, left_out, notes, committed = select_files(test)
     setup = [authors_script(test, command, files) for command in environment.setup]
+    image = read_dockerfile(test, environment.dockerfile) if environment.dockerfile else environment.image
     return EnvironmentFixture(
         files,
         environment.requires,
@@ -99,6 +106,7 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
         notes,
         place=place_of(test),
         committed=committed,
+        image=image,
     )
 
 

@@ -20,24 +20,27 @@ from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.services import ServicePlan
 
 if TYPE_CHECKING:
+    from failfirst.trials.environment.files import File
     from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 
 _BEHAVIOUR = 1  # raise it when a runner's prompt or a check's meaning changes, so that no outcome is reused
 
 
 def fixture_digest(fixture: EnvironmentFixture, *, with_companions: bool = True) -> str:
-    files = [
-        [os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest()]
-        for path, file in sorted(fixture.files.items())
-    ]
     setup = [_script(script, with_companions) for script in fixture.setup]
-    content = [files, fixture.requires, setup, fixture.hides_rule_files]
+    content = [_files(fixture.files), fixture.requires, setup, fixture.hides_rule_files]
     if fixture.place.work_path != WORK_PATH:
         content.append(["work_path", fixture.place.work_path])
     if fixture.committed:
         before = sorted(fixture.committed.items())
         content.append(["committed", [[os.fsencode(path), f and [f.mode, f.content]] for path, f in before]])
+    if image := fixture.image:
+        content.append(["image", image] if isinstance(image, str) else ["dockerfile", image.digest])
     return _digest(content)
+
+
+def build_digest(dockerfile: bytes, context: dict[str, File]) -> str:
+    return _digest([dockerfile, _files(context)])
 
 
 def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions: bool = True) -> str:
@@ -71,6 +74,13 @@ def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions
         place = [chat.place.recorded, chat.place.subfolder]
         fields["chat"] = [request_key(endpoint, chat.request), place, chat.has_rules, chat.effort]
     return _digest([_BEHAVIOUR, model, fields])
+
+
+def _files(files: dict[str, File]) -> list[Any]:
+    return [
+        [os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest()]
+        for path, file in sorted(files.items())
+    ]
 
 
 def _service(service: ServicePlan, with_companions: bool) -> dict[str, Any]:

@@ -9,11 +9,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from failfirst.errors import InputError, TrialError
+from failfirst.errors import TrialError
 from failfirst.models.client import Client
 from failfirst.outcomes import Outcome
-from failfirst.sandbox.availability import sandbox_problem
-from failfirst.sandbox.backends import BACKENDS, Backend
+from failfirst.sandbox.availability import Chooser
+from failfirst.sandbox.names import SandboxChoice
 from failfirst.sandbox.scratch import remove, scratch_folder
 from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.files import printable
@@ -26,10 +26,8 @@ from failfirst.trials.environment.trial import attempt
 class EnvironmentPool:
     """Runs trials. It makes nothing before the first, so a run that needs no sandbox can open one too."""
 
-    def __init__(self, client: Client | None, sandbox: Backend = "bwrap", keep: bool = False) -> None:
-        if sandbox not in BACKENDS:
-            raise InputError(f"--sandbox {sandbox}: choose from {', '.join(BACKENDS)}")
-        self._client, self._backend, self._keep = client, sandbox, keep
+    def __init__(self, client: Client | None, sandbox: SandboxChoice = "auto", keep: bool = False) -> None:
+        self._client, self._chooser, self._keep = client, Chooser(sandbox), keep
         self._stack = AsyncExitStack()
         self._root: asyncio.Task[Path] | None = None
         self._templates: dict[str, asyncio.Task[Tree]] = {}
@@ -50,8 +48,9 @@ class EnvironmentPool:
         runner = RUNNERS[job.runner](job, self._client)
         try:
             template = await self.template(fixture)
+            backend = await self._chooser.backend_for(fixture.image)
             async with self._turn, self._trial_folder() as folder:
-                outcome = await attempt(fixture, template, job, runner, folder, self._backend)
+                outcome = await attempt(fixture, template, job, runner, folder, backend)
                 return replace(outcome, kept=_kept(folder)) if self._keep and outcome.broken else outcome
         except TrialError as error:
             return Outcome.spoiled(TrialError(error.kind, printable(error.message)), runner.replies)
@@ -66,17 +65,16 @@ class EnvironmentPool:
 
     async def prepare(self, fixture: EnvironmentFixture) -> Tree:
         """Runs `setup` anew."""
+        backend = await self._chooser.backend_for(fixture.image)
         folder = await self._new_folder()
         async with self._turn:
-            return await prepare(fixture, folder, self._backend)
+            return await prepare(fixture, folder, backend)
 
     async def _new_folder(self) -> Path:
         self._root = self._root or asyncio.create_task(self._open())
         return Path(tempfile.mkdtemp(dir=await asyncio.shield(self._root)))
 
     async def _open(self) -> Path:
-        if problem := await sandbox_problem(self._backend):
-            raise InputError(problem)
         return await self._stack.enter_async_context(scratch_folder())
 
     @asynccontextmanager

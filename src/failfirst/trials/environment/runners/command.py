@@ -20,7 +20,7 @@ _VARIABLES = {
 
 class Command(Process):
     def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
-        super().__init__(job, {})
+        super().__init__(job)
         self.rule_files = findable(job.rules)
 
     async def run(self, box: Sandbox) -> BrokenAssertion | None:

@@ -1,14 +1,16 @@
 """An agent that is a process in the sandbox, and reaches its model through the gateway."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from failfirst.conversation.replies import Reply
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion
-from failfirst.sandbox.backends import Access
+from failfirst.sandbox.access import Access, AgentProgram
 from failfirst.sandbox.box import Finished, Sandbox
 from failfirst.sandbox.scripts import Script
 from failfirst.trials.environment.job import EnvironmentJob
@@ -18,8 +20,8 @@ _GLANCE = 0.2  # seconds between looks at the gateway
 
 
 class Process:
-    def __init__(self, job: EnvironmentJob, binds: Mapping[str, Path]) -> None:
-        self._job, self._binds = job, binds
+    def __init__(self, job: EnvironmentJob, program: AgentProgram | None = None) -> None:
+        self._job, self._agent = job, program
         self._gateway = None
         self.crash = ""
         if job.endpoint:
@@ -37,10 +39,10 @@ class Process:
     @asynccontextmanager
     async def access(self, folder: Path) -> AsyncIterator[Access]:
         if not self._gateway:
-            yield Access(self._binds)
+            yield Access(program=self._agent)
             return
         async with self._gateway.listening(socket := folder / "model"):
-            yield Access(self._binds, model_socket=socket)
+            yield Access(program=self._agent, model=partial(asyncio.open_unix_connection, socket))
 
     async def _work(
         self, box: Sandbox, command: Script | Sequence[str], variables: Mapping[str, str]

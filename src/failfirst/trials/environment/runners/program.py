@@ -15,7 +15,9 @@ from failfirst.agents.placement import as_one_file, findable
 from failfirst.errors import InputError, TrialError
 from failfirst.models.client import Client
 from failfirst.outcomes import BrokenAssertion
+from failfirst.sandbox.access import AgentProgram
 from failfirst.sandbox.box import Sandbox
+from failfirst.sandbox.processes import essential_variables
 from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.process import Process, gateway_url
 from failfirst.trials.resumed.programs import RESUMERS, Resuming
@@ -29,7 +31,7 @@ class Installation:
 
     def __init__(self, name: str, package: str) -> None:
         path = _find(name, f"runner: {name} is not on the PATH; install it with `npm install -g {package}`")
-        self._path = path
+        self._name, self._package, self._path = name, package, path
         modules = [folder for folder in path.parents if folder.name == "node_modules"]
         # Node finds a package's neighbours by that name. Codex unpacked by hand has helpers beside it.
         if modules:
@@ -51,9 +53,11 @@ class Installation:
         """What the program says its version is or, if it does not say, a digest of its file."""
         return _version(self._path, self._path.stat().st_ctime_ns)
 
-    def command(self, box: Sandbox) -> list[str]:
-        node = [box.places["node/bin/node"]] if "node/bin/node" in self.binds else []
-        return [*node, str(box.places[self._bind] / self._inner)]
+    @property
+    def program(self) -> AgentProgram:
+        node = [("node/bin/node", "")] if "node/bin/node" in self.binds else []
+        words = [*node, (self._bind, self._inner.as_posix())]
+        return AgentProgram(self._name, self._package, self.version, self.binds, words)
 
 
 @cache
@@ -61,7 +65,7 @@ def _version(path: Path, changed: int) -> str:
     """`changed` is only part of the cache's key, so that an upgrade during a run is seen."""
     try:
         with tempfile.TemporaryDirectory() as home:
-            variables = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath)}
+            variables = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath), **essential_variables()}
             done = subprocess.run(
                 [path, "--version"],
                 input=b"",
@@ -88,7 +92,7 @@ class InstalledProgram(Process):
     def __init__(self, job: EnvironmentJob, client: Client | None) -> None:
         self._program = PROGRAMS[job.runner]
         self._installation = Installation(job.runner, self._program.npm_package)
-        super().__init__(job, self._installation.binds)
+        super().__init__(job, self._installation.program)
         if job.chat and job.chat.has_rules:  # the files are those that this program loaded in the chat
             self.rule_files = findable(job.rules)
         else:
@@ -108,10 +112,9 @@ class InstalledProgram(Process):
         for name, text in launch.home_files.items():
             (box.home / name).parent.mkdir(parents=True, exist_ok=True)
             (box.home / name).write_text(text, "utf-8")
-        program = self._installation.command(box)
-        command = [*program, *launch.arguments]
+        command = [*box.program, *launch.arguments]
         if job.chat:
-            trial = Resuming(box, job.chat, job.endpoint, program, launch.arguments, launch.variables)
+            trial = Resuming(box, job.chat, job.endpoint, box.program, launch.arguments, launch.variables)
             command = await RESUMERS[job.runner](trial)
         done = await self._work(box, command, launch.variables)
         if isinstance(done, BrokenAssertion):

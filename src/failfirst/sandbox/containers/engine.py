@@ -1,0 +1,92 @@
+"""Docker's or Podman's command line."""
+
+import asyncio
+import os
+import shutil
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from subprocess import DEVNULL, PIPE
+
+from failfirst.errors import TrialError
+from failfirst.files import parse_json
+from failfirst.sandbox.once import Once
+from failfirst.sandbox.processes import DETACHED
+
+QUICK = 60  # seconds for a command that neither downloads nor builds
+SLOW = 3600
+_engines: Once["Engine"] = Once()
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    program: str
+    is_podman: bool = False  # which `docker` may be too
+    rootless: bool = False
+    can_limit_memory: bool = False
+
+    @property
+    def user(self) -> tuple[int, int]:
+        """The ids in a container under which its files belong to this machine's user."""
+        if self.rootless:
+            return 0, 0
+        if sys.platform == "win32":  # where every file of a shared folder is open to all
+            return 1000, 1000
+        return os.getuid(), os.getgid()
+
+    async def call(self, *arguments: str, timeout: float = QUICK) -> str:
+        """Returns what the command prints. Raises TrialError, with the engine's own words, if it fails."""
+        command = f"`{self.name} {arguments[0]}`"
+        # An engine now and then hangs on a command that it answers the next time.
+        for _ in range(2 if timeout == QUICK else 1):
+            with suppress(TimeoutError):
+                code, stdout, stderr = await self._run(arguments, timeout)
+                if code:
+                    raise TrialError("environment", f"{command} failed: {_ending(stdout, stderr, timeout)}")
+                return stdout
+        raise TrialError("environment", f"{command} gave no answer in {timeout:g} s")
+
+    async def _run(self, arguments: tuple[str, ...], timeout: float) -> tuple[int | None, str, str]:
+        process = await asyncio.create_subprocess_exec(
+            self.program, *arguments, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, **DETACHED
+        )
+        try:
+            stdout, stderr = await asyncio.wait_for(process.communicate(), timeout)
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    process.kill()
+                await process.wait()
+        return process.returncode, stdout.decode(errors="replace"), stderr.decode(errors="replace")
+
+
+async def find_engine(name: str) -> Engine:
+    """Returns the engine once it has answered. Raises TrialError."""
+    if not (program := shutil.which(name)):
+        raise TrialError("environment", "it is not installed")
+    return await _engines.get(program, lambda: _examine(Engine(name, program)))
+
+
+async def _examine(engine: Engine) -> Engine:
+    try:
+        facts = dict(parse_json(await engine.call("info", "--format", "{{json .}}")))
+    except (ValueError, TypeError):
+        raise TrialError("environment", f"`{engine.name} info` did not answer in JSON") from None
+    if "host" in facts:
+        rootless, controllers = facts["host"]["security"]["rootless"], facts["host"].get("cgroupControllers")
+        has_memory = "memory" in (controllers or ())
+        return replace(engine, is_podman=True, rootless=rootless, can_limit_memory=has_memory)
+    if errors := facts.get("ServerErrors"):  # Docker exits with 0 then
+        raise TrialError("environment", errors[0])
+    if facts.get("OSType") != "linux":
+        raise TrialError("environment", "it runs Windows containers; switch it to Linux containers")
+    rootless = any("rootless" in option for option in facts.get("SecurityOptions") or ())
+    return replace(engine, rootless=rootless, can_limit_memory=bool(facts.get("MemoryLimit")))
+
+
+def _ending(stdout: str, stderr: str, timeout: float) -> str:
+    """Returns the last lines of a build or a download, and only the complaint of any other command."""
+    text = f"{stdout}\n{stderr}" if timeout > QUICK else stderr
+    lines = [line.strip() for line in text.splitlines() if line.strip() and "level=warning" not in line]
+    return " | ".join(lines[-6:])[-800:]

@@ -1,0 +1,65 @@
+"""Pulls or builds the image that a test names."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+
+from failfirst.errors import TrialError
+from failfirst.files import parse_json
+from failfirst.sandbox.access import SYSTEM_PATH, Build
+from failfirst.sandbox.containers.engine import SLOW, Engine
+from failfirst.sandbox.notices import say
+from failfirst.sandbox.once import Once
+from failfirst.sandbox.scratch import scratch_folder
+
+DEFAULT_IMAGE = "docker.io/library/python:3.12-bookworm"
+_images: Once["Image"] = Once()
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str  # for messages
+    id: str  # a name can move during a run, and this cannot
+    variables: dict[str, str]
+
+
+def default_image() -> str:
+    return os.environ.get("FAILFIRST_IMAGE") or DEFAULT_IMAGE
+
+
+async def find_image(engine: Engine, source: str | Build | None) -> Image:
+    """Returns the image, which is pulled or built if the engine lacks it. Raises TrialError."""
+    wanted = source or default_image()
+    name = wanted if isinstance(wanted, str) else f"localhost/failfirst:{wanted.digest[:32]}"
+
+    async def provide() -> Image:
+        shown = name if isinstance(wanted, str) else "the image of `dockerfile`"
+        try:
+            return await _inspect(engine, name, shown)
+        except TrialError:
+            await (_pull(engine, name) if isinstance(wanted, str) else _build(engine, wanted, name))
+            return await _inspect(engine, name, shown)
+
+    return await _images.get((engine, name), provide)
+
+
+async def _inspect(engine: Engine, name: str, shown: str) -> Image:
+    facts = parse_json(await engine.call("image", "inspect", "--", name))[0]
+    settings = (facts.get("Config") or {}).get("Env") or ()
+    variables = {name: value for name, _, value in (setting.partition("=") for setting in settings)}
+    return Image(shown, facts["Id"], {"PATH": SYSTEM_PATH} | variables)
+
+
+async def _pull(engine: Engine, name: str) -> None:
+    say(f"Pulling {name}, which is needed only once.")
+    await engine.call("pull", "--quiet", "--", name, timeout=SLOW)
+
+
+async def _build(engine: Engine, build: Build, name: str) -> None:
+    say("Building the image of `dockerfile`, which is kept until its files change.")
+    async with scratch_folder() as folder:
+        (folder / "Dockerfile").write_bytes(build.dockerfile)
+        (context := folder / "context").mkdir()
+        await asyncio.to_thread(build.write_context, context)
+        arguments = ["--force-rm", "--tag", name, "--file", str(folder / "Dockerfile"), str(context)]
+        await engine.call("build", *arguments, timeout=SLOW)

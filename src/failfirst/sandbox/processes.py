@@ -1,0 +1,17 @@
+"""How a helper process is started on each system."""
+
+import os
+import subprocess
+import sys
+from typing import Any
+
+# Ctrl-C must reach only failfirst, which then ends its helpers in order.
+DETACHED: dict[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+
+
+def essential_variables() -> dict[str, str]:
+    """Returns the host's variables without which no program starts. Only Windows has any."""
+    names = ("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT")
+    return {name: os.environ[name] for name in names if sys.platform == "win32" and name in os.environ}

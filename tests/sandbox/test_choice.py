@@ -1,0 +1,82 @@
+"""Which back end a test gets. The engines here are scripts that answer as a stopped or a running one does."""
+
+import json
+import sys
+
+import pytest
+
+from failfirst.errors import InputError
+from failfirst.sandbox import bubblewrap
+from failfirst.sandbox.availability import choose, sandbox_problem
+from failfirst.sandbox.box import open_sandbox
+from failfirst.sandbox.scripts import Script
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its programs are shell scripts")
+STOPPED = {"ServerErrors": ["Cannot connect to the Docker daemon. Is the docker daemon running?"]}
+DOCKER = {"OSType": "linux", "SecurityOptions": ["name=seccomp"]}
+PODMAN = {"host": {"security": {"rootless": True}}}
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def only(**programs):
+        monkeypatch.setenv("PATH", str(tmp_path))
+        for name, does in programs.items():
+            script = does if isinstance(does, str) else f"echo '{json.dumps(does)}'"
+            (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / name).chmod(0o755)
+
+    return only
+
+
+@pytest.mark.parametrize(
+    ("programs", "chosen"),
+    [
+        ({"docker": DOCKER, "podman": PODMAN}, "docker"),
+        ({"docker": STOPPED, "podman": PODMAN}, "podman"),
+        ({"bwrap": "exit 1", "docker": DOCKER}, "docker"),
+    ],
+    ids=["both", "one is stopped", "restricted"],
+)
+async def test_without_bubblewrap_the_first_engine_that_answers_is_chosen(install, programs, chosen):
+    install(**programs)
+    assert await choose("auto") == chosen
+    assert "bubblewrap cannot run" in await sandbox_problem("bwrap")
+
+
+@pytest.mark.parametrize(
+    ("docker", "cause"),
+    [
+        (STOPPED, "Is the docker daemon running?"),
+        ("echo 'permission denied' >&2; exit 1", "permission denied"),
+        ({"OSType": "windows"}, "switch it to Linux containers"),
+        ("echo hello", "did not answer in JSON"),
+    ],
+)
+async def test_with_nothing_that_runs_each_cause_is_named(install, docker, cause):
+    install(bwrap="echo 'bwrap: No permissions to create a namespace' >&2; exit 1", docker=docker)
+    problem = await sandbox_problem("auto")
+    for part in (
+        "No permissions",
+        "user namespaces",
+        cause,
+        "Podman cannot run: it is not",
+        "--sandbox none",
+    ):
+        assert part in problem
+    assert "\n" not in problem
+
+
+@pytest.mark.parametrize("choice", ["auto", "bwrap", "none"])
+async def test_an_image_is_never_ignored(install, choice):
+    install()
+    with pytest.raises(InputError, match="has an image"):
+        await choose(choice, has_image=True)
+
+
+@pytest.mark.sandbox
+async def test_bubblewrap_comes_first_and_borrows_this_python_if_the_system_has_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(bubblewrap, "SYSTEM_PYTHONS", ())
+    async with open_sandbox(tmp_path, await choose("auto")) as box:
+        assert (await box.run(Script("cat /proc/1/cmdline"), 20)).stdout.startswith("/opt/failfirst/python/")
+        assert await box.probe("sqlite", ":memory:", "select 7") == {"rows": [[7]]}
