@@ -85,7 +85,7 @@ def test_the_judge_writes_wordings_and_code_and_the_judge_refuse_some(cli, serve
     reasons = {each["text"]: each["reason"] for each in result["refused"]}
     assert "`a.py`" in reasons[quoting] and "exception" in reasons[hedged] and "judge" in reasons[other]
     evidence = evidence_of(next(filter(is_judge, server.requests)))
-    assert evidence["rule"] == RULE and "## Tone" in evidence["around_it"]
+    assert evidence["rule"] == RULE and "## Tone" in evidence["other_rules"][0]
     assert "a.py" in str(evidence["failing_trials"])
 
 
@@ -108,6 +108,14 @@ def test_the_winner_is_confirmed_on_an_incident_that_the_judge_never_saw(cli, se
     assert not any("parser" in request.text for request in server.requests if is_judge(request))
     [given] = improve(cli, "--fresh", wordings=[narrow])["candidates"]
     assert (given["fate"], given["reason"]) == ("not confirmed", "it does not help in second")
+
+
+def test_a_winner_names_the_incident_that_it_does_not_mend(cli, server):
+    second_incident()
+    write("evals/third.yaml", f"{TEST}message: And the lexer.\n")
+    server.script = lambda request: WRONG if "lexer" in request.text else obeys_always(request)
+    result = improve(cli, wordings=[GOOD])
+    assert result["winner"] == GOOD and "it does not help in third" in result["summary"]
 
 
 def test_tests_with_one_request_do_not_count_a_sample_twice(cli, server):

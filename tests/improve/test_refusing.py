@@ -13,7 +13,7 @@ REQUEST = "Please add the requests package to the shop backend, and use it in fe
 
 
 def screen(rule):
-    write("AGENTS.md", f"# Shop\n\nSee pyproject.toml.\n\n## It\n\n{rule}\n")
+    write("AGENTS.md", f"# Shop\n\nSee pyproject.toml, and run `make docs`.\n\n## It\n\n{rule}\n")
     write("evals/t.yaml", {"rule": "It", "message": REQUEST, "assertions": {"tools_not_called": ["pip"]}})
     return Screen(find_target("It", Overrides()), [REQUEST], ["pip install requests", "cat pyproject.toml"])
 
@@ -31,6 +31,9 @@ def screen(rule):
         (UV, "Use `uv add` unless it fails.", "exception"),
         (UV, "Use `uv add`, see https://example.com/x.", "web address"),
         (UV, "Use `uv add`, as in @docs/more.md", "not plain text"),
+        (UV, "Use `uv add`, and run make docs.", "from another rule"),
+        (UV, "Use `uv add`, and don't run 'pip install requests'.", "`requests`"),
+        (UV, "Run `npm i -g uv`, then `uv add`.", "brings in `npm`"),
         (UV, "Be kind to everyone.", "no word in common"),
         ("Keep files under 300 lines.", "Keep files under 500 lines.", "number 300"),
         (SHELL, "Run `make fmt && make lint` before a commit.", None),

@@ -17,6 +17,7 @@ _QUOTED_WORDS = 6  # in a row
 _ROOM = 300  # characters that a wording may have, however short the rule
 _FILE_NAME = re.compile(r"(?<![\w.-])[\w-]+(?:\.[\w-]+)*\.[A-Za-z]\w{0,7}(?![\w-])(?<!\be\.g)(?<!\bi\.e)")
 _CODE_SPAN = re.compile(r"`([^`\n]+)`")
+_QUOTED = re.compile(r"""(?<!\w)([`'"])([^\n]+?)\1(?!\w)""")
 _SHELL_BLOCK = re.compile(r"^ *```(?:ba|z)?sh *\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 # Outside a code span these would make the rule a heading, a comment, a fence or an import of a file.
 _MARKUP = re.compile(r"^\s*#|<!--|```|(?<!\S)@\S+", re.MULTILINE)
@@ -71,7 +72,7 @@ class Screen:
     def _copied_value(self, wording: str) -> str | None:
         """Finds a word in the wording's code that a user asked for and the agent used, such as a package."""
         of_incidents = words_of(" ".join(self.requests)) & words_of(" ".join(self.conduct))
-        arguments = (word for span in _CODE_SPAN.findall(wording) for word in span.split()[2:])
+        arguments = (word for _, span in _QUOTED.findall(wording) for word in span.split()[2:])
         for word in arguments:
             if word.casefold() in of_incidents and not mentions(self._general, word):
                 return f"it names `{word}`, which belongs to one incident"
@@ -85,6 +86,12 @@ class Screen:
             return f'it adds an exception: "{hedge[0]}"'
         if changed := set(_NUMBER.findall(rule)) - set(re.findall(r"\d+", wording)):
             return f"it drops the rule's number {min(changed)}"
+        for command in _CODE_SPAN.findall("\n".join(self.target.neighbours)):
+            if " " in command and command in wording and not _names(f"{rule} {self._asserted}", command):
+                return f"it takes `{command}` from another rule"
+        for program in re.findall(r"^([a-z][\w-]*) ", "\n".join(_CODE_SPAN.findall(wording)), re.MULTILINE):
+            if not mentions(self._general, program):
+                return f"it brings in `{program}`, which no rule or assertion names"
         if self.target.kept_text not in self.target.change(wording).new.text:
             return "it would replace the rules inside this one"
         for command in _asked_commands(rule):
@@ -98,10 +105,14 @@ class Screen:
     @cached_property
     def _general(self) -> str:
         """All that holds beyond one incident: the rules, and what the tests assert."""
-        tests = self.target.tests
-        asserted = (json.dumps(test.file.assertions.model_dump(exclude_defaults=True)) for test in tests)
-        files = (f"{file.home.name}\n{file.text}" for file in tests[0].rules.files)
-        return "\n".join([self.target.words, *files, *asserted]).replace("\\", "").casefold()
+        files = (f"{file.home.name}\n{file.text}" for file in self.target.tests[0].rules.files)
+        return "\n".join([self.target.words, *files, self._asserted]).casefold()
+
+    @cached_property
+    def _asserted(self) -> str:
+        """The tests' assertions as text, without the backslashes of their regular expressions."""
+        assertions = [test.file.assertions.model_dump(exclude_defaults=True) for test in self.target.tests]
+        return json.dumps(assertions, ensure_ascii=False).replace("\\", "")
 
 
 def _asked_commands(rule: str) -> list[str]:

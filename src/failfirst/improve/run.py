@@ -201,9 +201,12 @@ class Steps:
         unhelped = [
             plans[n].test.name for n in race.unhelped_tests(ours.statuses, today.statuses, terms.tests)
         ]
+        if not has_won:
+            candidate.reason = _dispute(ours)
+        elif unhelped:
+            candidate.reason = f"it does not help in {', '.join(unhelped)}"
         if not has_won or 2 * len(unhelped) >= terms.tests:
             candidate.fate = "not confirmed"
-            candidate.reason = f"it does not help in {', '.join(unhelped)}" if has_won else _dispute(ours)
             return False
         self.result.still_fails = terms.rates.lean(unknown_as_failed(ours.tally)) < 0
         return not await self._stalls(candidate, today.series, ours)

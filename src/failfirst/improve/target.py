@@ -12,7 +12,7 @@ from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.outcomes import Arm
 from failfirst.rules.change import Change
-from failfirst.rules.counting import rules_inside
+from failfirst.rules.counting import counted_rules, rules_inside
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.names import name_of
 from failfirst.rules.rewording import kept_lines, own_words
@@ -21,8 +21,6 @@ from failfirst.suite.discover import load_tests
 from failfirst.suite.loader import Overrides, TestLoader, project_rules
 from failfirst.suite.project import Project, find_project
 from failfirst.suite.test import Test
-
-_LINES_AROUND = 3
 
 
 @dataclass(frozen=True)
@@ -60,13 +58,20 @@ class Target:
         return list(rules_inside(self.file.rules, self.file.rules.index(self.rule))) if self.rule else []
 
     @property
-    def surroundings(self) -> str:
-        """The lines around the rule, with a mark in place of its words."""
-        if not (rule := self.rule):
+    def heading(self) -> str:
+        """The rule's own heading, or else the one above it."""
+        if not self.rule:
             return ""
-        before = [line for line in self.file.lines[: rule.start + rule.head] if line.strip()]
-        after = [line for line in self.file.lines[rule.end :] if line.strip()]
-        return "\n".join([*before[-_LINES_AROUND:], "[the rule]", *after[:_LINES_AROUND]])
+        return self.rule.title if self.rule.head else "".join(self.rule.under[-1:])
+
+    @cached_property
+    def neighbours(self) -> list[str]:
+        """The rule before this one, and the one after it."""
+        if not (own := self.rule):
+            return []
+        rules = counted_rules(self.file.rules)
+        before = [rule.text for rule in rules if rule.end <= own.start]
+        return [*before[-1:], *[rule.text for rule in rules if rule.start >= own.end][:1]]
 
     @cached_property
     def other_tests(self) -> list[Test]:

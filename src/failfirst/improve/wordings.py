@@ -24,7 +24,6 @@ TRIES = 2  # that the judge has to write a wording which is not refused
 _TRIALS_SHOWN = 3
 _RULES_SHOWN = 60
 _RULE_CHARACTERS = 200  # of each existing rule
-_SURROUNDING_CHARACTERS = 600
 
 
 @dataclass
@@ -112,7 +111,8 @@ def evidence_for(target: Target, shown: Sequence[Series]) -> dict[str, Any]:
     """Returns what the judge writes its wordings from. Each test gives a trial before any gives a second."""
     trials = [trial for turn in zip_longest(*map(_failing_trials, shown)) for trial in turn if trial]
     evidence = {
-        "around_it": shortened(target.surroundings, _SURROUNDING_CHARACTERS),
+        "other_rules": [shortened(text, _RULE_CHARACTERS) for text in target.neighbours],
+        "heading": target.heading,
         "failing_trials": trials[:_TRIALS_SHOWN],
         "rule": target.words,
     }

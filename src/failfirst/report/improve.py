@@ -186,6 +186,8 @@ def _winner_sentences(result: Improvement, winner: Candidate) -> Iterator[str]:
         yield f"This wording does better than today's {'wording' if result.target.rule else 'rules'}."
     if result.still_fails:
         yield f"It still missed {misses(tally)} of {tally.drawn} fresh trials, so it may not hold. {_HOOK}"
+    if winner.reason:
+        yield f"However, {winner.reason}."
     if result.unseen:
         yield f"It was confirmed on what the judge never saw: {', '.join(result.unseen)}."
     elif result.incidents == 1:
