@@ -70,6 +70,7 @@ def scan(bench: Bench) -> Iterator[Row]:
     yield share("`scan` again with one new chat: against the first", figures, second.wall, first.wall, 10)
     if probes:
         probe = median(probes)
+        need(f" {CHATS} " in probe.output, "ruleprobe reads every chat")
         figures = f"{first.wall:.1f} s against {probe.wall:.1f}"
         yield ratio(f"{work}: against ruleprobe", figures, first.wall / probe.wall, 1)
 

@@ -12,12 +12,13 @@ _THINKING = re.compile(
     r"|\A(?:(?!<think>).)*?(?<!`)</think>\s*",  # the chat template wrote the opening tag
     re.DOTALL | re.IGNORECASE,
 )
-_PLAIN = str.maketrans(
+_PLAIN = (
     dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc\u2032", "'")
     | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033", '"')
     | dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2212", "-")
     | dict.fromkeys("\u00a0\u202f", " ")
 )
+_TYPOGRAPHIC = re.compile(f"[{''.join(_PLAIN)}]")
 _MARK_IN_A_WORD = re.compile(r"(?<=\w)[\u2018\u2019\u02bc\u2010\u2011](?=\w)")
 _SPACING = re.compile(r"[ \t]++(?:\r?\n[ \t]*)?|\r?\n[ \t]*")  # not a blank line, which ends a paragraph
 _CODE_POINT = re.compile(r"\\[uUxN]")
@@ -62,4 +63,4 @@ def _folded(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return text if text.isascii() else text.translate(_PLAIN)
+    return text if text.isascii() else _TYPOGRAPHIC.sub(lambda mark: _PLAIN[mark[0]], text)

@@ -38,5 +38,7 @@ def command(
         page = render_page(store, tests, chosen, scan)
     output = output or root / FOLDER / "report.html"
     write_atomic(output, page.encode())
-    contents = counted(len(tests), "test") + (" and the latest scan" if scan else "")
+    contents = counted(len(tests), "test")
+    if scan:
+        contents = f"{contents} and the latest scan" if tests else "The latest scan"
     typer.echo(f"{contents} written to {one_line(shown(output))}", err=True)

@@ -52,6 +52,7 @@ def command(
     scope = Scope(
         checks_path=checks,
         source=chosen_source(source, project.source),
+        source_flags=[f"--source={'URL' if '://' in source else source}"] if source else [],  # no password
         since=since.replace(tzinfo=since.tzinfo or UTC).timestamp() if since else None,
         rules=rule or (),
         turns=turns if read else 0,
@@ -82,14 +83,13 @@ def command(
             scan = work.mark(scan, allow, "allowed", note)
         scan = work.narrowed(scan)
         written = work.write_tests(scan) if write_tests else None
-    flags = [f"--source={'URL' if '://' in source else source}"] if source else []
     if as_json:
         from failfirst.report.documents import print_json
         from failfirst.report.scan_json import scan_json
 
-        print_json(scan_json(scan, work.spend, flags, written))
+        print_json(scan_json(scan, work.spend, written))
         return
-    print_lines(report.scan_lines(scan, work, flags, narrowed=bool(rule)))
-    again = ["failfirst", "scan", *flags, *(f"--rule={name}" for name in rule or ())]
+    print_lines(report.scan_lines(scan, work, narrowed=bool(rule)))
+    again = ["failfirst", "scan", *scan.flags, *(f"--rule={name}" for name in rule or ())]
     again += shared.carried(checks=checks, since=since and since.date(), read=read, offline=offline)
     print_lines(report.written_lines(written) if written else report.next_lines(scan, again))

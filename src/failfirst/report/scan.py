@@ -39,8 +39,7 @@ def progress_lines(progress: Progress) -> Iterator[Text]:
     yield Text.assemble(f"{progress.task}  ", bar(share, 30, "cyan"), f"  {share:.0%}")
 
 
-def scan_lines(scan: Scan, work: ProjectScan, flags: Sequence[str], *, narrowed: bool) -> Iterator[Text]:
-    """Yields the report. `flags` are those that a suggested command needs to find the same chats."""
+def scan_lines(scan: Scan, work: ProjectScan, *, narrowed: bool) -> Iterator[Text]:
     if work.drafted and work.drafted.checks:
         drafted = counted(len(work.drafted.checks), "check")
         yield Text(one_line(f"The judge drafted {drafted}. Read them in {shown(work.checks.path)}."))
@@ -48,11 +47,11 @@ def scan_lines(scan: Scan, work: ProjectScan, flags: Sequence[str], *, narrowed:
     yield Text(f"Scanned {counted(scan.chats, 'chat')}{since} with {counted(len(scan.checks), 'check')}.")
     for result in scan_words.ranked(scan):
         yield Text()
-        yield from _check_lines(result, flags)
+        yield from _check_lines(result, scan.flags)
     yield from _idle_lines(scan)
     yield from _unchecked_lines(scan, work)
     if not narrowed:
-        yield from _correction_lines(scan, flags)
+        yield from _correction_lines(scan)
     yield Text()
     yield from warning_lines(scan.warnings[:_MOST_WARNINGS], "")
     if more := scan.warnings[_MOST_WARNINGS:]:
@@ -96,7 +95,7 @@ def written_lines(written: Written) -> Iterator[Text]:
 
 def _check_lines(result: CheckResult, flags: Sequence[str]) -> Iterator[Text]:
     rule = result.rule
-    title = one_line(rule.name if rule else result.rule_name or result.name, 60)
+    title = one_line(result.title, 60)
     facts = [f"{rule.file}:{rule.line}"] if rule else []
     if result.turns_read is None:
         facts.append(f"check {result.name}")
@@ -133,7 +132,7 @@ def _idle_lines(scan: Scan) -> Iterator[Text]:
 
 def _rule_line(rule: ScannedRule) -> Text:
     facts = one_line(f"{rule.file}:{rule.line}, {counted(rule.tokens, 'token')}")
-    return Text.assemble(f"  {one_line(rule.name, 70)}", (f"  {facts}", "dim"))
+    return Text.assemble(f"  {one_line(rule.title, 70)}", (f"  {facts}", "dim"))
 
 
 def _unchecked_lines(scan: Scan, work: ProjectScan) -> Iterator[Text]:
@@ -155,13 +154,13 @@ def _unchecked_lines(scan: Scan, work: ProjectScan) -> Iterator[Text]:
         yield Text(_HOW_TO_WRITE)
 
 
-def _correction_lines(scan: Scan, flags: Sequence[str]) -> Iterator[Text]:
+def _correction_lines(scan: Scan) -> Iterator[Text]:
     yield Text.assemble(("\nCorrections: ", "bold"), f"{scan_words.corrections_summary(scan.corrections)}.")
     groups = [[scan.corrections[number] for number in group] for group in scan.groups]
     if groups:
         yield Text("These repeat, and no rule seems to cover them:")
     for group in groups[:_MOST_GROUPS]:
-        yield from _group_lines(f"{len(group)} times", group, flags)
+        yield from _group_lines(f"{len(group)} times", group, scan.flags)
     if more := groups[_MOST_GROUPS:]:
         yield Text(f"  and {counted(len(more), 'more group')}; see --json, or `failfirst report`", "dim")
     grouped = {number for group in scan.groups for number in group}
@@ -171,7 +170,7 @@ def _correction_lines(scan: Scan, flags: Sequence[str]) -> Iterator[Text]:
     if latest:
         yield Text("The latest others:" if groups else "The latest:")
     for correction in latest:
-        yield from _group_lines(scan_words.day(correction.moment.time), [correction], flags)
+        yield from _group_lines(scan_words.day(correction.moment.time), [correction], scan.flags)
 
 
 def _group_lines(label: str, group: Sequence[Correction], flags: Sequence[str]) -> Iterator[Text]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from failfirst.scan.writing import Written
 
 
-def scan_json(scan: Scan, spend: Spend, flags: Sequence[str], written: Written | None) -> Document:
+def scan_json(scan: Scan, spend: Spend, written: Written | None) -> Document:
     document = {
         "chats": scan.chats,
         "checks": list(map(_check, scan.checks)),
@@ -30,7 +29,7 @@ def scan_json(scan: Scan, spend: Spend, flags: Sequence[str], written: Written |
         "groups": [
             {
                 "corrections": group,
-                "command": scan_words.draft_rule_command(scan.corrections[group[0]].moment, flags),
+                "command": scan_words.draft_rule_command(scan.corrections[group[0]].moment, scan.flags),
             }
             for group in scan.groups
         ],

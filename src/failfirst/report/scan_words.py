@@ -113,11 +113,11 @@ def day(time: float | None) -> str:
     return datetime.fromtimestamp(time, UTC).date().isoformat() if time else "undated"
 
 
-def show_command(moment: Moment, flags: Sequence[str] = ()) -> str:
+def show_command(moment: Moment, flags: Sequence[str]) -> str:
     return _command("show", moment, "--end", moment.id, "--last", str(_CONTEXT_MESSAGES), *flags)
 
 
-def draft_rule_command(moment: Moment, flags: Sequence[str] = ()) -> str:
+def draft_rule_command(moment: Moment, flags: Sequence[str]) -> str:
     return _command("new", moment, "--at", moment.id, "--draft-rule", *flags)
 
 

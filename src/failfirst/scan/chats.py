@@ -1,5 +1,6 @@
 """Finds every chat of the project, and scans on all cores those that have changed since the last scan."""
 
+import gc
 import hashlib
 import os
 import signal
@@ -198,6 +199,7 @@ def _start_worker(checks: Sequence[Assertions], folders: list[str]) -> None:
 
     global _worker_scanner
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command itself ends the scan
+    gc.set_threshold(50_000)  # as the command does; where processes are spawned, that is not inherited
     _worker_scanner = ChatScanner(checks, folders)
 
 

@@ -52,6 +52,7 @@ NO_JUDGE = "there is no judge; set `model` or `judge` in failfirst.yaml"
 class Scope:
     checks_path: Path | None = None  # with one, no check is drafted
     source: Source = None
+    source_flags: Sequence[str] = ()  # how a suggested command names that source
     since: float | None = None
     rules: Sequence[str] = ()  # names of rules or of checks
     turns: int = 0  # how many the judge reads for each rule that is a matter of meaning
@@ -206,6 +207,7 @@ class ProjectScan:
         broken = {moment.key for result in scan.checks if result.rule for moment in result.violations}
         scan.groups = repeated_groups(scan.corrections, [rule.text for rule in self.checks.rules], broken)
         scan.warnings = [*self._warnings, *self.checks.warnings, *self._chats.warnings]
+        scan.flags = list(self._scope.source_flags)
         scan.revision = self._history.revision
         try:
             save_scan(self._project.root, scan)

@@ -51,6 +51,10 @@ class ScannedRule(Struct, frozen=True):
     fingerprint: str
     tokens: int
 
+    @property
+    def title(self) -> str:
+        return self.name.lstrip("# ")
+
 
 class CheckResult(Struct, omit_defaults=True):
     """Each list of moments has the newest first."""
@@ -73,6 +77,10 @@ class CheckResult(Struct, omit_defaults=True):
     is_suspect: bool = False  # it fires nearly always
     turns_read: int | None = None  # by the judge, if the rule is a matter of meaning
     warnings: list[str] = []
+
+    @property
+    def title(self) -> str:
+        return self.rule.title if self.rule else self.name
 
     @property
     def rate(self) -> Rate:
@@ -98,6 +106,7 @@ class Scan(Struct):
     time: float
     chats: int
     since: float | None = None
+    flags: list[str] = []  # those that a suggested command needs to find the same chats
     checks: list[CheckResult] = []
     unchecked: list[Unchecked] = []
     corrections: list[Correction] = []  # the newest first
