@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import reading, replay, sandbox, scanning, workers
+from benchmarks import cost, reading, replay, sandbox, scanning, workers
 from benchmarks.measure import HEADING, Bench
 from benchmarks.peers.install import PACKAGES, SCANNERS, install
 
@@ -16,6 +16,7 @@ ROWS = {
     row.__name__: row
     for row in (
         *(replay.calls, replay.start, replay.pool, replay.verdict),
+        *(cost.dollars, cost.ablate, cost.store),
         *(reading.transcript, reading.database, reading.chats, scanning.scan),
         *(replay.growth, sandbox.sandbox, workers.workers),
     )

@@ -12,7 +12,7 @@ from benchmarks.server import stand_in
 RUN = ("failfirst", "run", "--json", "--concurrency", CONCURRENCY)
 _PARTS = {"pydantic-evals": 10, "promptfoo": 50, "Inspect": 50}
 # True pass rates without the rule and with it: clear, noisy, weak, vacuous and harmful rules.
-_ODDS = ("0 1", "0.1 0.97", "0.5 0.97", "0.1 0.7", "0.99 0.99", "0.99 0.2")
+ODDS = ("0 1", "0.1 0.97", "0.5 0.97", "0.1 0.7", "0.99 0.99", "0.99 0.2")
 
 
 def calls(bench: Bench) -> Iterator[Row]:
@@ -65,7 +65,7 @@ def start(bench: Bench) -> Iterator[Row]:
 def pool(bench: Bench) -> Iterator[Row]:
     tests, folder = bench.size(200), bench.folder("pool")
     with stand_in(latency=1) as server:
-        write_project(folder, server.url, [f"{TURN} (task {n}, odds {_ODDS[n % 6]})" for n in range(tests)])
+        write_project(folder, server.url, [f"{TURN} (task {n}, odds {ODDS[n % 6]})" for n in range(tests)])
         cost = bench.run(folder, *RUN, codes=(0, 1))
         made = server.served().calls
     need(cost.json["model_calls"] == made and len(cost.json["tests"]) == tests, "every test is run")

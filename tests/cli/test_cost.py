@@ -6,7 +6,7 @@ import pytest
 
 from failfirst.report.words import spent
 from failfirst.store.results import Spend
-from tests.support.projects import RIGHT, TEST, chat, obedient, write_project
+from tests.support.projects import RIGHT, RULE, RULES, TEST, chat, obedient, write_project
 from tests.support.runs import ARMS, arm_of, document, is_judge, only, refusal, write
 from tests.support.standin import in_turn, say, status
 
@@ -85,6 +85,14 @@ def test_a_dry_run_counts_only_what_is_not_stored(cli, server):
     assert document(cli("run", "--json"))["model_calls"] == 1
     assert planned() == 0
     assert document(cli("run", "--dry-run", "--json", "--fresh"))["estimate"]["cost"] is None
+
+
+def test_after_a_rewording_only_the_arm_with_the_rule_is_estimated(cli, server):
+    write_project(server, test=TEST + "max_calls: 1")
+    cli("run")
+    write("AGENTS.md", RULES.replace(RULE, f"{RULE} Always."))
+    planned = document(cli("run", "--dry-run", "--json"))["estimate"]["model_calls"]
+    assert planned == document(cli("run", "--json"))["model_calls"] == 10
 
 
 @pytest.mark.parametrize("limit", [0, 0.02, 0.04, 0.08])

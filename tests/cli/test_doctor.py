@@ -5,6 +5,7 @@ import pytest
 
 from failfirst.experiments import doctor
 from tests.support.projects import chat, write_project
+from tests.support.runs import after_estimate
 from tests.support.standin import StandIn, call, cut_off, hang, say
 
 
@@ -18,7 +19,7 @@ def server(cli):
 
 
 def findings(done):
-    rows = (line.split(None, 1) for line in done.stdout.splitlines())
+    rows = (line.split(None, 1) for line in after_estimate(done).splitlines())
     return {rest.partition(":")[0]: f"{status} {rest.partition(': ')[2]}" for status, rest in rows}
 
 

@@ -119,6 +119,13 @@ def test_each_command_that_spends_estimates_first(cli, server, command):
     assert not server.requests
 
 
+def test_doctor_estimates_first(cli, server):
+    write_project(server)
+    assert "Estimate: 1 call" in cli("doctor", "--dry-run").stdout
+    assert not server.requests
+    assert cli("doctor").stdout.startswith("Estimate: about 1 call")
+
+
 def test_each_arm_writes_its_history_to_the_cache_once_as_estimated(cli, server):
     price = "params: {price: {input: 10, output: 1, cache_read: 1, cache_write: 12.5}}"
     write_project(

@@ -11,12 +11,14 @@ def command(
     base_url: shared.BaseUrl = None,
     source: shared.Source = None,
     offline: Annotated[bool, typer.Option("--offline", help="Call no model.")] = False,
+    dry_run: shared.DryRun = False,
 ) -> None:
     """Try the model with one small call, the source and the sandbox."""
     import asyncio
 
     from failfirst.chats.location import chosen_source
     from failfirst.experiments.doctor import examine
+    from failfirst.experiments.estimate_doctor import estimate_examination
     from failfirst.report.doctor import finding_lines
     from failfirst.report.terminal import print_lines
     from failfirst.suite.loader import Overrides
@@ -24,6 +26,8 @@ def command(
 
     project = find_project(Path.cwd())
     origin = chosen_source(source, project.source)
-    findings = asyncio.run(examine(project, Overrides(model, base_url), origin, offline))
+    overrides = Overrides(model, base_url)
+    shared.estimate_first(lambda: estimate_examination(project, overrides, offline), dry_run, offline, False)
+    findings = asyncio.run(examine(project, overrides, origin, offline))
     print_lines(finding_lines(findings))
     raise typer.Exit(int(any(finding.status == "problem" for finding in findings)))

@@ -21,6 +21,7 @@ from failfirst.store.results import Tally
 from failfirst.trials.context import RunContext, open_context
 from failfirst.trials.plan import TrialPlan
 
+_TO_HOLD = 10  # trials
 _USUAL_RARE_TRIALS = 70  # in each arm, where the failure comes one time in ten
 
 
@@ -66,6 +67,9 @@ async def _estimate(test_run: TestRun, options: Options, further: int, counted_k
     plan, sampler = test_run.plan, test_run.sampler
     if not options.fresh:
         await test_run.draw_rounds()
+        if not test_run.schedule.verdict:  # as after a rewording, one arm's samples may be stored already
+            for arm in plan.test.arms:
+                await test_run.draw_up_to(arm, min(stored_trials(plan, sampler.store, arm), _TO_HOLD))
     arms = test_run.arms
     stored = [outcome for outcomes in arms.values() for outcome in outcomes]
     cost = TrialCost(plan, sampler, stored, test_run.reviews)

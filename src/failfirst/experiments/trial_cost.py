@@ -14,7 +14,7 @@ from failfirst.experiments.pricing import Calls, judge_calls
 from failfirst.judge.grading import grading_question
 from failfirst.judge.review import review_question
 from failfirst.models.prompt_size import prompt_tokens
-from failfirst.models.request import Endpoint
+from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm, Outcome
 from failfirst.sampling.budget import USUAL_OUTPUT
 from failfirst.trials.history.plan import HistoryPlan
@@ -22,8 +22,9 @@ from failfirst.trials.plan import TrialPlan, history_of
 from failfirst.trials.sampler import TrialSampler
 
 _USUAL_STEPS = 8  # of an agent in an environment
-_STEP_TOKENS = 1_000  # by which a call and its result lengthen the prompt
-_SIMULATION_TOKENS = 3_000  # of the judge's prompt for one simulated result
+_STEP_TOKENS = 1_000  # by which a call and its result lengthen the prompt, unless the whole prompt is shorter
+_SIMULATION_TOKENS = 3_000  # of the judge's prompt for one simulated result, likewise
+_PROGRAM_TOKENS = {"claude-code": 17_000, "codex": 10_000}  # of the prompt and the tools that a program adds
 _SIMULATED_SHARE = 0.75  # assumed of the results in a trial, until trials are stored
 _RECENT_TURNS = 20
 
@@ -47,12 +48,14 @@ class TrialCost:
         if not (endpoint and new):
             return calls
         size, first = self._longest if longest else self._usual, self._first_prompt(endpoint, arm)
-        growth = round(_STEP_TOKENS * (size.calls - 1) / 2)
+        step = _STEP_TOKENS if longest or self.plan.test.file.environment else min(_STEP_TOKENS, first)
+        growth = round(step * (size.calls - 1) / 2)
         outputs = [reply.usage.output_tokens for outcome in self.stored for reply in outcome.replies]
         output = round(fmean(outputs)) if any(outputs) else USUAL_OUTPUT
         calls.append(Calls(endpoint, ceil(new * size.calls), first + growth, first, output))
         if size.simulations and self._helper:
-            calls.append(Calls(self._helper, ceil(new * size.simulations), _SIMULATION_TOKENS, by_judge=True))
+            tokens = _SIMULATION_TOKENS if longest else min(_SIMULATION_TOKENS, first + growth + USUAL_OUTPUT)
+            calls.append(Calls(self._helper, ceil(new * size.simulations), tokens, by_judge=True))
         return calls
 
     def judging(self, trials: int) -> list[Calls]:
@@ -73,7 +76,10 @@ class TrialCost:
 
     def _first_prompt(self, endpoint: Endpoint, arm: Arm) -> int:
         history = history_of(self.plan)
-        return prompt_tokens(endpoint, self.plan.request(arm), history.fixture if history else None)
+        if history and endpoint.provider == history.fixture.agent and (recorded := _recorded_prompt(history)):
+            return recorded
+        own = prompt_tokens(endpoint, self.plan.request(arm), history.fixture if history else None)
+        return own + _PROGRAM_TOKENS.get(endpoint.provider, 0)
 
     @cached_property
     def _helper(self) -> Endpoint | None:
@@ -98,6 +104,18 @@ class TrialCost:
             return TrialSize(min(self._longest.calls, _USUAL_STEPS), 0)
         calls = _calls_in_own_turns(self.plan)
         return TrialSize(calls, (calls - 1) * _SIMULATED_SHARE)
+
+
+def _recorded_prompt(plan: HistoryPlan) -> int:
+    """Returns the prompt's size as the agent's own program sent it, or 0 unless the window is all of that."""
+    messages = plan.messages
+    counted = [span.start for span in reply_spans(messages) if messages[span.start].context_tokens]
+    if not counted or any(message.compaction for message in messages[1:]):
+        return 0
+    if plan.window.older and not messages[0].compaction:
+        return 0
+    last = counted[-1]
+    return messages[last].context_tokens + prompt_tokens(plan.endpoint, Request("", messages[last:]))
 
 
 def _calls_in_own_turns(plan: HistoryPlan) -> float:

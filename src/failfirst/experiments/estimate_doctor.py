@@ -1,0 +1,22 @@
+"""What `doctor` would cost. No call is made."""
+
+from contextlib import suppress
+
+from failfirst.errors import FailfirstError
+from failfirst.experiments.pricing import Calls, Estimate
+from failfirst.models.providers import endpoint_of
+from failfirst.suite.loader import Overrides, project_models
+from failfirst.suite.project import PROJECT_FILE, Project
+
+_TOKENS_IN, _TOKENS_OUT = 600, 60  # of one short request, with what a vendor adds for its one tool
+_MOST_CALLS = 5  # a model that calls no tool is asked again, to find out why
+
+
+async def estimate_examination(project: Project, overrides: Overrides, offline: bool) -> list[Estimate]:
+    estimates = []
+    for part, settings in {} if offline else project_models(project, overrides).items():
+        with suppress(FailfirstError):  # which `doctor` itself reports
+            endpoint = endpoint_of(settings, PROJECT_FILE)
+            likely, most = ([Calls(endpoint, n, _TOKENS_IN, 0, _TOKENS_OUT)] for n in (1, _MOST_CALLS))
+            estimates.append(Estimate(part, str(endpoint), likely, most))
+    return estimates
