@@ -102,7 +102,7 @@ async def test_commands(tmp_path):
     ]
     breaks = [
         ({"command": "echo why >&2; false"}, "exit code 1: why"),
-        ({"command": "echo hello >&2", "stdout_contains": "hello"}, "''"),
+        ({"command": "echo hello >&2", "stdout_contains": "hello"}, "stderr: hello"),
         ({"command": "./never-written.sh"}, "exit code 127"),
     ]
     agent = 'test -z "$(find /opt . -name verify.sh)" && touch done'

@@ -1,6 +1,7 @@
 """Holds an environment, as the agent left it, against a test's promises."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from urllib.parse import urlsplit
@@ -9,8 +10,8 @@ from failfirst.checks.contents import Miss, excerpt, file_miss, text_miss, watch
 from failfirst.checks.rows import rows_miss
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion
-from failfirst.sandbox.box import HTTP_TIMEOUT, Sandbox
-from failfirst.sandbox.hiding import hidden, rule_paths
+from failfirst.sandbox.box import HTTP_TIMEOUT, Finished, Sandbox
+from failfirst.sandbox.hiding import git_folders, hidden, hidden_in_git, rule_paths
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree
 from failfirst.suite.environment import EndState
@@ -19,6 +20,7 @@ GRACE = 3.0  # seconds for what the agent started or stopped in its last command
 _SETTLE = 0.2  # seconds for a service that was just signalled to show it
 _MIN_TIMEOUT = 60
 _TIMED_OUT = 124  # the exit code of `timeout`
+_LINES_SHOWN, _CHARACTERS_SHOWN = 20, 2000  # the end of each stream of a failed command
 _NOTABLE_DELAY = 0.2  # the share of a command's time that it waited for the machine
 
 
@@ -41,6 +43,8 @@ class Inspection:
         self._box, self._checks, self._commands, self._services = box, checks, commands, services
         self._rule_files = rule_files
         self._rule_paths: list[str] = []
+        self._git_folders: list[str] = []
+        self._tree: Tree | None = None  # the work folder, until a check has run something in it
         self._timeout = max(timeout, _MIN_TIMEOUT)
         self._before: dict[str, dict[str, str]] = {}
         self._changes: dict[str, list[str]] = {}
@@ -52,6 +56,9 @@ class Inspection:
 
     async def note_start(self, start: Tree) -> None:
         """Notes the state of the watched files. Call it just before the agent starts."""
+        if self._box.over_limit:
+            cause = f"the services alone exceed the limit on {self._box.over_limit}; raise it under `limits`"
+            raise TrialError("environment", cause)
         for check in self._checks:
             if check.unchanged:
                 if not (paths := watched(check.unchanged, start)):
@@ -70,12 +77,26 @@ class Inspection:
     async def note_end(self, start: Tree, end: Tree) -> None:
         """Notes what the agent changed. Call it before the verifier files are put back."""
         self._rule_paths = await asyncio.to_thread(rule_paths, self._rule_files, start, end)
+        if self._commands:
+            self._git_folders = git_folders(end)
         for pattern, before in self._before.items():
             self._changes[pattern] = await asyncio.to_thread(end.differences, before, watched(pattern, end))
 
     async def broken(self) -> list[BrokenAssertion]:
         found = []
+        if not self._box.over_limit:  # or else every process was killed, which explains all the rest
+            async with hidden_in_git(self._box, self._rule_paths, self._git_folders):
+                found = await self._broken_promises()
+        if limit := self._box.over_limit:
+            expected = f"no more {limit} than `limits` allows"
+            found.append(BrokenAssertion("The trial stays within its limits", expected, "it took more"))
+        return found
+
+    async def _broken_promises(self) -> list[BrokenAssertion]:
+        found = []
         for check in self._checks:
+            if check.subject not in ("file", "unchanged"):
+                self._tree = None
             if miss := await _SUBJECTS[check.subject](self, check, getattr(check, check.subject)):
                 found.append(
                     BrokenAssertion(
@@ -85,8 +106,8 @@ class Inspection:
         return found
 
     async def _file(self, check: EndState, pattern: str) -> Miss | None:
-        # An earlier command may have written the file, so each check takes a new look.
-        return await asyncio.to_thread(file_miss, check, pattern, await self.tree(), self._rule_paths)
+        self._tree = self._tree or await self.tree()
+        return await asyncio.to_thread(file_miss, check, pattern, self._tree, self._rule_paths)
 
     async def _unchanged(self, check: EndState, pattern: str) -> Miss | None:
         changes = self._changes[pattern]
@@ -107,9 +128,9 @@ class Inspection:
         if done.needs_missing_program:
             raise TrialError("environment", f"the check `{command}` cannot run: {done.summary}")
         if done.code != check.exit_code or done.stopped_early:
-            return Miss(f"exit code {check.exit_code}", done.summary)
+            return Miss(f"exit code {check.exit_code}", _with_output(done))
         if check.stdout_contains and check.stdout_contains not in done.stdout:
-            return Miss(f"output with {check.stdout_contains!r}", repr(excerpt(done.stdout)))
+            return Miss(f"output with {check.stdout_contains!r}", _with_output(done, stderr_mark="stderr: "))
         return None
 
     async def _sql(self, check: EndState, query: str) -> Miss | None:
@@ -133,6 +154,18 @@ class Inspection:
             ending = f"was ended by signal {code - 128}" if code > 128 else f"ended with exit code {code}"
             return Miss(f"{name} still running", f"it {ending}")
         return None
+
+
+def _with_output(done: Finished, stderr_mark: str = "") -> str:
+    """Returns how the command ended, and the end of what it printed, where a test runner says why."""
+    lines = []
+    for mark, stream in (("", done.stdout), (stderr_mark, done.stderr)):
+        plain = re.sub(r"\x1b\[[\d;]*m", "", stream.strip()[-_CHARACTERS_SHOWN:])
+        lines += [mark + line for line in plain.splitlines() if line.strip()][-_LINES_SHOWN:]
+    ending = "ran out of time" if done.code is None else f"exit code {done.code}"
+    if len(lines) > 1:
+        return "\n".join([f"{ending}:", *lines])
+    return ": ".join([ending, *lines])
 
 
 _SUBJECTS: dict[str, Callable[[Inspection, EndState, str], Awaitable[Miss | None]]] = {

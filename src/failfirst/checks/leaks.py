@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
@@ -28,18 +28,29 @@ Passage = tuple[str, str, str]  # an id, its place in words, its text
 
 def find_leaks(test: Test, passages: Iterable[Passage]) -> list[Leak]:
     """Returns where the control's own rules, its base prompt or those passages repeat a removed rule."""
-    sentences = {
+    return leaks_among(removed_sentences(test), chain(_own_passages(test), passages))
+
+
+def removed_sentences(test: Test) -> dict[str, str]:
+    """Returns the sentences that the control must not meet, by their plain words."""
+    if test.arms == ("with_rule",):
+        return {}
+    return {
         _plain(spelling): sentence
         for rule in _removed(test)
         for sentence in _sentences(rule)
         for spelling in _spellings(sentence)
     }
-    if not sentences or test.arms == ("with_rule",):
+
+
+def leaks_among(sentences: Mapping[str, str], passages: Iterable[Passage]) -> list[Leak]:
+    """Returns the passages that repeat one of those `removed_sentences`."""
+    if not sentences:
         return []
     # Most texts lack even the longest word, which is far quicker to look for.
     clues = {plain: max(plain.split(), key=len) for plain in sentences}
     leaks = {}
-    for id, place, text in (*_own_passages(test), *passages):
+    for id, place, text in passages:
         folded = _folded(text)
         if suspects := [plain for plain, clue in clues.items() if clue in folded]:
             words = _plain(text)

@@ -54,7 +54,9 @@ def broken_lines(promises: Sequence[BrokenAssertion], indent: str) -> Iterator[T
     for broken in promises:
         yield Text(f"{indent}broken: {one_line(broken.promise)}", "red")
         yield Text(f"{indent}  expected {one_line(broken.expected)}")
-        yield Text(f"{indent}  found    {one_line(broken.found)}")
+        first, *output = broken.found.split("\n")
+        yield Text(f"{indent}  found    {one_line(first)}")
+        yield from (Text(f"{indent}           {printable(line)}", "dim") for line in output)
 
 
 def diff_lines(diff: str, indent: str) -> Iterator[Text]:

@@ -1,12 +1,37 @@
-"""Takes the arm's rule files out of the work folder while a command check runs."""
+"""Takes the arm's rule files out of the work folder, and out of git, while a command check runs."""
 
 import os
+import shlex
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
+from failfirst.sandbox.box import PROBE_TIMEOUT, Sandbox
+from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, open_folder
+
+_NO_SETTINGS = {"HOME": "/nonexistent"}
+# The arguments are a repository's folder and the paths. Git shows a replaced blob as its replacement.
+_GIT = """
+folder=$1; shift
+g() { git -c core.hooksPath=/dev/null -c core.fsmonitor=false --literal-pathspecs -C "$folder" "$@"; }
+blobs() {
+    g log --all --reflog --full-history -m --format= --raw --no-abbrev --no-renames -- "$@" | cut -d' ' -f4
+    g ls-files --stage -- "$@" | cut -d' ' -f2
+}
+mark() { g ls-files -z -- "${@:2}" | g update-index "$1" -z --stdin; }
+"""
+_HIDE = """
+empty=$(g hash-object -w --stdin </dev/null) || exit
+for blob in $(blobs "$@" | sort -u); do [ "$blob" = "$empty" ] || g replace -f "$blob" "$empty"; done
+mark --skip-worktree "$@"
+g update-index -q --refresh
+"""
+_SHOW = """
+for blob in $(blobs "$@" | sort -u); do g replace -d "$blob"; done
+mark --no-skip-worktree "$@"
+"""
 
 
 def rule_paths(rule_files: Mapping[str, str], start: Tree, end: Tree) -> list[str]:
@@ -37,3 +62,26 @@ def hidden(paths: Sequence[str], work: Path) -> Iterator[None]:
             parent, _, name = path.rpartition("/")
             with suppress(FileNotFoundError, NotADirectoryError), open_folder(work, parent) as folder:
                 os.rename(aside / str(number), name, dst_dir_fd=folder)
+
+
+def git_folders(tree: Tree) -> list[str]:
+    """Returns each `.git` folder and each bare repository."""
+    heads = (path.removesuffix("HEAD") for path in tree.entries if path.rpartition("/")[2] == "HEAD")
+    objects = {folder: tree.entries.get(f"{folder}objects") for folder in heads}
+    return [folder.rstrip("/") for folder, entry in objects.items() if entry and entry.kind == "folder"]
+
+
+@asynccontextmanager
+async def hidden_in_git(box: Sandbox, paths: Sequence[str], folders: Sequence[str]) -> AsyncIterator[None]:
+    """Has those repositories show every version of the files as empty, and not miss them while `hidden`."""
+
+    async def in_each(script: str) -> None:
+        for folder in folders if paths else ():
+            root = folder.removesuffix(".git") if folder.rpartition("/")[2] == ".git" else folder
+            arguments = shlex.join([f"./{root}", *paths])
+            # Where git is missing or fails, a check cannot read the history either.
+            await box.run(Script(f"set -- {arguments}{_GIT}{script}"), PROBE_TIMEOUT, variables=_NO_SETTINGS)
+
+    await in_each(_HIDE)
+    yield
+    await in_each(_SHOW)

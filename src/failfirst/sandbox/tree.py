@@ -10,10 +10,11 @@ import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB
@@ -23,10 +24,10 @@ MAX_ENTRIES = 500_000
 MAX_DEPTH = 100
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
+_FEW = 100  # paths, up to which it is quickest to compare with each
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True, gc=False):
     kind: str  # file, folder, link, special file or unreadable folder
     size: int = 0
     executable: bool = False
@@ -119,7 +120,10 @@ class Tree:
 
     def under(self, tops: Set[str]) -> list[str]:
         """Returns those paths, and everything below them."""
-        return [path for path in self.entries if path in tops or not tops.isdisjoint(parents(path))]
+        if len(tops) > _FEW:
+            return [path for path in self.entries if path in tops or not tops.isdisjoint(parents(path))]
+        starts = tuple(f"{top}/" if top else "" for top in tops)
+        return [path for path in self.entries if path in tops or path.startswith(starts)]
 
     def _is_unreadable(self, path: str) -> bool:
         return path in self.entries and self.entries[path].kind == "unreadable folder"

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, ByteSize, Discriminator, Field, Tag, model_validator
 
 from failfirst.agents import PROGRAMS
-from failfirst.suite.strict import Many, Strict
+from failfirst.suite.strict import Many, Strict, key_error
 
 _TEXT_KEYS = ("contains", "not_contains", "equals", "matches")
 # Each subject of an end-state assertion, with what can be said about it.
@@ -77,6 +77,26 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text):
+        raise ValueError("give only a variable's name, such as NPM_TOKEN; its value is this machine's")
+    if text in ("HOME", "PATH", "TMPDIR"):
+        raise ValueError(f"the sandbox has its own {text}; use `lend` for a program or folder")
+    return text
+
+
+def _lendable(text: str) -> str:
+    if ("/" in _filled(text) or text in (".", "..")) and not text.startswith(("/", "~")):
+        raise ValueError(f"`{text}` is neither a program's name nor a path that starts with / or ~")
+    return text
+
+
+def _with_unit(size: ByteSize) -> ByteSize:
+    if size < 10**6:
+        raise ValueError(f"{int(size)} bytes is too little; give a unit, as in 512 MB or 2 GB")
+    return size
+
+
 def _text_or_mapping(value: Any) -> str:
     return "mapping" if isinstance(value, dict | Strict) else "text"
 
@@ -84,6 +104,7 @@ def _text_or_mapping(value: Any) -> str:
 Filled = Annotated[str, AfterValidator(_filled)]
 Needle = Annotated[str, Field(min_length=1)]
 WorkPath = Annotated[str, AfterValidator(_inside)]
+Size = Annotated[ByteSize, AfterValidator(_with_unit)]
 LoopbackUrl = Annotated[str, AfterValidator(_loopback)]
 
 
@@ -116,6 +137,12 @@ class Service(Strict):
     ready: Ready | None = Field(None, description="How to tell that it is up. The agent starts after that.")
 
 
+class TrialLimits(Strict):
+    memory: Size | None = Field(None, description="For all of a trial's processes together, such as 2 GB.")
+    disk: Size | None = Field(None, description="What a trial may add to its work folder, home and /tmp.")
+    processes: int | None = Field(None, ge=1, description="How many processes a trial may have at once.")
+
+
 class Environment(Strict):
     files: (
         Annotated[
@@ -138,6 +165,28 @@ class Environment(Strict):
     requires: Many[Annotated[str, AfterValidator(_requirement)]] = Field(
         default_factory=list,
         description="Programs needed, such as `python3 >= 3.10`. A mismatch is an error, not a failure.",
+    )
+    lend: Many[Annotated[str, AfterValidator(_lendable)]] = Field(
+        default_factory=list,
+        description="Programs or folders of this machine, outside /usr, that the sandbox gets read-only.",
+    )
+    install: Many[Filled] = Field(
+        default_factory=list,
+        description="Shell commands run once, with the network, before `setup`. The result is cached.",
+    )
+    install_inputs: Many[WorkPath] = Field(
+        default_factory=list,
+        description="The only files whose change runs `install` again, such as a lock file. Default: all.",
+    )
+    install_env: Many[Annotated[str, AfterValidator(_variable)]] = Field(
+        default_factory=list, description="Variables of this machine that `install` alone may see."
+    )
+    git: bool = Field(
+        False, description="Make the work folder a clean repository on `main`, whose one commit is the start."
+    )
+    limits: TrialLimits = Field(
+        default_factory=lambda: TrialLimits.model_validate({}),
+        description="An agent that exceeds one of these has failed.",
     )
     setup: Many[Filled] = Field(
         default_factory=list,
@@ -168,6 +217,13 @@ class Environment(Strict):
     def _one_image(self) -> Self:
         if self.image and self.dockerfile:
             raise ValueError("give `image` or `dockerfile`, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _has_install(self) -> Self:
+        for key in ("install_inputs", "install_env"):
+            if getattr(self, key) and not self.install:
+                raise key_error(key, f"`{key}` needs `install`; add that, or remove this")
         return self
 
     @model_validator(mode="after")

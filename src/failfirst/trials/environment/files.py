@@ -26,8 +26,15 @@ _OUTPUT = re.compile(
     re.DOTALL,
 )
 _GIT_TIMEOUT = 600
+_OF_ANOTHER_REPOSITORY = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+)
 # Long ago, so that Python and make see any edit as newer, even one in the trial's first second.
-_WRITTEN = 1_600_000_000
+WRITTEN = 1_600_000_000
 
 
 class File(Struct, frozen=True):
@@ -70,11 +77,11 @@ def ignored_in(folder: Path) -> set[str]:
     """
     if not any(map(is_repository, (folder, *folder.parents))):
         return set()
-    if not is_repository(folder) and _git(folder, "check-ignore", ".", good_codes=(0, 1)):
+    if not is_repository(folder) and git(folder, "check-ignore", ".", good_codes=(0, 1)):
         return set()  # the repository around it is not this project's
 
     def listed(*options: str) -> list[str]:
-        listing = _git(folder, "ls-files", "-z", "--exclude-standard", *options)
+        listing = git(folder, "ls-files", "-z", "--exclude-standard", *options)
         return [os.fsdecode(name).rstrip("/") for name in listing.split(b"\0") if name]
 
     ignored = set(listed("--others", "--ignored", "--directory")) - {"."}
@@ -89,10 +96,10 @@ def read_revision(repository: Path | str, revision: str) -> dict[str, File]:
     """The files of one commit, of a local folder or a URL. Raises OSError or ValueError."""
     if isinstance(repository, str):
         with tempfile.TemporaryDirectory(prefix="failfirst-git-") as clone:
-            _git(Path(clone), "clone", "--bare", "--quiet", "--", repository, ".")
+            git(Path(clone), "clone", "--bare", "--quiet", "--", repository, ".")
             return read_revision(Path(clone), revision)
     # Not `git archive`, which obeys export-ignore and so is not exact.
-    listing = _git(repository, "ls-tree", "-r", "-l", "-z", "--end-of-options", revision)
+    listing = git(repository, "ls-tree", "-r", "-l", "-z", "--end-of-options", revision)
     blobs = []
     for line in filter(None, listing.split(b"\0")):
         facts, _, name = line.partition(b"\t")
@@ -101,7 +108,7 @@ def read_revision(repository: Path | str, revision: str) -> dict[str, File]:
         if kind == b"blob" and _LEFT_OUT.isdisjoint(parts) and not {"..", "/"}.intersection(parts):
             blobs.append(("/".join(parts), int(mode, 8), digest, int(size)))
     _check_limits(len(blobs), sum(size for *_, size in blobs))
-    batch = _git(repository, "cat-file", "--batch", stdin=b"".join(blob[2] + b"\n" for blob in blobs))
+    batch = git(repository, "cat-file", "--batch", stdin=b"".join(blob[2] + b"\n" for blob in blobs))
     found, end = {}, -1
     for path, bits, _, length in blobs:
         start = batch.index(b"\n", end + 1) + 1
@@ -123,7 +130,7 @@ def write_files(files: Mapping[str, File], folder: Path) -> None:
         else:
             path.write_bytes(file.content)
             path.chmod(file.mode)
-            os.utime(path, (_WRITTEN, _WRITTEN))
+            os.utime(path, (WRITTEN, WRITTEN))
 
 
 def printable(text: str) -> str:
@@ -145,16 +152,22 @@ def _check_limits(count: int, size: int) -> None:
         raise ValueError(f"over the limit of {MAX_FILES:,} files or {MAX_BYTES // MIB} MiB")
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes:
+def git(
+    folder: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    good_codes: tuple[int, ...] = (0,),
+    variables: Mapping[str, str] | None = None,
+) -> bytes:
+    """Returns what the host's git prints. Raises OSError or ValueError."""
     # In a git hook, GIT_DIR and its like would point at another repository.
-    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    variables = {name: value for name, value in os.environ.items() if name not in elsewhere}
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     try:
         done = subprocess.run(
             ["git", "-C", folder, *arguments],
             input=stdin,
             capture_output=True,
-            env=variables | {"GIT_TERMINAL_PROMPT": "0"},
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(variables or {})},
             timeout=_GIT_TIMEOUT,
         )
     except subprocess.TimeoutExpired:

@@ -17,12 +17,15 @@ WARNING = (
     "these samples were drawn by release 0.1, which checked commands less strictly and kept fewer files "
     "from the agent, so they may be wrong; to upgrade, run the test once with --export and without --offline"
 )
+_KEYS = {"files", "requires", "setup", "services", "timeout", "max_steps", "verifier_files", "volatile"}
 
 
 def first_release_keys(test: Test, fixture: EnvironmentFixture) -> dict[str, str]:
     """Returns the key that release 0.1 gave each arm whose meaning has changed, by its key of today."""
     assert test.file.environment
-    keys = {}
+    keys: dict[str, str] = {}
+    if test.file.environment.model_fields_set - _KEYS:
+        return keys
     with suppress(InputError):  # its files were over the limit, so there are no such samples
         files = first_release_files(test)
         setup = [authors_script(test, command, files) for command in test.file.environment.setup]

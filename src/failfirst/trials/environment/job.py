@@ -7,11 +7,13 @@ from functools import cached_property
 
 from failfirst.agents import PROGRAMS, is_rule_file
 from failfirst.agents.placement import system_prompt, texts_by_path
+from failfirst.checks.leaks import removed_sentences
 from failfirst.errors import InputError
 from failfirst.models.providers import endpoint_of
 from failfirst.models.request import Endpoint
 from failfirst.outcomes import Arm
-from failfirst.sandbox.access import Access
+from failfirst.sandbox.access import Access, Limits
+from failfirst.sandbox.lending import find_lent
 from failfirst.sandbox.scripts import Script, find_script, with_companions
 from failfirst.sandbox.services import ServicePlan
 from failfirst.suggestions import suggestion
@@ -21,9 +23,19 @@ from failfirst.trials.environment.changes import is_stricter, may_read_rules
 from failfirst.trials.environment.dockerfile import Dockerfile, read_dockerfile
 from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
-from failfirst.trials.environment.selection import rule_paths, select_files
+from failfirst.trials.environment.selection import check_lent, install_inputs, rule_paths, select_files
 from failfirst.trials.resumed.chat import ResumedChat
 from failfirst.trials.resumed.place import Place, place_of
+
+# Package managers would wait for a network that a trial lacks. `uv run` would also build the project anew.
+OFFLINE_VARIABLES = {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "npm_config_offline": "true", "PIP_RETRIES": "0"}
+
+
+@dataclass(frozen=True)
+class Install:
+    commands: list[Script]
+    inputs: list[str]  # the paths of the files that it depends on
+    variables: list[str]  # only their names; the machine that installs has the values
 
 
 @dataclass(frozen=True)
@@ -36,6 +48,10 @@ class EnvironmentFixture:
     hides_rule_files: bool  # the test has rules of its own, so no others may lie about
     left_out: list[str]  # the rule files that `files` had
     notes: list[str] = field(default_factory=list)  # for the user, on what else was left out
+    install: Install | None = None
+    git: bool = False
+    lend: list[str] = field(default_factory=list)  # as the test names them; each machine finds its own
+    limits: Limits = field(default_factory=Limits)
     place: Place = field(default_factory=Place)
     # Each file that `patch` changed, as it was before. None stands for one that it made.
     committed: dict[str, File | None] = field(default_factory=dict)
@@ -46,17 +62,27 @@ class EnvironmentFixture:
         return fixture_digest(self)
 
     def access(self, access: Access) -> Access:
-        """Returns that access with what every sandbox of this fixture has."""
+        """Returns that access with what every sandbox of this fixture has. Raises TrialError."""
+        lent = find_lent(self.lend)
         return replace(
-            access, work_path=self.place.work_path, home_path=self.place.home_path, image=self.image
+            access,
+            variables={**(OFFLINE_VARIABLES if self.install else {}), **access.variables},
+            lent=[*access.lent, *lent.paths],
+            search_path=[*access.search_path, *lent.search_path],
+            limits=self.limits,
+            work_path=self.place.work_path,
+            home_path=self.place.home_path,
+            image=self.image,
         )
 
     def texts(self) -> Iterator[tuple[str, str]]:
         """The place and text of everything in which a copy of a rule could reach the control."""
         contents = [(path, file.content) for path, file in self.files.items() if file.kind == "file"]
         contents += [(path, file.content) for path, file in self.committed.items() if file]
-        for script in self.setup:
-            contents += [("setup", str(script).encode()), *script.files.items()]
+        commands = {"install": self.install.commands if self.install else [], "setup": self.setup}
+        for key, scripts in commands.items():
+            for script in scripts:
+                contents += [(key, str(script).encode()), *script.files.items()]
         if isinstance(self.image, Dockerfile):
             contents += self.image.contents()
         for place, content in contents:
@@ -85,6 +111,7 @@ class EnvironmentJob:
     is_solution: bool = False  # every step of `command` must succeed
     program_version: str = ""  # of the runner's program, where it has one
     changed_meaning: bool = False  # release 0.1 could have given another outcome
+    removed: dict[str, str] = field(default_factory=dict, repr=False)  # the sentences that the control lacks
     chat: ResumedChat | None = None  # what the agent goes on with, in place of `task`
 
     @cached_property
@@ -97,6 +124,11 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
     files, left_out, notes, committed = select_files(test)
     setup = [authors_script(test, command, files) for command in environment.setup]
     image = read_dockerfile(test, environment.dockerfile) if environment.dockerfile else environment.image
+    install = None
+    if environment.install:
+        commands = [authors_script(test, command, files) for command in environment.install]
+        install = Install(commands, install_inputs(test, files), environment.install_env)
+    check_lent(test)
     return EnvironmentFixture(
         files,
         environment.requires,
@@ -104,6 +136,10 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
         bool(rule_paths(test)),
         left_out,
         notes,
+        install=install,
+        git=environment.git,
+        lend=environment.lend,
+        limits=Limits(**environment.limits.model_dump()),
         place=place_of(test),
         committed=committed,
         image=image,
@@ -138,7 +174,7 @@ def scripted_job(test: Test, arm: Arm, fixture: EnvironmentFixture, command: Scr
 
 
 def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
-    """Returns a command of `setup`, `solution` or `wrong`, with the files beside the test that it names.
+    """Returns a command of `install`, `setup`, `solution` or `wrong`, with the files that it names.
 
     Where the work folder has a file of the same name, only a script is taken from beside the test.
     """
@@ -222,6 +258,7 @@ def _job(
         end_state=end_state,
         check_commands=checks,
         changed_meaning=changed_meaning,
+        removed=removed_sentences(test),
         checks_replies=bool(endpoint and _reply_assertions(test)),
     )
 

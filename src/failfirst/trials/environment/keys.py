@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -36,7 +37,22 @@ def fixture_digest(fixture: EnvironmentFixture, *, with_companions: bool = True)
         content.append(["committed", [[os.fsencode(path), f and [f.mode, f.content]] for path, f in before]])
     if image := fixture.image:
         content.append(["image", image] if isinstance(image, str) else ["dockerfile", image.digest])
-    return _digest(content)
+    later = {
+        "install": fixture.install and _install(fixture),
+        "git": fixture.git,
+        "lend": fixture.lend,
+        "memory": fixture.limits.memory,
+        "disk": fixture.limits.disk,
+        "processes": fixture.limits.processes,
+    }
+    return _digest([*content, *([name, value] for name, value in later.items() if value)])
+
+
+def install_digest(fixture: EnvironmentFixture, system: Sequence[str]) -> str:
+    """Returns the key under which one machine keeps the result of `install`."""
+    assert fixture.install
+    inputs = {path: fixture.files[path] for path in fixture.install.inputs}
+    return _digest([_install(fixture), _files(inputs), list(map(os.fsencode, system))])
 
 
 def build_digest(dockerfile: bytes, context: dict[str, File]) -> str:
@@ -81,6 +97,15 @@ def _files(files: dict[str, File]) -> list[Any]:
         [os.fsencode(path), file.kind, file.mode, hashlib.sha256(file.content).digest()]
         for path, file in sorted(files.items())
     ]
+
+
+def _install(fixture: EnvironmentFixture) -> dict[str, Any]:
+    assert fixture.install
+    return {
+        "commands": list(map(_script, fixture.install.commands)),
+        "inputs": list(map(os.fsencode, fixture.install.inputs)),
+        "variables": sorted(fixture.install.variables),
+    }
 
 
 def _service(service: ServicePlan, with_companions: bool) -> dict[str, Any]:

@@ -14,9 +14,12 @@ from failfirst.models.client import Client
 from failfirst.outcomes import Outcome
 from failfirst.sandbox.availability import Chooser
 from failfirst.sandbox.names import SandboxChoice
+from failfirst.sandbox.reuse import WorkFolders
 from failfirst.sandbox.scratch import remove, scratch_folder
 from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.files import printable
+from failfirst.trials.environment.histories import check_histories
+from failfirst.trials.environment.installs import Installs
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import RUNNERS
 from failfirst.trials.environment.start import prepare
@@ -28,9 +31,13 @@ class EnvironmentPool:
 
     def __init__(self, client: Client | None, sandbox: SandboxChoice = "auto", keep: bool = False) -> None:
         self._client, self._chooser, self._keep = client, Chooser(sandbox), keep
+        self._is_isolated = sandbox != "none"
         self._stack = AsyncExitStack()
         self._root: asyncio.Task[Path] | None = None
         self._templates: dict[str, asyncio.Task[Tree]] = {}
+        self._history_checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
+        self._work_folders: dict[str, WorkFolders] = {}
+        self._installs: Installs | None = None
         # With no sandbox, trials share the machine's ports and would spoil each other.
         self._turn = asyncio.Lock() if sandbox == "none" else nullcontext()
 
@@ -38,7 +45,7 @@ class EnvironmentPool:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        tasks = [*self._templates.values(), *filter(None, [self._root])]
+        tasks = [*self._templates.values(), *self._history_checks.values(), *filter(None, [self._root])]
         for task in tasks:
             task.cancel()
         async with self._stack:
@@ -49,7 +56,9 @@ class EnvironmentPool:
         try:
             template = await self.template(fixture)
             backend = await self._chooser.backend_for(fixture.image)
-            async with self._turn, self._trial_folder() as folder:
+            await self._check_histories(fixture, job, template)
+            work_folders = await self._work_folders_of(fixture, template)
+            async with self._turn, self._trial_folder() as folder, work_folders.at(folder / "work"):
                 outcome = await attempt(fixture, template, job, runner, folder, backend)
                 return replace(outcome, kept=_kept(folder)) if self._keep and outcome.broken else outcome
         except TrialError as error:
@@ -66,13 +75,34 @@ class EnvironmentPool:
     async def prepare(self, fixture: EnvironmentFixture) -> Tree:
         """Runs `setup` anew."""
         backend = await self._chooser.backend_for(fixture.image)
-        folder = await self._new_folder()
-        async with self._turn:
-            return await prepare(fixture, folder, backend)
+        kept = await self._new_folder() / "work"
+        self._installs = self._installs or Installs(await self._scratch())
+        async with self._turn, self._trial_folder() as folder:
+            await prepare(fixture, folder, backend, self._installs)
+            (folder / "work").rename(kept)
+        return await asyncio.to_thread(Tree, kept)
+
+    async def _check_histories(
+        self, fixture: EnvironmentFixture, job: EnvironmentJob, template: Tree
+    ) -> None:
+        key = (fixture.digest, *job.removed)
+        if key not in self._history_checks:
+            check = asyncio.to_thread(check_histories, fixture, template, job.removed)
+            self._history_checks[key] = asyncio.create_task(check)
+        await asyncio.shield(self._history_checks[key])
+
+    async def _work_folders_of(self, fixture: EnvironmentFixture, template: Tree) -> WorkFolders:
+        scratch = await self._scratch()
+        if fixture.digest not in self._work_folders:
+            self._work_folders[fixture.digest] = WorkFolders(template, scratch)
+        return self._work_folders[fixture.digest]
+
+    async def _scratch(self) -> Path:
+        self._root = self._root or asyncio.create_task(self._open())
+        return await asyncio.shield(self._root)
 
     async def _new_folder(self) -> Path:
-        self._root = self._root or asyncio.create_task(self._open())
-        return Path(tempfile.mkdtemp(dir=await asyncio.shield(self._root)))
+        return Path(tempfile.mkdtemp(dir=await self._scratch()))
 
     async def _open(self) -> Path:
         return await self._stack.enter_async_context(scratch_folder())
@@ -80,6 +110,9 @@ class EnvironmentPool:
     @asynccontextmanager
     async def _trial_folder(self) -> AsyncIterator[Path]:
         folder = await self._new_folder()
+        if not self._is_isolated:
+            # What `install` and `setup` make may name its own path, so all take their turn at the same one.
+            folder = folder.rename(folder.with_name("trial"))
         try:
             yield folder
         finally:

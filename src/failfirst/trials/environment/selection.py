@@ -4,12 +4,15 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from wcmatch import glob
 
 from failfirst.agents import is_rule_file
 from failfirst.agents.placement import texts_by_path
-from failfirst.errors import InputError
+from failfirst.errors import InputError, TrialError
+from failfirst.sandbox.lending import find_lent
 from failfirst.sandbox.scripts import find_script
 from failfirst.sandbox.tree import parents
 from failfirst.suite.discover import looks_like_test
@@ -66,6 +69,36 @@ def first_release_files(test: Test) -> dict[str, File]:
 
 def rule_paths(test: Test) -> list[Path]:
     return [file.path for file in (*test.rules.files, *test.project_rules.files)]
+
+
+def install_inputs(test: Test, files: Collection[str]) -> list[str]:
+    """Returns the paths of the files that `install` depends on. Raises InputError."""
+    assert test.file.environment
+    inputs: set[str] = set()
+    for pattern in test.file.environment.install_inputs or ["."]:
+        name = PurePosixPath(pattern).as_posix()
+        matcher = glob.compile([name, glob.escape(name)], flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
+        matches = [path for path in files if name == "." or any(map(matcher.match, [path, *parents(path)]))]
+        if not matches and name != ".":
+            place = test.yaml.place("environment", "install_inputs")
+            raise InputError(f"{place}: `{pattern}` matches nothing in `files`; check the path")
+        inputs.update(matches)
+    return sorted(inputs)
+
+
+def check_lent(test: Test) -> None:
+    """Raises InputError if `lend` would show the agent the rules, the tests or the project's history."""
+    assert test.file.environment
+    own = [Path(os.path.realpath(path)) for path in (test.root, test.path, *rule_paths(test))]
+    for name in test.file.environment.lend:
+        with suppress(TrialError):  # a replay needs none of it, and a worker has its own
+            for path in map(Path.resolve, find_lent([name]).paths):
+                is_history = not {".git", ".failfirst"}.isdisjoint(path.parts)
+                if is_history or any(each.is_relative_to(path) for each in own):
+                    raise InputError(
+                        f"{test.yaml.place('environment', 'lend')}: {name} holds the project's rules, tests "
+                        "or history, which the agent must not see; lend only the folder of a program"
+                    )
 
 
 def _read(test: Test, *, obeys_git: bool) -> tuple[dict[str, File], Path | None, set[str]]:

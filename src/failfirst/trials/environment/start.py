@@ -1,51 +1,58 @@
 """The state that a trial starts from: prepared once for a test, and laid out for each trial."""
 
 import asyncio
-import glob
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from failfirst.agents import is_rule_file
 from failfirst.errors import TrialError
-from failfirst.sandbox.backends import Access, Backend
-from failfirst.sandbox.box import open_sandbox
-from failfirst.sandbox.copies import copy
+from failfirst.sandbox.access import Access, Limits
+from failfirst.sandbox.backends import Backend
+from failfirst.sandbox.box import Sandbox, open_sandbox
 from failfirst.sandbox.requirements import check_requirement
 from failfirst.sandbox.shortages import DISK_FULL
 from failfirst.sandbox.tree import Tree, parents
-from failfirst.trials.environment.files import write_files
+from failfirst.trials.environment.files import WRITTEN, write_files
+from failfirst.trials.environment.installs import Installs
 from failfirst.trials.environment.job import EnvironmentFixture
+from failfirst.trials.environment.repository import (
+    commit_start,
+    ignore_rule_files,
+    overlook_rule_files,
+    stage_start,
+)
 
 SETUP_TIMEOUT = 1800
 
 
-async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend) -> Tree:
-    """Runs `setup`, and returns the work folder as it leaves it."""
+async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, installs: Installs) -> None:
+    """Makes `folder`/work: the files, then `install`, `setup` and `git`. Raises TrialError or OSError."""
     work = folder / "work"
     work.mkdir()
     await asyncio.to_thread(write_files, fixture.files, work)
-    if fixture.requires or fixture.setup:
-        async with open_sandbox(folder, backend, fixture.access(Access())) as box:
+    access = replace(fixture.access(Access()), limits=Limits())  # those are for trials
+    if fixture.requires:
+        async with open_sandbox(folder, backend, access) as box:
             for requirement in fixture.requires:
                 await check_requirement(box, requirement)
-            for script in fixture.setup:
-                done = await box.run_strictly(script, SETUP_TIMEOUT, is_check=False, keep=2**20)
-                if not done.succeeded:
-                    raise TrialError("environment", f"setup `{script}` failed: {done.summary}")
-            if box.disk_was_full:
-                raise TrialError("environment", DISK_FULL)
-    template = await asyncio.to_thread(Tree, work)
-    for path, entry in list(template.entries.items()):
-        if fixture.hides_rule_files and is_rule_file(path) and not entry.kind.endswith("folder"):
-            (work / path).unlink()  # setup unpacked it
-            del template.entries[path]
-    return template
+    installed = await installs.apply(fixture, folder, backend) if fixture.install else []
+    if fixture.setup or fixture.install:
+        async with open_sandbox(folder, backend, access) as box:
+            await _set_up(box, fixture)
+            if fixture.hides_rule_files:
+                await overlook_rule_files(box, await asyncio.to_thread(Tree, work), fixture.left_out)
+        if fixture.hides_rule_files:
+            await asyncio.to_thread(_remove_rule_files, work)
+    if fixture.git:
+        folders = [path for path in installed if (work / path).is_dir()]
+        await asyncio.to_thread(stage_start, work, folders)
 
 
 def lay_out(fixture: EnvironmentFixture, template: Tree, rule_files: Mapping[str, str], folder: Path) -> None:
-    """Makes a trial's work folder, with the arm's rule files in it."""
+    """Puts the arm's rule files into `folder`/work, which is a copy of the template."""
     work = folder / "work"
-    copy(template.root, work)
     for name, text in rule_files.items():
         # Nothing is written through a link.
         for parent in (work / path for path in parents(name)[1:]):
@@ -54,7 +61,24 @@ def lay_out(fixture: EnvironmentFixture, template: Tree, rule_files: Mapping[str
             parent.mkdir(exist_ok=True)
         (work / name).unlink(missing_ok=True)
         (work / name).write_bytes(text.encode())
-    # `git add -A` must not put the rules into a history that a check reads.
-    ignored = folder / "home/.config/git/ignore"
-    ignored.parent.mkdir(parents=True)
-    ignored.write_text("".join(f"/{glob.escape(name)}\n" for name in rule_files), "utf-8")
+        os.utime(work / name, (WRITTEN, WRITTEN))
+    if fixture.git:
+        commit_start(work, rule_files)
+    else:
+        ignore_rule_files(rule_files, template, work, folder / "home")
+
+
+async def _set_up(box: Sandbox, fixture: EnvironmentFixture) -> None:
+    for script in fixture.setup:
+        done = await box.run_strictly(script, SETUP_TIMEOUT, is_check=False, keep=2**20)
+        if not done.succeeded:
+            raise TrialError("environment", f"setup `{script}` failed: {done.summary}")
+    if box.disk_was_full:
+        raise TrialError("environment", DISK_FULL)
+
+
+def _remove_rule_files(work: Path) -> None:
+    """Removes those that `install` or `setup` has unpacked."""
+    for path, entry in Tree(work).entries.items():
+        if is_rule_file(path) and not entry.kind.endswith("folder"):
+            (work / path).unlink()

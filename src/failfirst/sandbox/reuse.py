@@ -1,0 +1,127 @@
+"""Private copies of a prepared work folder. A large one is used again, with all that a trial changed undone.
+
+The kernel sets a file's ctime at every write, and no program can set it back. So one `lstat` for each file
+finds what has to be copied anew. An overlay would need no first copy, but Docker Desktop and most releases
+of bubblewrap have none, and the checks could not read it from outside.
+"""
+
+import asyncio
+import os
+import shutil
+import stat
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from failfirst.sandbox.copies import copy
+from failfirst.sandbox.scratch import remove
+from failfirst.sandbox.tree import Tree
+
+WORTH_REUSING = 1000  # files
+Stamps = dict[str, tuple[int, ...]]
+
+
+class WorkFolders:
+    def __init__(self, template: Tree, shelf: Path) -> None:
+        """`shelf` holds the copies that are not in use, and must be on the same disk as the trials."""
+        self._template, self._shelf = template, shelf
+        self._idle: list[tuple[Path, Stamps]] = []
+        self._copying = asyncio.Lock()
+        self._children: dict[str, dict[str, bool]] = defaultdict(dict)  # each name, and if it is a folder
+        for path, entry in template.entries.items():
+            if path and entry.kind != "special file":
+                folder, _, name = path.rpartition("/")
+                self._children[folder][name] = entry.kind.endswith("folder")
+
+    @asynccontextmanager
+    async def at(self, work: Path) -> AsyncIterator[None]:
+        """Puts a copy of the template at that path. Nothing may run in it any more when the block ends."""
+        if len(self._template.entries) < WORTH_REUSING:
+            await asyncio.to_thread(copy, self._template.root, work)
+            yield
+            return
+        stamps = await self._take(work)
+        yield
+        with suppress(OSError):  # --keep has moved it away
+            idle = Path(tempfile.mkdtemp(dir=self._shelf), "work")
+            if stat.S_ISDIR(work.lstat().st_mode):
+                work.chmod(0o700)
+                self._idle.append((work.rename(idle), stamps))
+
+    async def _take(self, work: Path) -> Stamps:
+        stamps: Stamps = {}
+        if not self._idle:
+            # New copies are made one at a time, since a quick trial may hand one back meanwhile.
+            async with self._copying:
+                if not self._idle:
+                    work.mkdir()
+                    await asyncio.to_thread(self._mend, str(work), "", stamps)
+                    return stamps
+        idle, stamps = self._idle.pop()
+        idle.rename(work)
+        await asyncio.to_thread(self._mend, str(work), "", stamps)
+        return stamps
+
+    def _mend(self, folder: str, path: str, stamps: Stamps) -> None:
+        """Makes `folder` equal to the template's `path`, and notes the stamps that it then has."""
+        children = self._children[path]
+        is_changed = _stamp(os.lstat(folder)) != stamps.get(path)
+        if is_changed:
+            _clear(Path(folder), set(children))
+        for name, is_folder in children.items():
+            child, target = f"{path}/{name}" if path else name, f"{folder}/{name}"
+            info = _info(target)
+            is_kept = info and (
+                stat.S_ISDIR(info.st_mode) if is_folder else _stamp(info) == stamps.get(child)
+            )
+            if not is_kept:
+                if not is_changed:
+                    Path(folder).chmod(0o700)
+                    is_changed = True
+                if info:
+                    _delete(Path(target))
+                if is_folder:
+                    Path(target).mkdir()
+                else:
+                    shutil.copy2(f"{self._template.root}/{child}", target, follow_symlinks=False)
+                    stamps[child] = _stamp(os.lstat(target))
+            if is_folder:
+                self._mend(target, child, stamps)
+        if is_changed:
+            shutil.copystat(self._template.root / path, folder)
+            stamps[path] = _stamp(os.lstat(folder))
+
+
+def _stamp(info: os.stat_result) -> tuple[int, ...]:
+    return info.st_ino, info.st_mode, info.st_size, info.st_mtime_ns, info.st_ctime_ns
+
+
+def _info(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _clear(folder: Path, names: set[str]) -> None:
+    """Makes the folder writable, and removes its attributes and all entries but those named."""
+    folder.chmod(0o700)
+    if hasattr(os, "listxattr"):
+        with suppress(OSError):  # the disk has none
+            for attribute in os.listxattr(folder):
+                with suppress(PermissionError):  # such as SELinux's label
+                    os.removexattr(folder, attribute)
+    for path in list(folder.iterdir()):
+        if path.name not in names:
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    if stat.S_ISDIR(path.lstat().st_mode):
+        remove(path)
+    else:
+        path.unlink()
+    if os.path.lexists(path):
+        raise OSError(f"{path.name}, which an earlier trial wrote, cannot be removed")

@@ -1,0 +1,71 @@
+"""Looks for the removed rule in the git histories of a start state, where the control could read it."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from failfirst.checks.leaks import leaks_among
+from failfirst.errors import TrialError
+from failfirst.files import MIB
+from failfirst.sandbox.hiding import git_folders
+from failfirst.sandbox.tree import Tree
+from failfirst.trials.environment.job import EnvironmentFixture
+from failfirst.trials.environment.repository import plain_git
+
+_BUNDLE = (b"# v2 git bundle", b"# v3 git bundle")
+_LARGEST = MIB  # no rules file is longer
+_AT_ONCE = 200  # objects
+
+
+def check_histories(fixture: EnvironmentFixture, template: Tree, sentences: Mapping[str, str]) -> None:
+    """Raises TrialError if a repository or a bundle has one of the sentences."""
+    # That of `git: true` holds only the files, and a copy of the rule among those is reported as a leak.
+    places = [place for place in git_folders(template) if not (fixture.git and place == ".git")]
+    places += _bundles(template)
+    if not places or not sentences or leaks_among(sentences, (("", "", text) for _, text in fixture.texts())):
+        return
+    for place in places:
+        passages = ((place, place, text) for text in _texts(template, place))
+        if leaks := leaks_among(sentences, passages):
+            raise TrialError(
+                "environment",
+                f"the git history in {place} has the rule ({leaks[0].sentence!r}), "
+                "so the control could read it; use `git: true`, or a history without the rule",
+            )
+
+
+def _bundles(template: Tree) -> Iterator[str]:
+    for path, entry in template.entries.items():
+        if entry.kind == "file" and path.endswith((".bundle", ".bdl", ".git")):
+            with suppress(PermissionError), template.open(path) as file:
+                if file.read(20).startswith(_BUNDLE):
+                    yield path
+
+
+def _texts(template: Tree, place: str) -> Iterator[str]:
+    """Yields every file and message that the history holds, even one that no branch leads to.
+
+    It is read through a new repository, since the settings of its own could start a program on the host.
+    """
+    is_bundle = template.entries[place].kind == "file"
+    settings = place if is_bundle else f"{place}/config".lstrip("/")
+    start = b""
+    with suppress(OSError), template.open(settings) as file:
+        start = file.read(60 if is_bundle else MIB)
+    with tempfile.TemporaryDirectory(prefix="failfirst-git-") as name:
+        reader = Path(name)
+        plain_git(reader, "init", "--bare", f"--object-format={'sha256' if b'sha256' in start else 'sha1'}")
+        objects = reader / "objects" if is_bundle else template.root / place / "objects"
+
+        def read(*arguments: str, stdin: bytes = b"") -> bytes:
+            return plain_git(reader, *arguments, stdin=stdin, GIT_OBJECT_DIRECTORY=str(objects))
+
+        if is_bundle:
+            with suppress(TrialError):  # it builds on another history, without which nobody can read it
+                read("bundle", "unbundle", str(template.root / place))
+        listing = map(bytes.split, read("cat-file", "--batch-all-objects", "--batch-check").splitlines())
+        wanted = [name + b"\n" for name, kind, size in listing if kind != b"tree" and int(size) <= _LARGEST]
+        for first in range(0, len(wanted), _AT_ONCE):
+            batch = read("cat-file", "--batch", stdin=b"".join(wanted[first : first + _AT_ONCE]))
+            yield batch.decode(errors="replace")

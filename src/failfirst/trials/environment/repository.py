@@ -1,0 +1,89 @@
+"""Git in the work folder: the repository of `git: true`, and the rule files in any other."""
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+from failfirst.agents import is_rule_file
+from failfirst.errors import TrialError
+from failfirst.sandbox.box import PROBE_TIMEOUT, Sandbox
+from failfirst.sandbox.scripts import Script
+from failfirst.sandbox.tree import Tree, parents
+from failfirst.trials.environment.files import WRITTEN, git
+
+# No setting of the user's applies, and the same start state always gives the same commit.
+_VARIABLES = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{f"GIT_{role}_NAME": "Agent" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_EMAIL": "agent@localhost" for role in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{role}_DATE": f"{WRITTEN} +0000" for role in ("AUTHOR", "COMMITTER")},
+}
+_MESSAGE = "Initial commit"
+
+
+def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+    """Runs the host's git in a repository that failfirst itself has made. Raises TrialError."""
+    unset = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
+    try:
+        return git(folder, *unset, *arguments, stdin=stdin, variables=_VARIABLES | variables)
+    except FileNotFoundError:
+        raise TrialError("environment", "this test needs git, which is not on the PATH") from None
+    except ValueError as error:
+        raise TrialError("environment", str(error)) from None
+
+
+def stage_start(work: Path, installed: Iterable[str]) -> None:
+    """Makes the work folder a repository with all staged but those folders. Each trial adds its rules."""
+    if os.path.lexists(work / ".git"):
+        raise TrialError(
+            "environment",
+            "`install` or `setup` makes a repository, and so does `git: true`; keep one of them",
+        )
+    plain_git(work, "init", "--quiet", "--template=", "--initial-branch=main")
+    (work / ".git/hooks").mkdir()
+    _exclude(work / ".git/info/exclude", installed)
+    plain_git(work, "add", "--all")
+
+
+def commit_start(work: Path, rule_files: Collection[str]) -> None:
+    """Makes the one commit, with this arm's rule files and no trace of the other arm's."""
+    names = b"".join(os.fsencode(name) + b"\0" for name in rule_files)
+    plain_git(work, "update-index", "--add", "--replace", "-z", "--stdin", stdin=names)
+    # `git commit` would read every file again, since each is a new copy.
+    tree = plain_git(work, "write-tree").decode().strip()
+    commit = plain_git(work, "commit-tree", "-m", _MESSAGE, tree).decode().strip()
+    plain_git(work, "update-ref", "-m", f"commit (initial): {_MESSAGE}", "HEAD", commit)
+
+
+def ignore_rule_files(rule_files: Mapping[str, str], template: Tree, work: Path, home: Path) -> None:
+    """Keeps the rule files from showing as untracked, in the repositories that there are and in a new one."""
+    _exclude(home / ".config/git/ignore", rule_files)
+    for name in rule_files:
+        for folder in parents(name):
+            exclude = f"{folder}/.git/info/exclude".lstrip("/")
+            # Nothing is written through a link.
+            if f"{folder}/.git/HEAD".lstrip("/") in template.entries and template.resolve(exclude) == exclude:
+                _exclude(work / exclude, [name.removeprefix(f"{folder}/")])
+
+
+async def overlook_rule_files(box: Sandbox, tree: Tree, configured: Collection[str]) -> None:
+    """Has the repositories of `setup` overlook the rule files that they track, as each arm has its own."""
+    for folder in (path.removesuffix(".git") for path in tree.entries if path.rpartition("/")[2] == ".git"):
+        command = f"git -C {shlex.quote(f'./{folder}')}"
+        listed = await box.run(Script(f"{command} ls-files -z"), PROBE_TIMEOUT)
+        names = [
+            name for name in listed.stdout.split("\0") if is_rule_file(name) or folder + name in configured
+        ]
+        if names:
+            script = Script(f"{command} update-index --skip-worktree -z --stdin")
+            await box.run(script, PROBE_TIMEOUT, stdin="".join(f"{name}\0" for name in names))
+
+
+def _exclude(file: Path, paths: Iterable[str]) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    patterns = (re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in paths)
+    with file.open("ab") as lines:
+        lines.write(os.fsencode("".join(f"\n/{pattern}" for pattern in patterns) + "\n"))
