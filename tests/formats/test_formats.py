@@ -71,3 +71,12 @@ def test_a_stored_run_and_a_new_run_of_the_same_tests_compare_as_equal(cli, stor
 def test_a_recording_is_read(cli):
     assert cli("dump-fixture", "recording.jsonl", "-o", "read.json").returncode == 0
     assert_exact(load_fixture(Path("read.json")))
+
+
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_prune_keeps_all_that_replays(cli, request, is_stored):
+    if is_stored:
+        request.getfixturevalue("store")
+    pruned = json.loads(cli("prune", "--json").stdout)
+    assert (pruned["samples"], pruned["exported_samples"]) == (0, 0)
+    assert_all_proven(cli("run", "--offline", "--json"))
