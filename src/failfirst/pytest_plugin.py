@@ -2,6 +2,8 @@
 
 import pytest
 
+from failfirst.sandbox.names import SANDBOX_CHOICES
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     collect = "Collect failfirst's YAML tests. They call a model."
@@ -17,8 +19,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--failfirst-concurrency", type=int, metavar="N", help="Calls or trials at once.")
     add(
         "--failfirst-sandbox",
-        choices=("bwrap", "none"),
-        default="bwrap",
+        choices=SANDBOX_CHOICES,
+        default="auto",
         help="With `none`, commands run on this machine, uncontained.",
     )
 

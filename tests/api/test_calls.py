@@ -93,7 +93,7 @@ def test_a_dump_keeps_the_warnings_of_a_damaged_log(server):
 
 
 @pytest.mark.parametrize(
-    "options", [{"trials": 0}, {"sandbox": "docker"}, {"fresh": True, "offline": True}, {"tags": "absent"}]
+    "options", [{"trials": 0}, {"sandbox": "chroot"}, {"fresh": True, "offline": True}, {"tags": "absent"}]
 )
 def test_a_wrong_argument_raises_before_any_call(server, options):
     with pytest.raises(failfirst.InputError):

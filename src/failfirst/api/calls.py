@@ -4,7 +4,6 @@ import asyncio
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
@@ -22,6 +21,7 @@ from failfirst.experiments.run import SuiteRun
 from failfirst.report.documents import diagnosis_json, expansion_json, run_json
 from failfirst.report.expansion import expansion_summary
 from failfirst.sampling.options import Options
+from failfirst.sandbox.names import SANDBOX_CHOICES, SandboxChoice
 from failfirst.suite.discover import load_test, load_tests
 from failfirst.suite.loader import Overrides
 from failfirst.suite.project import find_project
@@ -76,7 +76,7 @@ async def run_async(
     offline: bool = False,
     max_cost: float | None = None,
     concurrency: int | None = None,
-    sandbox: Literal["bwrap", "none"] = "bwrap",
+    sandbox: SandboxChoice = "auto",
     rare: bool = False,
     review: bool = False,
     max_calls: int | None = None,
@@ -84,8 +84,8 @@ async def run_async(
 ) -> Run:
     """Run the tests in those files and folders, or the project's, and give each a verdict."""
     _check_positive(trials=trials)
-    if sandbox not in ("bwrap", "none"):
-        raise InputError(f"sandbox is 'bwrap' or 'none', not {sandbox!r}")
+    if sandbox not in SANDBOX_CHOICES:
+        raise InputError(f"sandbox is one of {', '.join(SANDBOX_CHOICES)}, not {sandbox!r}")
     options = Options(
         concurrency=concurrency,
         fresh=fresh,

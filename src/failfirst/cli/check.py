@@ -5,7 +5,7 @@ from failfirst.cli import shared
 
 def command(
     paths: shared.Paths = None,
-    sandbox: shared.Sandbox = "bwrap",
+    sandbox: shared.Sandbox = "auto",
     keep: shared.Keep = False,
     as_json: shared.Json = False,
 ) -> None:

@@ -29,7 +29,7 @@ def command(
     dry_run: shared.DryRun = False,
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
-    sandbox: shared.Sandbox = "bwrap",
+    sandbox: shared.Sandbox = "auto",
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:

@@ -23,7 +23,7 @@ def command(
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
     runner: shared.Runner = None,
-    sandbox: shared.Sandbox = "bwrap",
+    sandbox: shared.Sandbox = "auto",
     scheduler: shared.Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:

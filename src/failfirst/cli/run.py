@@ -34,7 +34,7 @@ def command(
     max_cost: shared.MaxCost = None,
     max_calls: shared.MaxCalls = None,
     runner: shared.Runner = None,
-    sandbox: shared.Sandbox = "bwrap",
+    sandbox: shared.Sandbox = "auto",
     keep: shared.Keep = False,
     scheduler: shared.Scheduler = None,
     junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML.", metavar="FILE")] = None,

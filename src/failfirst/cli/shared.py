@@ -3,9 +3,11 @@
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, echo
+
+from failfirst.sandbox.names import SandboxChoice
 
 if TYPE_CHECKING:
     from failfirst.experiments.pricing import Estimate
@@ -37,8 +39,8 @@ MaxCalls = Annotated[
     int | None, Option("--max-calls", min=0, help="Stop before making more model calls.", metavar="N")
 ]
 Sandbox = Annotated[
-    Literal["bwrap", "none"],
-    Option("--sandbox", help="With `none`, commands run on this machine, uncontained."),
+    SandboxChoice,
+    Option("--sandbox", help="`auto` is bubblewrap, or else a container engine. `none` contains nothing."),
 ]
 Runner = Annotated[
     str | None,
@@ -67,12 +69,12 @@ def chosen(paths: Sequence[Path] | None, tags: Sequence[str] | None, keyword: st
     return [*map(str, paths or ()), *(f"--tag={tag}" for tag in tags or ()), *by_name]
 
 
-def carried(rules: Sequence[Path] | None = None, sandbox: str = "bwrap", **flags: object) -> list[str]:
+def carried(rules: Sequence[Path] | None = None, sandbox: str = "auto", **flags: object) -> list[str]:
     """Returns the flags that a suggested next command needs in order to mean the same."""
     given = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
     words = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
     words += [f"--rules={path}" for path in rules or ()]
-    return words if sandbox == "bwrap" else [*words, f"--sandbox={sandbox}"]
+    return words if sandbox == "auto" else [*words, f"--sandbox={sandbox}"]
 
 
 def reporting_to_junit(path: Path | None) -> AbstractContextManager[None]:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion, Outcome
-from failfirst.sandbox.backends import Backend
+from failfirst.sandbox.names import SandboxChoice
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, parents
 from failfirst.suite.test import Test
@@ -66,7 +66,9 @@ def exit_code(results: Sequence[Checked]) -> int:
     return max(_EXIT_CODES[result.status] for result in results)
 
 
-async def check_tests(tests: Sequence[Test], sandbox: Backend = "bwrap", keep: bool = False) -> list[Checked]:
+async def check_tests(
+    tests: Sequence[Test], sandbox: SandboxChoice = "auto", keep: bool = False
+) -> list[Checked]:
     # All files are read first, so that a mistake in the last is not found after minutes.
     plans = [_plan(test) for test in tests]
     slots = asyncio.Semaphore(_SIDE_BY_SIDE)

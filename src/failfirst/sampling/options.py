@@ -1,9 +1,9 @@
 """How trials are drawn. These are the flags that every command which calls a model shares."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from failfirst.errors import InputError
+from failfirst.sandbox.names import SandboxChoice
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +14,7 @@ class Options:
     export: bool = False
     max_cost: float | None = None  # dollars
     max_calls: int | None = None
-    sandbox: Literal["bwrap", "none"] = "bwrap"
+    sandbox: SandboxChoice = "auto"
     keep: bool = False
     scheduler: str | None = None
 
