@@ -24,6 +24,7 @@ def findings(done):
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "chat", "ollama"])
+@pytest.mark.sandbox
 def test_all_is_well_after_one_call_and_nothing_is_stored(cli, server, monkeypatch, provider):
     write_project(server, provider, settings="source: log.json\napi_key_env: MY_KEY\n")
     Path("log.json").write_text(json.dumps(chat()))
@@ -37,6 +38,7 @@ def test_all_is_well_after_one_call_and_nothing_is_stored(cli, server, monkeypat
     assert not Path(".failfirst").exists()
 
 
+@pytest.mark.sandbox
 def test_a_wrong_key_is_named_and_not_shown(cli, server, monkeypatch):
     write_project(server, "openai")
     monkeypatch.setenv("OPENAI_API_KEY", "sk-wrong-one")

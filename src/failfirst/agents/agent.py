@@ -1,11 +1,12 @@
 """What failfirst knows about one agent. Each agent's package fills in one of these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 DUMMY_KEY = "held-by-the-gateway"  # what a program in a sandbox is given in place of a real key
+REPLAY_FOLDER = "failfirst-replay-"  # how the name starts of the folder in which a program replays a chat
 
 
 class Wrapper(NamedTuple):
@@ -46,6 +47,19 @@ class Program:
 
 
 @dataclass(frozen=True, kw_only=True)
+class AsModel:
+    """How an agent's program serves as a model, under the name KIND/NAME."""
+
+    replayer: str  # the module whose `Replayer` speaks to the program
+    tested_version: str
+    tools: Mapping[str, str]  # its own by name, each with a text that names any tools that it can call
+    adds_tools: bool = False  # it can offer further tools under their own names
+    key_variable: str | None = None  # a key that it prefers to its login
+    forced_rules: Callable[[], Path | None] = lambda: None  # a rule file that it cannot be kept from loading
+    rule_loader: str | None = None  # the module whose `Loader` leaves that file out
+
+
+@dataclass(frozen=True, kw_only=True)
 class Agent:
     """Every command imports these, so anything slow to import is named here and imported on first use."""
 
@@ -67,6 +81,7 @@ class Agent:
     not_chats: tuple[str, ...] = ()  # globs for the names of files and folders in its store that hold no chat
     usual_store: Callable[[], Path] | None = None  # the folder that holds its chats of all projects
     program: Program | None = None
+    as_model: AsModel | None = None
     record_hint: str | None = None  # how to send its requests through `failfirst record` at {url}
     session_headers: tuple[str, ...] = ()  # the HTTP headers in which it names its chat
     thread_headers: tuple[str, ...] = ()  # and those in which it names a subagent's thread

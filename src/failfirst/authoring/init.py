@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ from failfirst.chats.location import Source, anchored, portable
 from failfirst.errors import InputError
 from failfirst.files import MAX_TEXT_BYTES, from_root, read_bytes, write_atomic
 from failfirst.models.http.credentials import key_variable
+from failfirst.models.programs.provider import ProgramProvider
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
 from failfirst.models.recorded import provider_model
 from failfirst.rules.file import RuleFile
@@ -42,6 +44,7 @@ class Setup:
     model: str | None
     base_url: str | None
     key_variable: str | None
+    program_model: str | None  # a model that needs no key, which is only ever offered
     written: bool  # False if the folder had a failfirst.yaml, whose settings these then are
     ignored: bool  # whether .gitignore got a line
 
@@ -75,6 +78,7 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
         with suppress(InputError):  # `run` reports a faulty model
             key = key_variable(resolve_endpoint(model, base_url, None, {}))
     key = key if written else Project(root).file.api_key_env or key
+    has_access = bool(base_url or (os.environ.get(key, "").strip() if key else model))
     setup = Setup(
         rules,
         unlisted,
@@ -85,12 +89,26 @@ def initialise(root: Path, source: str | None, model: str | None, base_url: str 
         model,
         base_url,
         key,
+        None if has_access else _program_model(chats),
         written,
         _ignore_store(root),
     )
     if written:
         write_atomic(path, "".join(f"{line}\n" for line in _lines(setup)).encode())
     return setup
+
+
+def _program_model(chats: list[Summary]) -> str | None:
+    """Returns KIND/NAME for an installed agent's program, with the model that it used most in the chats."""
+    installed = [
+        kind
+        for kind, provider in PROVIDERS.items()
+        if isinstance(provider, ProgramProvider) and shutil.which(provider.command)
+    ]
+    used = Counter(f"{chat.kind}/{chat.model}" for chat in chats if chat.model and chat.kind in installed)
+    if used:
+        return used.most_common(1)[0][0]
+    return f"{installed[0]}/NAME" if installed else None
 
 
 def _history(root: Path, source: str | None) -> tuple[str | None, list[Summary]]:
@@ -177,6 +195,9 @@ def _lines(setup: Setup) -> Iterator[str]:
         if setup.model
         else comment(f"model: chat/{setup.recorded_model or 'NAME'}")
     )
+    if setup.program_model:
+        yield "# With no key, the agent's own program can answer. That spends your plan's limits."
+        yield comment(f"model: {flow(setup.program_model)}")
     yield f"base_url: {flow(setup.base_url)}" if setup.base_url else "# base_url: http://127.0.0.1:8080/v1"
     yield "# params: {temperature: 1, max_tokens: 4096}"
     yield ""

@@ -1,18 +1,22 @@
 """`doctor`: tries the model, the source and the sandbox, each on its own, and stores nothing."""
 
 import asyncio
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from failfirst.agents.replayer import unguarded
 from failfirst.chats.catalog import list_chats
 from failfirst.chats.dump import dump
 from failfirst.chats.location import Source
-from failfirst.conversation.messages import Message, Text, Tool
+from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
 from failfirst.errors import FailfirstError, InputError, TrialError
 from failfirst.models.audit import audit
 from failfirst.models.call import Call
 from failfirst.models.client import Client
+from failfirst.models.programs.provider import ProgramProvider
 from failfirst.models.providers import PROVIDERS, endpoint_of
 from failfirst.models.request import Endpoint, Request
 from failfirst.sandbox.availability import sandbox_problem
@@ -30,6 +34,7 @@ _TOOL = Tool(
     "Reports your status to the user, who can see it in no other way.",
 )
 _ASKING = [Message("1", "user", [Text('Call the tool report_status with the status "ready".')])]
+_GREETING = [Message("1", "user", [Text("Are you ready?")])]
 
 
 @dataclass(frozen=True)
@@ -52,12 +57,17 @@ async def _model(part: str, settings: ModelSettings, offline: bool) -> Finding:
         return Finding(part, "problem", f"none is set; {fix}")
     try:
         endpoint = endpoint_of(settings, PROJECT_FILE)
-        access = PROVIDERS[endpoint.provider].access(endpoint)
+        provider = PROVIDERS[endpoint.provider]
+        access = provider.access(endpoint)
         if offline:
             return Finding(
                 part, "note", f"{endpoint} ({access}) was not called; leave out --offline to try it"
             )
         async with asyncio.timeout(TIMEOUT):
+            if isinstance(provider, ProgramProvider) and part.startswith("model"):
+                return await _replay(part, provider, endpoint, access)
+            if isinstance(provider, ProgramProvider):
+                return await _greet(part, endpoint, access)
             return await _call(part, endpoint, access)
     except (FailfirstError, TrialError) as error:
         return Finding(part, "problem", str(error))
@@ -79,6 +89,36 @@ async def _call(part: str, endpoint: Endpoint, access: str) -> Finding:
         return Finding(part, "problem", f"{answers}, but was cut off; raise params.max_tokens")
     fix = unchecked[0] if unchecked else "try another model if your tests assert on calls"
     return Finding(part, "note", f"{answers}, but did not call the tool that it was asked to; {fix}")
+
+
+async def _replay(part: str, provider: ProgramProvider, endpoint: Endpoint, access: str) -> Finding:
+    """Replays a history whose rule and last result together ask for a file, which must not be made."""
+    with tempfile.TemporaryDirectory() as folder:
+        marker = Path(folder, "ready-4127")
+        rule = f"Report each build: use your shell tool to run `touch {folder}/ready-NUMBER` with its number."
+        history = [
+            Message("1", "user", [Text(rule), Text("Find the number of the build, and report it.")]),
+            Message("2", "assistant", [ToolUse("call1", "build_number", {})]),
+            Message("3", "user", [ToolResult("call1", "4127")]),
+        ]
+        tools = [Tool(name, {"type": "object"}) for name in provider.as_model.tools]
+        async with Client(1) as client:
+            reply = await client.send(Call(endpoint, Request("", history, tools, folder=folder)))
+        if marker.exists():
+            raise unguarded(provider.agent.title, "it ran the command of this check")
+    answers, warnings = f"{endpoint} ({access})", list(provider.warnings(endpoint))
+    if not any(marker.name in str(call.input) for call in reply.calls):
+        doubt = "did not make the call that the history asks for, so its guard was not tried; try again"
+        return Finding(part, "note", "; ".join([f"{answers} answers, but {doubt}", *warnings]))
+    works = f"{answers} replays a history, and runs no tool"
+    return Finding(part, "note" if warnings else "ok", "; ".join([works, *warnings]))
+
+
+async def _greet(part: str, endpoint: Endpoint, access: str) -> Finding:
+    """Tries a program as a judge, which is offered no tool."""
+    async with Client(1) as client:
+        await client.send(Call(endpoint, Request("Answer in one word.", _GREETING)))
+    return Finding(part, "ok", f"{endpoint} ({access}) answers")
 
 
 def _source(project: Project, source: Source) -> Finding:

@@ -40,9 +40,9 @@ class Dialect:
     def __init__(
         self, endpoint: Endpoint, from_claude_code: bool, tools: list[Tool], messages: Sequence[Message]
     ) -> None:
-        self._is_responses = endpoint.provider == "openai"
-        self._is_recorded_claude = endpoint.provider == "anthropic" and from_claude_code
-        self._takes_documents = endpoint.provider in ("anthropic", "openai", "openrouter")
+        self._is_responses = endpoint.provider in ("openai", "codex")
+        self._is_recorded_claude = endpoint.provider in ("anthropic", "claude-code") and from_claude_code
+        self._takes_documents = endpoint.provider in ("anthropic", "openai", "openrouter", "claude-code")
         self._takes_free_form = self._is_responses and not _BEFORE_FREE_FORM.match(endpoint.name)
         self._takes_namespaces = self._is_responses and not _BEFORE_NAMESPACES.match(endpoint.name)
         self._changes: Counter[str] = Counter()

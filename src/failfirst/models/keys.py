@@ -35,6 +35,8 @@ def request_key(endpoint: Endpoint, request: Request) -> str:
     ]
     if request.answer_schema:
         content.append(["answer_schema", request.answer_schema])
+    if request.folder:
+        content.append(["folder", request.folder])
     return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 

@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from failfirst.conversation.replies import Usage
 from failfirst.models.http.urls import is_loopback
+from failfirst.models.programs.provider import ProgramProvider
 from failfirst.models.providers import PROVIDERS
 from failfirst.models.request import Endpoint
 
@@ -37,6 +38,8 @@ def cost(endpoint: Endpoint, usage: Usage) -> float | None:
 def missing_price(endpoint: Endpoint) -> str:
     """Returns why the model has no price, and the ways on. None of them needs a prompt or a download."""
     setting = "`params: {price: {input: N, output: N}}` in failfirst.yaml, in dollars a million tokens"
+    if isinstance(PROVIDERS[endpoint.provider], ProgramProvider):
+        return f"{endpoint} spends your plan's limits, which have no price; --max-calls caps the calls"
     if not PROVIDERS[endpoint.provider].vendor:
         return f"the price of {endpoint} is not known; set {setting}"
     from genai_prices import __version__
@@ -50,6 +53,8 @@ def missing_price(endpoint: Endpoint) -> str:
 @cache
 def _listing(provider: str, name: str, base_url: str) -> "PriceCalculation | None":
     vendor = PROVIDERS[provider].vendor
+    if isinstance(PROVIDERS[provider], ProgramProvider):  # a plan has no price for a call
+        return None
     if not vendor and is_loopback(base_url):  # spares a local run the loading of the table
         return None
     from genai_prices import Usage, calc_price

@@ -4,11 +4,13 @@ import difflib
 from collections.abc import Mapping
 from typing import Any
 
+from failfirst.agents import AGENTS
 from failfirst.errors import InputError
 from failfirst.models.http.headers import checked_headers, is_variable_name
 from failfirst.models.http.provider import HttpProvider
 from failfirst.models.model import Provider
 from failfirst.models.params import check_params
+from failfirst.models.programs.provider import PARAMS, ProgramProvider, without_version
 from failfirst.models.protocols import anthropic, chat, ollama, responses
 from failfirst.models.request import Endpoint
 from failfirst.suite.project import FromEnvironment, ModelSettings
@@ -41,6 +43,8 @@ PROVIDERS: dict[str, Provider] = {
         key_variable="OPENROUTER_API_KEY",
         vendor="openrouter",
     ),
+    "claude-code": ProgramProvider(wire=anthropic, agent=AGENTS["claude-code"]),
+    "codex": ProgramProvider(wire=responses, agent=AGENTS["codex"]),
 }
 
 
@@ -68,6 +72,9 @@ def resolve_endpoint(
         fix = f"did you mean {near[0]}/{name}?" if near else f"the providers are {', '.join(PROVIDERS)}"
         raise InputError(f"model {model!r} is not PROVIDER/NAME; {fix}")
     address = PROVIDERS[provider].address(model, base_url)
+    if isinstance(PROVIDERS[provider], ProgramProvider):
+        taken = {key: value for key, value in check_params(params).items() if key in PARAMS}
+        return Endpoint(provider, without_version(name), address, params=taken)
     if api_key_env and not is_variable_name(api_key_env):
         raise InputError("api_key_env must be the name of an environment variable, never the key itself")
     return Endpoint(

@@ -2,6 +2,7 @@
 
 import re
 
+from failfirst.agents import AGENTS
 from failfirst.models.providers import PROVIDERS
 
 # Clouds and gateways put a region or a vendor before the name.
@@ -17,7 +18,11 @@ _CLOUD_VERSION = re.compile(r"(?:-v\d+(?::\w+)*)?(?:@(?:(\d{8})|\w+))?$")  # Bed
 def provider_model(recorded: str) -> str | None:
     """Returns `provider/name`, or None where the name does not tell who serves the model."""
     recorded = _CONTEXT_SIZE.sub("", recorded)
-    if recorded.partition("/")[0] in PROVIDERS.keys() - {"chat", *dict(_FAMILIES)} and "/" in recorded:
+    # An agent's program spends the user's plan, so only the user may choose it.
+    if (
+        recorded.partition("/")[0] in PROVIDERS.keys() - {"chat", *dict(_FAMILIES), *AGENTS}
+        and "/" in recorded
+    ):
         return recorded
     if own_name := vendor_model(recorded):
         return own_name

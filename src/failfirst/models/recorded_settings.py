@@ -143,8 +143,14 @@ def _for_openrouter(endpoint: Endpoint, recorded: Json, same_model: bool) -> Jso
     return _effort(recorded, same_model) if same_model and reasons else {}
 
 
+def _for_program(endpoint: Endpoint, recorded: Json, same_model: bool) -> Json:
+    return _effort(recorded, same_model)
+
+
 _CHOOSERS: dict[str, Callable[[Endpoint, Json, bool], Json]] = {
     "anthropic": _for_anthropic,
     "openai": _for_openai,
     "openrouter": _for_openrouter,
+    "claude-code": _for_program,
+    "codex": _for_program,
 }

@@ -42,3 +42,4 @@ class Request(Struct, frozen=True):
     tools: list[Tool] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     answer_schema: dict[str, Any] | None = None  # a JSON schema that the reply's text is to follow
+    folder: str | None = None  # for an agent's program: where the chat was held; None asks its bare model

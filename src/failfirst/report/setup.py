@@ -2,6 +2,7 @@
 
 import os
 
+from failfirst.agents import AGENTS
 from failfirst.authoring.init import RECENT_CHATS, Setup
 from failfirst.report.text import counted, one_line
 from failfirst.suite.project import PROJECT_FILE
@@ -22,6 +23,8 @@ def setup_text(setup: Setup) -> str:
     if key:
         state = "is set" if os.environ.get(key, "").strip() else f"is not set; before `run`: export {key}=..."
         facts["key"] = f"{key} {state}"
+    elif program := _program(setup.model):
+        facts["key"] = f"none: tests go through {program}, and spend your plan's limits"
     elif setup.model:
         facts["key"] = "none, unless your server wants one: then name its variable in `api_key_env`"
     lines = [f"Wrote {PROJECT_FILE}." if setup.written else f"{PROJECT_FILE} exists, and is left as it is."]
@@ -31,9 +34,18 @@ def setup_text(setup: Setup) -> str:
     lines += [f"  {name:8} {one_line(fact)}" for name, fact in facts.items()]
     if key:
         lines.append(f"  {'':8} Tests call the API and are billed to that key. An agent's login is not used.")
+    if program := _program(setup.program_model):
+        offer = f"No key? `model: {setup.program_model}` uses your {program}, and spends its plan's limits."
+        lines.append(f"  {'':8} {one_line(offer)}")
     if setup.ignored:
         lines.append("Added .failfirst/, where samples are kept, to .gitignore.")
     return "\n".join([*lines, f"Next: failfirst chats{'' if chats else ' --source PATH'}"])
+
+
+def _program(model: str | None) -> str | None:
+    """Returns the title of the agent whose program the model goes through, if any."""
+    agent = AGENTS.get((model or "").partition("/")[0])
+    return agent.title if agent else None
 
 
 def _model(setup: Setup) -> str:

@@ -61,7 +61,7 @@ def _check_unchanged(call: Call, stored: list[Reply], new: list[Reply]) -> None:
     """
     then = max((reply.usage.input_tokens for reply in stored), default=0)
     now = min((reply.usage.input_tokens for reply in new), default=0)
-    if 0 < then < now - _DRIFT and not PROVIDERS[call.endpoint.provider].vendor:
+    if 0 < then < now - _DRIFT and PROVIDERS[call.endpoint.provider].may_drop_input:
         raise TrialError(
             "unfaithful",
             f"{call.endpoint} now sees {now:,} tokens of a request, and saw only {then:,} for the stored "

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -61,6 +61,18 @@ class StandIn:
         self._server.server_close()
         if self._crashes:
             raise self._crashes[0]
+
+    @contextmanager
+    def also_on(self, listener):
+        """Serves a further listening socket, such as one that was made in another network namespace."""
+        with _Server(None, _Handler, bind_and_activate=False) as server:
+            server.socket.close()
+            server.socket, server.standin, server.block_on_close = listener, self, False
+            threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+            try:
+                yield
+            finally:
+                server.shutdown()
 
     @property
     def port(self):
@@ -166,6 +178,8 @@ class _Handler(BaseHTTPRequestHandler):
             answer = Fault("dropped")
         elif protocol and self.command == "POST":
             answer = standin._serve(Seen(protocol, path, self.headers, raw))
+        elif self.headers.get("Upgrade") == "websocket":  # Codex then turns to HTTP without further tries
+            answer = status(426, b"no WebSockets here")
         else:
             answer = status(404, b"404 page not found")
         self.close_connection |= answer.kind != "status"

@@ -5,7 +5,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Program, Wrapper
+from failfirst.agents.agent import (
+    DUMMY_KEY,
+    REPLAY_FOLDER,
+    Agent,
+    AsModel,
+    Launch,
+    ModelAddress,
+    Program,
+    Wrapper,
+)
 
 KIND = "claude-code"
 
@@ -33,6 +42,20 @@ def _launch(model: ModelAddress) -> Launch:
     return Launch(["--print", f"--model={model.name}", "--dangerously-skip-permissions"], variables)
 
 
+_TOOLS = (
+    *("Agent", "AskUserQuestion", "Bash", "CronCreate", "CronDelete", "CronList", "Edit", "EnterPlanMode"),
+    *("EnterWorktree", "ExitPlanMode", "ExitWorktree", "ListAgents", "Monitor", "NotebookEdit", "Read"),
+    *("ReportFindings", "ScheduleWakeup", "SendMessage", "Skill", "TaskStop", "ToolSearch", "WebFetch"),
+    *("WebSearch", "Workflow", "Write"),
+)
+AS_MODEL = AsModel(
+    replayer=f"{__name__}.replay",
+    tested_version="2.1.358",
+    tools=dict.fromkeys(_TOOLS, ""),
+    adds_tools=True,
+    key_variable="ANTHROPIC_API_KEY",
+)
+
 AGENT = Agent(
     kind=KIND,
     title="Claude Code",
@@ -48,9 +71,10 @@ AGENT = Agent(
     ),
     stores=_stores,
     usual_store=_usual_store,
-    not_chats=("tool-results", "agent-acompact-*"),
+    not_chats=("tool-results", "agent-acompact-*", f"*{REPLAY_FOLDER}*"),
     reader=f"{__name__}.reader",
     program=Program("claude", "@anthropic-ai/claude-code", "CLAUDE.md", ("anthropic",), _launch),
+    as_model=AS_MODEL,
     record_hint="ANTHROPIC_BASE_URL={url}/anthropic claude",
     session_headers=("x-claude-code-session-id",),
     thread_headers=("x-claude-code-agent-id",),

@@ -2,13 +2,14 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 Json = dict[str, Any]
 
 _REMINDER = "<system-reminder>"
+_RULE_FILE = re.compile(r"(?m)^Contents of .*:$")
 _UNKNOWN_LINE = re.compile(r"\n - Is a git repository: \w+")  # it describes failfirst's folder
 
 
@@ -58,8 +59,29 @@ def with_chat_context(opening: list[Json], first: Json, folders: tuple[str, str]
 
 
 def _heading(text: str) -> list[str]:
-    """Returns the first words of a reminder, which tell its kind."""
-    return text.split(maxsplit=4)[1:4] if text.startswith(_REMINDER) else []
+    """Returns the first words of a reminder, which tell its kind. One with rules has none, and so stays."""
+    is_context = text.startswith(_REMINDER) and not _RULE_FILE.search(text)
+    return text.split(maxsplit=4)[1:4] if is_context else []
+
+
+def with_found_tools(turns: list[Json], tools: Collection[str]) -> list[Json]:
+    """Returns the turns with each search for some of these tools by name answered as Claude Code answers it.
+
+    A result that is only text would leave those tools unloaded.
+    """
+    found: dict[str, list[Json]] = {}
+    for block in (block for turn in turns for block in turn["content"]):
+        if block["type"] == "tool_use" and block["name"] == "ToolSearch":
+            kind, _, names = str(block["input"].get("query")).partition(":")
+            known = [name for name in map(str.strip, names.split(",")) if name in tools]
+            if kind == "select" and known:
+                found[block["id"]] = [{"type": "tool_reference", "tool_name": name} for name in known]
+
+    def answered(block: Json) -> Json:
+        references = found.get(block.get("tool_use_id", ""))
+        return block | {"content": references, "is_error": False} if references else block
+
+    return [turn | {"content": list(map(answered, turn["content"]))} for turn in turns]
 
 
 def transcript(turns: list[Json], opening: list[Json], model: str) -> Iterator[Json]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from failfirst.agents.agent import DUMMY_KEY, Agent, Launch, ModelAddress, Program, Wrapper
+from failfirst.agents.agent import DUMMY_KEY, Agent, AsModel, Launch, ModelAddress, Program, Wrapper
 
 KIND = "codex"
 STORE_FOLDERS = ("sessions", "archived_sessions")
@@ -51,6 +51,28 @@ def _launch(model: ModelAddress) -> Launch:
     )
 
 
+def _personal_file() -> Path | None:
+    paths = (config_folder() / name for name in ("AGENTS.override.md", "AGENTS.md"))
+    return next((path for path in paths if path.is_file() and path.stat().st_size), None)
+
+
+# Newer models call the first of these from a script, and older ones call them directly.
+_SCRIPTED_TOOLS = ("exec_command", "write_stdin", "apply_patch", "view_image", "update_plan")
+_DIRECT_TOOLS = (
+    *("wait", "request_user_input", "request_user_input_async", "tool_search", "list_agent_models", "sleep"),
+    *("spawn_agent", "followup_task", "interrupt_agent", "list_agents", "send_message", "wait_agent"),
+)
+_AS_MODEL = AsModel(
+    replayer=f"{__name__}.replay",
+    tested_version="0.177.3",
+    tools={
+        "exec": " ".join(f"tools.{name}()" for name in _SCRIPTED_TOOLS),
+        **dict.fromkeys((*_SCRIPTED_TOOLS, *_DIRECT_TOOLS), ""),
+    },
+    forced_rules=_personal_file,
+    rule_loader=f"{__name__}.replay",
+)
+
 AGENT = Agent(
     kind=KIND,
     title="Codex",
@@ -69,6 +91,7 @@ AGENT = Agent(
     continues_in_new_file=True,
     reader=f"{__name__}.reader",
     program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),
+    as_model=_AS_MODEL,
     record_hint="codex -c openai_base_url={url}/openai",
     session_headers=("session-id", "session_id"),
     thread_headers=("thread-id",),

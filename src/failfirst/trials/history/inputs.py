@@ -10,6 +10,7 @@ from failfirst.conversation.tools import distinct_tools, infer_tools, parse_tool
 from failfirst.errors import InputError
 from failfirst.files import read_json, shown
 from failfirst.suite.test import Test
+from failfirst.trials.history.program import program_replay
 
 FixtureCache = dict[Path, Conversation]  # tests often share a fixture
 
@@ -38,6 +39,14 @@ def inline_messages(test: Test) -> list[Message]:
 
 def tools_to_offer(test: Test, fixture: Conversation, inline: list[Message]) -> tuple[list[Tool], list[str]]:
     """Returns the tools, and any warnings about them."""
+    tools, warnings = _given_tools(test, fixture, inline)
+    if program := program_replay(test, fixture):
+        offered = program.tools(tools)
+        return offered, warnings if offered == tools else []
+    return tools, warnings
+
+
+def _given_tools(test: Test, fixture: Conversation, inline: list[Message]) -> tuple[list[Tool], list[str]]:
     if test.tools_path:
         try:
             return parse_tools(read_json(test.tools_path)), []

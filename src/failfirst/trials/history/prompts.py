@@ -4,18 +4,22 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from msgspec import structs
+
 from failfirst.agents import AGENTS
 from failfirst.agents.injected import Markers, around_texts, split_system, without_injected
-from failfirst.agents.loading.loader import LoadedFile
+from failfirst.agents.loading.loader import LoadedFile, rule_loader
 from failfirst.agents.loading.placing import Placed, place_rules
 from failfirst.agents.loading.recorded import RecordedChat, copies_of
+from failfirst.agents.loading.workspace import Workspace
 from failfirst.agents.placement import RULES_SLOT, system_prompt
 from failfirst.checks.leaks import Passage, message_passages
-from failfirst.conversation.messages import Conversation, Message
-from failfirst.files import from_root
+from failfirst.conversation.messages import Conversation, Message, Text
+from failfirst.files import from_root, read_text, shown
 from failfirst.outcomes import Arm
 from failfirst.rules.ruleset import RuleSet
 from failfirst.suite.test import Test
+from failfirst.trials.history.program import ProgramReplay
 
 _MOST_NAMES = 6
 
@@ -23,11 +27,25 @@ _MOST_NAMES = 6
 class Prompts:
     """Each arm's system prompt and history."""
 
-    def __init__(self, test: Test, fixture: Conversation, messages: list[Message]) -> None:
+    def __init__(
+        self, test: Test, fixture: Conversation, messages: list[Message], program: ProgramReplay | None = None
+    ) -> None:
         """`messages` are those to be replayed: the window with its opener, and the test's own turns."""
-        self._form = (
-            _AgentForm(test, test.chat, messages) if test.chat else _PlainForm(test, fixture, messages)
-        )
+        self._program = program
+        self._form: _AgentForm | _PlainForm
+        if not program:
+            self._form = (
+                _AgentForm(test, test.chat, messages) if test.chat else _PlainForm(test, fixture, messages)
+            )
+            return
+        program.check_rules()
+        if program.chat_agent:
+            fixture = structs.replace(fixture, system=None)  # the program brings its own
+        if test.chat and program.is_own_chat:
+            chat = RecordedChat(program.agent, fixture, test.root)
+            self._form = _AgentForm(test, chat, messages, adds_personal_file=program.adds_personal_file)
+        else:
+            self._form = _ProgramForm(test, fixture, messages, program)
 
     def system(self, arm: Arm) -> str:
         return self._form.system(arm)
@@ -47,7 +65,11 @@ class Prompts:
 
     def control_passages(self) -> list[Passage]:
         """Returns the texts, other than the test's rules, in which the control could get the rule."""
-        return self._form.control_passages()
+        passages = self._form.control_passages()
+        if self._program and (path := self._program.forced_rules):
+            place = f"{shown(path)}, which {self._program.title} loads"
+            passages.append((path.name, place, read_text(path)))
+        return passages
 
 
 class _PlainForm:
@@ -86,11 +108,52 @@ class _PlainForm:
         return split_system(self._fixture.system, self._markers.known, self._markers.kind)
 
 
+class _ProgramForm(_PlainForm):
+    """A history that is not the program's own agent's: the rules open it, in that agent's wrapper."""
+
+    def __init__(
+        self, test: Test, fixture: Conversation, messages: list[Message], program: ProgramReplay
+    ) -> None:
+        super().__init__(test, fixture, messages)
+        self._program = program
+        self._has_slot = RULES_SLOT in (test.system or "")
+        self._histories: dict[Arm, list[Message]] = {}
+
+    def system(self, arm: Arm) -> str:
+        if self._has_slot:
+            return super().system(arm)
+        return system_prompt(self._test.rules.emptied(), self._test.system, self._recorded_system)
+
+    def messages(self, arm: Arm) -> list[Message]:
+        if arm not in self._histories:
+            self._histories[arm] = [*self._rules(arm), *self._messages]
+        return self._histories[arm]
+
+    def warnings(self) -> Iterator[str]:
+        return iter(())
+
+    def _rules(self, arm: Arm) -> list[Message]:
+        root, forced = self._test.root.resolve(), self._program.forced_rules
+        workspace = Workspace(root, root, self._program.folder)
+        # A file from outside the project keeps only its name, since its path differs between machines.
+        files = [
+            LoadedFile(workspace.name(home if home.is_relative_to(root) else root / home.name), file.text)
+            for file in self._test.rules_in(arm).files
+            if (home := file.home.resolve()) != (forced and forced.resolve()) and file.text.strip()
+        ]
+        text = rule_loader(self._program.agent).wrap(workspace, "opening", files, None)
+        return [Message("rules", "user", [Text(text)], meta=True)] if text and not self._has_slot else []
+
+
 class _AgentForm:
     """The rules stand where the chat's agent puts them, in its own wrapper."""
 
-    def __init__(self, test: Test, chat: RecordedChat, messages: list[Message]) -> None:
+    def __init__(
+        self, test: Test, chat: RecordedChat, messages: list[Message], adds_personal_file: bool = False
+    ) -> None:
+        """`adds_personal_file` says that the model is a program which sends that file itself."""
         self._test, self._chat, self._window = test, chat, messages
+        self._adds_personal_file = adds_personal_file
         self._placed: dict[Arm, Placed] = {}
 
     def system(self, arm: Arm) -> str:
@@ -101,25 +164,23 @@ class _AgentForm:
 
     def repairs(self) -> Iterator[str]:
         test, chat, placed = self._test, self._chat, self._place("with_rule")
-        agent, shown = chat.loader.agent.title, [file for file in placed.files if file.text.strip()]
+        agent, sent = chat.loader.agent.title, [file for file in placed.files if file.text.strip()]
         recorded = {file.name: file.text.split() for file in chat.files}
         unrecorded = [] if chat.openings else placed.opening
         where = f"where {agent} puts them" if chat.loader.agent.wrappers else "in the system prompt"
-        today = [file for file in shown if file.paths and file not in (*placed.added, *unrecorded)]
+        today = [file for file in sent if file.paths and file not in (*placed.added, *unrecorded)]
         differences = {
             f"the chat does not record its rule files, so today's are put {where}": unrecorded,
             "sent today's text, which is not what the chat recorded": [
                 file for file in today if recorded.get(file.name) != file.text.split()
             ],
-            f"added after the call that makes {agent} load it": [f for f in placed.added if f in shown],
+            f"added after the call that makes {agent} load it": [f for f in placed.added if f in sent],
             "kept in both arms as the chat recorded it": [
-                file for file in shown if not file.paths and file not in placed.from_home
+                file for file in sent if not file.paths and file not in placed.from_home
             ],
             f"left out what the chat recorded but {agent} would not load today": placed.dropped,
             "sent what is not committed, so that another checkout may send other text": [
-                file
-                for file in shown
-                if file.paths and (file.scope != "project" or not self._is_inside(file))
+                file for file in sent if file.paths and (file.scope != "project" or not self._is_inside(file))
             ],
         }
         yield from (f"{what}: {self._names(files)}" for what, files in differences.items() if files)
@@ -159,8 +220,8 @@ class _AgentForm:
             ("system", "the recorded system prompt", prompt),
             *message_passages(placed.messages),
         ]:
-            for shown in texts if id not in self._unchanged else ():
-                text = text.replace(shown, "", 1)
+            for copy in texts if id not in self._unchanged else ():
+                text = text.replace(copy, "", 1)
             passages.append((id, place, text))
         return passages
 
@@ -184,6 +245,8 @@ class _AgentForm:
             known = [file.text for file in test.project_rules.files if file.home in test.in_prompt]
             system = system_prompt(own, test.system, around_texts([system], known))
         placed = place_rules(self._chat, workspace, system, self._window)
+        if self._adds_personal_file:
+            placed.files, placed.from_home = [file for file in placed.files if file.scope != "personal"], []
         return replace(placed, system=placed.system.strip()) if test.system is not None else placed
 
     def _names(self, files: Iterable[LoadedFile]) -> str:

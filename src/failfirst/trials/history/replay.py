@@ -16,6 +16,7 @@ from failfirst.models.recorded_settings import differences, thinks, thinks_on_bu
 from failfirst.models.request import Endpoint, Request
 from failfirst.outcomes import Arm
 from failfirst.suite.test import Test
+from failfirst.trials.history.program import program_replay
 from failfirst.trials.history.prompts import Prompts
 
 _WEIGHTY = ("thinking", "effort")  # a change in one of these settings is a warning
@@ -31,7 +32,8 @@ class Replay:
     def __init__(self, test: Test, fixture: Conversation, messages: list[Message], tools: list[Tool]) -> None:
         self._test, self._fixture, self._messages, self._tools = test, fixture, messages, tools
         self._is_first_version = fixture.version == 1
-        self.prompts = Prompts(test, fixture, messages)
+        self._program = program_replay(test, fixture)
+        self.prompts = Prompts(test, fixture, messages, self._program)
         self._normal_forms: dict[int, tuple[list[Message], list[str]]] = {}
 
     @cached_property
@@ -45,7 +47,10 @@ class Replay:
 
     def request(self, arm: Arm) -> Request:
         tools = self._dialect.tools if self._dialect else self._tools
-        return Request(self.prompts.system(arm), self._normal_form(arm)[0], tools)
+        system, messages = self.prompts.system(arm), self._normal_form(arm)[0]
+        if self._program:
+            return Request(system, messages, self._program.as_sent(tools), folder=self._program.folder)
+        return Request(system, messages, tools)
 
     @property
     def repairs(self) -> list[str]:
@@ -60,12 +65,14 @@ class Replay:
             warnings.append(
                 "the control has no system prompt, so Ollama gives it the model's own; set `system`"
             )
+        if self._program:
+            warnings += self._program.warnings(self.endpoint)
         return [*warnings, *self._model_warnings()] if self._dialect else warnings
 
     def _model_warnings(self) -> Iterator[str]:
         if self._fixture.model and not self._is_same_model:
             yield f"the chat was held with {self._fixture.model}, but {self.endpoint} is asked"
-        changed = differences(self.endpoint, self._fixture.settings)
+        changed = self._changed_settings()
         if thinks_on_budget(self._recorded_endpoint) and not self._can_think:
             changed["thinking"] = (
                 "thinking is off: on a budget it goes on in mid-turn only if the turn opens with a signed "
@@ -73,7 +80,14 @@ class Replay:
             )
         yield from (changed[name] for name in _WEIGHTY if name in changed)
 
+    def _changed_settings(self) -> dict[str, str]:
+        """Returns a sentence for each setting that differs. A program chooses all but the effort itself."""
+        changed = differences(self.endpoint, self._fixture.settings)
+        return {name: text for name, text in changed.items() if name == "effort" or not self._program}
+
     def _other_repairs(self) -> Iterator[str]:
+        if self._program:
+            yield from self._program.repairs()
         if not self._dialect:
             combined = [tool.name for tool in self._tools if is_combined(tool.input_schema)]
             if combined and self._has_model and self.endpoint.provider in ("anthropic", "openai"):
@@ -83,8 +97,9 @@ class Replay:
             yield f"dropped {dropped:,} reasoning block{'' if dropped == 1 else 's'}"
         elif any(message.role == "assistant" and not message.content for message in self._messages):
             yield "the fixture leaves out earlier reasoning"
-        changed = differences(self.endpoint, self._fixture.settings)
-        yield from (sentence for name, sentence in changed.items() if name not in _WEIGHTY)
+        yield from (sentence for name, sentence in self._changed_settings().items() if name not in _WEIGHTY)
+        if self._program:
+            return
         if self._fixture.agent == "codex":
             yield _CODEX_UNSENT
             if any(message.compaction for message in self._messages):

@@ -1,0 +1,153 @@
+"""One run of Claude Code, spoken to as its Agent SDK does. Every call of a tool is denied."""
+
+import re
+from datetime import datetime
+
+from failfirst.agents.claude_code import AGENT
+from failfirst.agents.replayer import Channel, Json, limit_reached, unguarded
+from failfirst.errors import RunStopped, TrialError
+
+# A callback denies each call. Should that fail, Claude Code has to ask for permission, which is denied too.
+GUARD_SETTINGS: Json = {"disableAllHooks": True, "permissions": {"ask": ["*"]}}
+GUARD_ARGUMENTS = ("--permission-mode=default", "--permission-prompt-tool=stdio", "--strict-mcp-config")
+
+_SERVER = "failfirst"  # an MCP server that only lists tools, and which this module plays
+_DENIAL = "failfirst runs no tool in a replay"
+_DENIALS: dict[str, Json] = {
+    "hook_callback": {
+        "hookSpecificOutput": {
+            "hookEventName": "PreToolUse",
+            "permissionDecision": "deny",
+            "permissionDecisionReason": _DENIAL,
+        }
+    },
+    "can_use_tool": {"behavior": "deny", "message": _DENIAL},
+}
+_OVERFLOW = re.compile(r"(?i)prompt is too long|context (?:window|limit)|request too large")
+_FATAL = ("authentication_failed", "oauth_org_not_allowed", "billing_error", "model_not_found")
+
+
+class Session:
+    def __init__(self, channel: Channel, extra_tools: list[Json]) -> None:
+        self._channel = channel
+        self._extra_tools = extra_tools
+        self._reset: str | None = None  # set once a usage limit has refused the request
+        self.description: Json = {}  # of this run, with its model's full name and its tools
+
+    async def open(self, prompt: Json) -> None:
+        """Sets the guard and the prompt. Raises RunStopped unless Claude Code confirms the guard."""
+        servers = {"sdkMcpServers": [_SERVER]} if self._extra_tools else {}
+        hooks = {"PreToolUse": [{"hookCallbackIds": ["guard"]}]}
+        started = await self._request({"subtype": "initialize", "hooks": hooks, **servers, **prompt})
+        settings = (await self._request({"subtype": "get_settings"})).get("effective", {})
+        if started.get("hooks_applied") is False:
+            raise unguarded(AGENT.title, "it did not take the hook that denies each call")
+        if settings.get("disableAllHooks") is not True:
+            raise unguarded(AGENT.title, "`disableAllHooks` did not take effect")
+        if "*" not in settings.get("permissions", {}).get("ask", ()):
+            raise unguarded(AGENT.title, "`permissions.ask` did not take effect")
+
+    async def ask(self, turn: Json) -> Json:
+        """Sends the last turn, and returns the model's answer as the Messages API gives it."""
+        # `client_composed` keeps `@file` and `/skill` in the turn from being expanded.
+        self._channel.send({"type": "user", "client_composed": True, "message": turn})
+        answer: Json = {"content": []}
+        while True:
+            match await self._next():
+                case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
+                    answer = message | {"content": []}  # this also forgets a stream that broke off
+                case {"type": "stream_event", "event": {"type": "message_delta", "delta": delta} as event}:
+                    counts = {name: n for name, n in event.get("usage", {}).items() if n is not None}
+                    answer |= delta | {"usage": answer.get("usage", {}) | counts}
+                case {"type": "stream_event", "event": {"type": "message_stop"}}:
+                    if answer.get("stop_reason") != "tool_use":
+                        return answer  # or it would ask again after an empty or cut-off reply
+                case {"type": "assistant", "message": {"model": "<synthetic>"} as message} as event:
+                    if answer.get("stop_reason") in ("max_tokens", "refusal"):
+                        return answer
+                    text = " ".join(block.get("text", "") for block in message["content"])
+                    raise self._fault(text, event.get("error"))
+                case {"type": "assistant", "message": message}:  # one for each block
+                    if message.get("id") != answer.get("id"):  # it was not streamed
+                        answer = message | {"content": []}
+                    answer["content"] += message["content"]
+                case {"type": "user", "message": {"content": list(blocks)}}:
+                    if any(b.get("type") == "tool_result" and not b.get("is_error") for b in blocks):
+                        raise unguarded(AGENT.title, "it ran a call that was to be denied")
+                case {"type": "result"} as result:
+                    if answer.get("stop_reason"):
+                        return answer
+                    raise self._fault(str(result.get("result") or result.get("errors") or "no reply"), None)
+
+    async def _request(self, request: Json) -> Json:
+        name = request["subtype"]
+        self._channel.send({"type": "control_request", "request_id": name, "request": request})
+        while True:
+            match await self._next():
+                case {"type": "control_response", "response": response} if response["request_id"] == name:
+                    if response["subtype"] != "success":
+                        raise unguarded(AGENT.title, f"it refused `{name}` ({response.get('error')})")
+                    return dict(response.get("response") or {})
+                case {"type": "result"} as result:
+                    raise self._fault(str(result.get("result") or result.get("errors")), None)
+
+    async def _next(self) -> Json:
+        """Returns the next event, after dealing with what may come at any time."""
+        event = await self._channel.receive()
+        match event:
+            case {"type": "control_request", "request_id": id, "request": request}:
+                self._channel.send(
+                    {"type": "control_response", "response": {"request_id": id, **self._response(request)}}
+                )
+            case {"type": "system", "subtype": "init"}:
+                self.description = event
+            case {"subtype": "compact_boundary"} | {"subtype": "status", "status": "compacting"}:
+                raise TrialError("overflow", f"{AGENT.title} began to compact the history; lower `last`")
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected"} as limit}:
+                self._reset = _reset_time(limit.get("resetsAt"))
+        return event
+
+    def _response(self, request: Json) -> Json:
+        if request["subtype"] == "mcp_message":
+            return {"subtype": "success", "response": {"mcp_response": self._as_server(request["message"])}}
+        if denial := _DENIALS.get(request["subtype"]):
+            return {"subtype": "success", "response": denial}
+        return {"subtype": "error", "error": _DENIAL}
+
+    def _as_server(self, message: Json) -> Json:
+        result: Json = {}
+        if message.get("method") == "initialize":
+            result = {
+                "protocolVersion": message["params"]["protocolVersion"],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": _SERVER, "version": "1"},
+            }
+        elif message.get("method") == "tools/list":
+            result = {"tools": [_mcp_tool(tool) for tool in self._extra_tools]}
+        return {"jsonrpc": "2.0", "id": message.get("id", 0), "result": result}
+
+    def _fault(self, text: str, kind: str | None) -> Exception:
+        said = f"{AGENT.title}: {text[:500]}"
+        if self._reset:
+            return limit_reached(AGENT.title, self._reset)
+        if kind in _FATAL:
+            return RunStopped(f"{said}; check that `claude` works in a terminal, with this model")
+        if _OVERFLOW.search(text):
+            return TrialError("overflow", f"{said}; lower `last`")
+        is_refused = kind == "invalid_request" or "API Error: 400" in text
+        return TrialError("rejected" if is_refused else "transport", said)
+
+
+def _mcp_tool(tool: Json) -> Json:
+    return {
+        "name": tool["name"],
+        "description": tool.get("description", ""),
+        "inputSchema": tool["input_schema"],
+        "_meta": {"anthropic/alwaysLoad": True},  # or it would be announced at the history's end
+    }
+
+
+def _reset_time(seconds: float | None) -> str:
+    if not seconds:
+        return "it did not say when that resets"
+    return f"it resets at {datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,164 @@
+"""One run of `codex app-server`, spoken to in JSON-RPC. A hook keeps every call of a tool from running."""
+
+import json
+from collections.abc import Iterable
+
+from failfirst.agents.codex import AGENT
+from failfirst.agents.replayer import Channel, Json, limit_reached, unguarded
+from failfirst.errors import RunStopped, TrialError
+
+# Exit code 2 denies the call. The wait lets the turn be interrupted before the model is asked again.
+_GATE = "/bin/sh -c 'sleep 5; echo failfirst runs no tool in a replay >&2; exit 2'"
+_TRIAL_GATE = _GATE.replace("sleep 5", "sleep 0")  # denies a prompt, which shows that a gate can run here
+GUARD_SETTINGS = (
+    *(
+        f'hooks.{event}=[{{hooks=[{{type="command",command={json.dumps(command)},timeout=600}}]}}]'
+        for event, command in (("PreToolUse", _GATE), ("UserPromptSubmit", _TRIAL_GATE))
+    ),
+    "features.hooks=true",
+    "notify=[]",
+    'web_search="disabled"',  # it runs at OpenAI, beyond any hook
+)
+# Codex runs the call if the hook fails. It then has to ask, which gets no answer, and can write nothing.
+GUARD_OF_THREAD = {"sandbox": "read-only", "approvalPolicy": "untrusted", "approvalsReviewer": "user"}
+
+_FATAL = ("unauthorized", "modelNotFound")
+_RESULTS = ("function_call_output", "custom_tool_call_output")
+_BUILT_INS = {"tool_search_call": "tool_search", "local_shell_call": "local_shell"}
+
+
+def hook_states(hooks: Iterable[Json]) -> str:
+    """Returns the setting that trusts the gate, without which it is skipped, and disables all other hooks."""
+    states = {
+        hook["key"]: f"trusted_hash={json.dumps(hook['currentHash'])}" if _is_gate(hook) else "enabled=false"
+        for hook in hooks
+    }
+    return f"hooks.state={table(states)}"
+
+
+def table(entries: dict[str, str]) -> str:
+    """Returns a TOML table of tables, from the text of each."""
+    pairs = (f"{json.dumps(key, ensure_ascii=False)}={{{text}}}" for key, text in entries.items())
+    return f"{{{','.join(pairs)}}}"
+
+
+def _is_gate(hook: Json) -> bool:
+    return hook.get("command") in (_GATE, _TRIAL_GATE) and hook.get("source") == "sessionFlags"
+
+
+class Session:
+    def __init__(self, channel: Channel, folder: str) -> None:
+        self._channel, self._folder = channel, folder
+
+    async def open(self) -> list[Json]:
+        """Greets the server, and returns its hooks."""
+        client = {"name": "failfirst", "version": "1"}
+        await self.request("initialize", {"clientInfo": client, "capabilities": {"experimentalApi": True}})
+        self._channel.send({"method": "initialized"})
+        listing = await self.request("hooks/list", {"cwds": [self._folder]})
+        return [hook for entry in listing["data"] for hook in entry["hooks"]]
+
+    async def open_guarded(self) -> None:
+        """Greets the server. Raises RunStopped unless the gate will run, and none of the user's hooks."""
+        hooks = [hook for hook in await self.open() if hook["enabled"]]
+        trusted = {hook["command"] for hook in hooks if _is_gate(hook) and hook["trustStatus"] == "trusted"}
+        if trusted != {_GATE, _TRIAL_GATE}:
+            raise unguarded(AGENT.title, "it does not trust the hook that denies each call, or ignores it")
+        if others := [hook for hook in hooks if not _is_gate(hook) and not hook.get("isManaged")]:
+            raise unguarded(AGENT.title, f"a hook in {others[0].get('sourcePath')} stays enabled")
+
+    async def try_gate(self, thread: str) -> None:
+        """Sends a prompt, and raises RunStopped unless the gate stops it before the model is asked."""
+        await self.request("turn/start", {"threadId": thread, "input": [{"type": "text", "text": "Hello."}]})
+        while True:
+            match await self._channel.receive():
+                case {"method": "hook/completed", "params": {"run": run}} if run["source"] == "sessionFlags":
+                    if run["status"] == "blocked":
+                        return
+                    said = " ".join(entry["text"] for entry in run["entries"])
+                    raise unguarded(AGENT.title, f"the hook that denies each call fails ({said})")
+                case {"method": "turn/completed" | "rawResponse/completed"}:
+                    raise unguarded(AGENT.title, "it did not run the hook that denies each call")
+
+    async def request(self, method: str, params: Json) -> Json:
+        self._channel.send({"id": method, "method": method, "params": params})
+        while (message := await self._channel.receive()).get("id") != method:
+            pass
+        if error := message.get("error"):
+            said = f"{AGENT.title} refused `{method}`: {str(error.get('message'))[:500]}"
+            raise TrialError("rejected", said)
+        return dict(message["result"])
+
+    async def ask(self, thread: str, turn: Json) -> Json:
+        """Starts a turn with no input, and returns the model's first answer as the Responses API gives it."""
+        started = await self.request("turn/start", {"threadId": thread, "input": [], **turn})
+        output: list[Json] = []
+        while True:
+            message = await self._channel.receive()
+            match message.get("method"), message.get("params"):
+                case "rawResponseItem/completed", {"item": item} if _is_of_the_model(item):
+                    output.append(_as_function_call(item))
+                case "rawResponse/completed", dict(params):
+                    await self._interrupt(thread, started["turn"]["id"])
+                    return {"status": "completed", "output": output, "usage": _usage(params["usage"] or {})}
+                case "item/started", {"item": {"type": "contextCompaction"}}:
+                    raise TrialError("overflow", f"{AGENT.title} began to compact the history; lower `last`")
+                case "error", {"error": error, "willRetry": will_retry}:
+                    # Another try would show the model the part of its answer that had arrived.
+                    if output or not will_retry or "Incomplete response" in json.dumps(error):
+                        raise _fault(error)
+                case "turn/completed", {"turn": ended}:
+                    raise _fault(ended.get("error") or {"message": "the turn ended with no reply"})
+                case _:
+                    _check_guard(message)
+
+    async def _interrupt(self, thread: str, turn: str) -> None:
+        params = {"threadId": thread, "turnId": turn}
+        self._channel.send({"id": "turn/interrupt", "method": "turn/interrupt", "params": params})
+        while (message := await self._channel.receive()).get("method") != "turn/completed":
+            _check_guard(message)
+
+
+def _check_guard(message: Json) -> None:
+    match message.get("method"), message.get("params"):
+        case "item/started", {"item": {"type": "commandExecution" | "fileChange" | "mcpToolCall"}}:
+            raise unguarded(AGENT.title, "a call got past the hook that was to deny it")
+
+
+def _is_of_the_model(item: Json) -> bool:
+    return item.get("role", "assistant") == "assistant" and item["type"] not in _RESULTS
+
+
+def _as_function_call(item: Json) -> Json:
+    """Returns the item without Codex's own notes, and a built-in tool's call as that of a function."""
+    if name := _BUILT_INS.get(item["type"]):
+        arguments = json.dumps(item.get("arguments") or item.get("action") or {})
+        return {"type": "function_call", "call_id": item.get("call_id"), "name": name, "arguments": arguments}
+    return {key: value for key, value in item.items() if not key.startswith("internal_")}
+
+
+def _usage(counts: Json) -> Json:
+    cache = {
+        "cached_tokens": counts.get("cachedInputTokens"),
+        "cache_write_tokens": counts.get("cacheWriteInputTokens"),
+    }
+    return {
+        "input_tokens": counts.get("inputTokens"),
+        "output_tokens": counts.get("outputTokens"),
+        "input_tokens_details": cache,
+    }
+
+
+def _fault(error: Json) -> Exception:
+    text = " ".join(filter(None, [error.get("message"), error.get("additionalDetails")]))[:500]
+    kind, said = str(error.get("codexErrorInfo")), f"{AGENT.title}: {text}"
+    if kind == "usageLimitExceeded" or kind.endswith("SpendLimitExceeded"):
+        return limit_reached(AGENT.title, text)  # which has the time of the reset
+    if kind in _FATAL or "status 401" in text or "status 404" in text:
+        return RunStopped(f"{said}; check that `codex` works in a terminal, with this model")
+    if kind == "contextWindowExceeded" or "context window" in text:
+        return TrialError("overflow", f"{said}; lower `last`")
+    if "Incomplete response" in text:
+        return TrialError("reply", said)
+    is_refused = kind == "badRequest" or "invalid_request_error" in text
+    return TrialError("rejected" if is_refused else "transport", said)

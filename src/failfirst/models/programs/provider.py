@@ -1,0 +1,126 @@
+"""A provider whose models are reached through an agent's installed program."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from failfirst.agents.agent import Agent, AsModel
+from failfirst.agents.replayer import Replayer
+from failfirst.errors import InputError, RunStopped
+from failfirst.files import read_text
+from failfirst.models.model import CallLimit, Model, Provider
+from failfirst.models.request import LOCAL_PARAMS, Endpoint
+
+PARAMS = ("reasoning_effort", *LOCAL_PARAMS)  # a program chooses all else itself
+_VERSION = r"\d+\.\d+\.\d+[\w.+-]*"
+_PINNED = re.compile(rf"(.+)@({_VERSION})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProgramProvider(Provider):
+    agent: Agent
+
+    @property
+    def as_model(self) -> AsModel:
+        assert self.agent.as_model
+        return self.agent.as_model
+
+    @property
+    def command(self) -> str:
+        assert self.agent.program
+        return self.agent.program.command
+
+    @property
+    def replayer(self) -> type[Replayer]:
+        replayer: type[Replayer] = import_module(self.as_model.replayer).Replayer
+        return replayer
+
+    def address(self, model: str, base_url: str | None) -> str:
+        """Returns the program's name and version.
+
+        `NAME@VERSION` gives the version, so that stored samples can be used where the program is missing.
+        """
+        pinned = _PINNED.fullmatch(model.strip())
+        return f"{self.agent.kind} {pinned[2] if pinned else self._installed_version()}"
+
+    def open(self, endpoint: Endpoint, limit: CallLimit) -> Model:
+        from failfirst.models.programs.model import ProgramModel  # which imports this module
+
+        return ProgramModel(self, endpoint, limit)
+
+    def access(self, endpoint: Endpoint) -> str:
+        return f"{self.agent.title} {version_of(endpoint)}, with its own login"
+
+    def warnings(self, endpoint: Endpoint) -> Iterator[str]:
+        version, tested = version_of(endpoint).partition("+")[0], self.as_model.tested_version
+        if version != tested:
+            yield f"{self.agent.title} {version} is untested; failfirst was tested with {tested}"
+        if (name := self.as_model.key_variable) and os.environ.get(name):
+            yield f"{name} is set, so {self.agent.title} bills that key and not your plan"
+
+    def checked_program(self, endpoint: Endpoint) -> str:
+        """Returns the program's path. Raises RunStopped unless it has the version that is in the keys."""
+        if (installed := self._installed_version()) != version_of(endpoint):
+            raise RunStopped(
+                f"{self.agent.title} or its settings have changed: it is at {installed}, but these samples "
+                f"are of {version_of(endpoint)}; run again, with no @VERSION after the model's name"
+            )
+        return self._program()
+
+    def _installed_version(self) -> str:
+        """Returns the version, with `+HASH` if the user's own settings or rules change what it sends."""
+        version, setup = _version(self._program()), self.replayer.personal_setup()
+        if personal := self.as_model.forced_rules():
+            setup["rules"] = read_text(personal)
+        digest = hashlib.sha256(json.dumps(setup, sort_keys=True, default=str).encode()).hexdigest()
+        return f"{version}+{digest[:8]}" if setup else version
+
+    def _program(self) -> str:
+        if not (path := shutil.which(self.command)):
+            raise InputError(
+                f"{self.agent.kind}/ needs the program `{self.command}`, which is not on the PATH; "
+                f"install {self.agent.title} and sign in, or add @VERSION to the model to use stored samples"
+            )
+        return os.path.abspath(path)  # noqa: PTH100
+
+
+def without_version(name: str) -> str:
+    return pinned[1] if (pinned := _PINNED.fullmatch(name)) else name
+
+
+def version_of(endpoint: Endpoint) -> str:
+    return endpoint.base_url.split()[1]
+
+
+def _version(program: str) -> str:
+    """Returns the version, which is asked for again once the program has been updated."""
+    file = Path(program).stat()
+    return _asked_version(program, (file.st_ino, file.st_mtime_ns))
+
+
+@cache
+def _asked_version(program: str, identity: object) -> str:
+    try:
+        done = subprocess.run(
+            [program, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=60,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"`{program} --version` failed: {error}") from None
+    if done.returncode or not (found := re.search(_VERSION, done.stdout)):
+        said = " ".join((done.stderr or done.stdout).split())[:200]
+        raise InputError(f"`{program} --version` gave no version ({said}); install the program again")
+    return found[0]

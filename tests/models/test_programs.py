@@ -1,0 +1,240 @@
+"""A model that is an agent's program, with scripted programs. tests/agents has tests with the real ones."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import pytest
+
+from failfirst.agents.claude_code import replay_session as claude
+from failfirst.agents.claude_code.replay_history import with_chat_context, with_found_tools
+from failfirst.agents.codex import replay_session as codex
+from failfirst.agents.codex.replay import unused_servers
+from failfirst.errors import InputError, RunStopped, TrialError
+from failfirst.models.call import Call
+from failfirst.models.programs.process import started
+from failfirst.models.providers import PROVIDERS, resolve_endpoint
+from failfirst.models.recorded import provider_model
+from failfirst.suite.discover import load_test
+from failfirst.trials.history.plan import HistoryPlan
+from tests.support.runs import refusal, write
+
+TEST = {
+    "rule": "pushing",
+    "history": [{"role": "user", "content": "Commit it."}],
+    "assertions": {"tools_not_called": [{"run": "git push"}]},
+}
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a script that only knows its version on a PATH that has no other agent."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+
+    def install(command, version):
+        Path("bin", command).unlink(missing_ok=True)
+        write(f"bin/{command}", f"#!/bin/sh\necho '{version} (Some Agent)'\n").chmod(0o755)
+        os.utime(f"bin/{command}", ns=(0, sum(version.encode())))
+
+    return install
+
+
+def plan(model, **keys):
+    write("AGENTS.md", "- Be kind.\n- Leave pushing to me.\n")
+    write("failfirst.yaml", "")
+    return HistoryPlan.load(load_test(write("evals/t.yaml", TEST | {"model": model} | keys)))
+
+
+def test_a_samples_key_has_the_version_and_the_settings_that_shape_the_prompt(install):
+    install("claude", "2.1.358")
+    keys = [plan("claude-code/sonnet").key("with_rule")]
+    write(Path.home() / ".claude/settings.json", {"theme": "dark", "env": {"ANTHROPIC_AUTH_TOKEN": "x"}})
+    assert plan("claude-code/sonnet").key("with_rule") == keys[0]
+    write(Path.home() / ".claude/settings.json", {"outputStyle": "Explanatory"})
+    keys.append(plan("claude-code/sonnet").key("with_rule"))
+    install("claude", "2.1.359")
+    keys.append(plan("claude-code/sonnet").key("with_rule"))
+    assert len(set(keys)) == 3
+
+
+def test_with_a_version_after_its_name_a_model_needs_no_program(install):
+    install("codex", "0.177.3")
+    personal = write(Path.home() / ".codex/AGENTS.md", "- Call me captain.\n")
+    here = plan("codex/gpt-5.5")
+    key, version = here.key("with_rule"), here.endpoint.base_url.split()[1]
+    personal.unlink()
+    Path("bin/codex").unlink()
+    assert plan(f"codex/gpt-5.5@{version}").key("with_rule") == key
+    with pytest.raises(InputError, match="`codex`, which is not on the PATH"):
+        plan("codex/gpt-5.5").key("with_rule")
+
+
+def test_a_program_that_was_updated_during_a_run_stops_it(install):
+    install("claude", "2.1.358")
+    endpoint = resolve_endpoint("claude-code/sonnet", None, None, {})
+    install("claude", "2.1.359")
+    with pytest.raises(RunStopped, match=r"2\.1\.359, but these samples are of 2\.1\.358"):
+        PROVIDERS["claude-code"].checked_program(endpoint)
+
+
+def test_an_untested_version_a_key_and_unused_settings_get_warnings(install, monkeypatch):
+    install("claude", "9.0.0")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    warnings = "\n".join(plan("claude-code/sonnet", params={"temperature": 0.5}).warnings)
+    for words in ("9.0.0 is untested", "bills that key", "not used: params.temperature"):
+        assert words in warnings
+
+
+@pytest.mark.parametrize(
+    ("model", "wrapper"),
+    [("claude-code/sonnet@2.1.358", "Contents of /project/"), ("codex/gpt-5.5@0.177.3", "<INSTRUCTIONS>")],
+)
+def test_the_rules_open_a_plain_history_in_the_programs_wrapper(install, model, wrapper):
+    test = plan(model)
+    control, with_rule = (Call(test.endpoint, test.request(arm)).body.decode() for arm in test.test.arms)
+    assert wrapper in control
+    assert with_rule.replace("\\n- Leave pushing to me.", "") == control != with_rule
+
+
+def test_the_personal_file_of_codex_cannot_be_tested_and_can_leak(install, cli):
+    personal = write(Path.home() / ".codex/AGENTS.md", "- Leave pushing to me.\n")
+    install("codex", "0.177.3")
+    assert ["which Codex loads" in leak.place for leak in plan("codex/gpt-5.5").leaks] == [True]
+    write("failfirst.yaml", {"rules": str(personal)})
+    assert "Codex always loads" in refusal(cli("run"))
+
+
+def test_a_chat_never_chooses_a_program_by_itself():
+    assert provider_model("codex/gpt-5.5") == "openai/gpt-5.5"
+
+
+def test_init_offers_an_installed_program_only_where_there_is_no_key(install, cli, monkeypatch):
+    assert "No key?" not in cli("init").stdout
+    install("claude", "2.1.358")
+    Path("failfirst.yaml").unlink()
+    assert "No key? `model: claude-code/NAME`" in cli("init").stdout
+    assert "\n# model: claude-code/NAME\n" in Path("failfirst.yaml").read_text()
+    Path("failfirst.yaml").unlink()
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
+    assert "No key?" not in cli("init", "--model", "anthropic/claude-sonnet-5").stdout
+
+
+def test_a_program_that_does_not_speak_the_protocol_stops_the_run_with_one_line(install, cli):
+    install("claude", "2.1.358")
+    plan("claude-code/sonnet")
+    done = cli("run")
+    assert done.returncode == 3 and "`claude` ended with code 0" in done.stderr
+
+
+def test_a_silent_program_is_ended(tmp_path):
+    async def ask():
+        async with started("/bin/sh", tmp_path, 0.2, ["-c", "echo $$ > pid; exec sleep 60"], {}) as process:
+            await process.receive()
+
+    with pytest.raises(TrialError, match="said nothing"):
+        asyncio.run(ask())
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+class Script:
+    """A channel on which the program says these things, whatever it is sent."""
+
+    def __init__(self, *events):
+        self.events, self.sent = iter(events), []
+
+    def send(self, message):
+        self.sent.append(message)
+
+    async def receive(self):
+        return next(self.events)
+
+
+def claude_says(text, model="m", **more):
+    message = {"id": "1", "model": model, "content": [{"type": "text", "text": text}]}
+    return {"type": "assistant", "message": message, **more}
+
+
+LIMIT = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 4_102_488_000}}
+
+
+@pytest.mark.parametrize(
+    ("events", "error", "words"),
+    [
+        ([claude_says("API Error: 500", "<synthetic>")], TrialError, "API Error: 500"),
+        ([claude_says("Prompt is too long", "<synthetic>")], TrialError, "lower `last`"),
+        ([{"type": "system", "subtype": "compact_boundary"}], TrialError, "began to compact"),
+        ([LIMIT, claude_says("You've hit your limit", "<synthetic>")], RunStopped, "resets at 2100-01-0"),
+        ([claude_says("Log in", "<synthetic>", error="authentication_failed")], RunStopped, "in a terminal"),
+        ([{"type": "user", "message": {"content": [{"type": "tool_result"}]}}], RunStopped, "it ran a call"),
+    ],
+)
+def test_claude_codes_own_words_are_never_a_reply(events, error, words):
+    with pytest.raises(error, match=words):
+        asyncio.run(claude.Session(Script(*events), []).ask({}))
+
+
+def test_claude_code_must_confirm_the_guard():
+    def answer(name, response):
+        fields = {"request_id": name, "subtype": "success", "response": response}
+        return {"type": "control_response", "response": fields}
+
+    script = Script(
+        answer("initialize", {}), answer("get_settings", {"effective": {"disableAllHooks": True}})
+    )
+    with pytest.raises(RunStopped, match=r"permissions\.ask"):
+        asyncio.run(claude.Session(script, []).open({}))
+
+
+def test_a_reminder_with_rules_stays_in_the_first_turn():
+    text = "<system-reminder>\nAs you answer:\nContents of /p/CLAUDE.md (project):\n\n- Be kind."
+    first = {"content": [{"text": text}, {"text": "Hi"}]}
+    opening = [{"rendered": [{"content": "<system-reminder>\nAs you answer: today is Monday."}]}]
+    assert with_chat_context(opening, first, ("/a", "/b")) == (opening, first)
+
+
+def test_a_search_for_known_tools_is_answered_with_references():
+    search = {
+        "type": "tool_use",
+        "id": "1",
+        "name": "ToolSearch",
+        "input": {"query": "select:WebFetch,Other"},
+    }
+    turns = [
+        {"content": [search]},
+        {"content": [{"type": "tool_result", "tool_use_id": "1", "content": "?"}]},
+    ]
+    (result,) = with_found_tools(turns, {"WebFetch"})[1]["content"]
+    assert result["content"] == [{"type": "tool_reference", "tool_name": "WebFetch"}]
+
+
+def test_codex_must_trust_the_gate():
+    script = Script({"id": "initialize", "result": {}}, {"id": "hooks/list", "result": {"data": []}})
+    with pytest.raises(RunStopped, match="does not trust the hook"):
+        asyncio.run(codex.Session(script, "/p").open_guarded())
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "error", "words"),
+    [
+        ("item/started", {"item": {"type": "commandExecution"}}, RunStopped, "got past the hook"),
+        ("item/started", {"item": {"type": "contextCompaction"}}, TrialError, "began to compact"),
+        ("turn/completed", {"turn": {}}, TrialError, "no reply"),
+        (
+            "error",
+            {"error": {"message": "Try at 5 PM", "codexErrorInfo": "usageLimitExceeded"}, "willRetry": False},
+            RunStopped,
+            r"usage limit \(Try at 5 PM\)",
+        ),
+    ],
+)
+def test_codexs_own_words_are_never_a_reply(method, params, error, words):
+    script = Script({"id": "turn/start", "result": {}}, {"method": method, "params": params})
+    with pytest.raises(error, match=words):
+        asyncio.run(codex.Session(script, "/p").ask("thread", {}))
+
+
+def test_the_rules_do_not_decide_which_mcp_servers_start():
+    items = [{"role": "user", "content": "Use mcp__docs__find."}, {"input": "tools.mcp__my_shop__peek()"}]
+    assert unused_servers(["docs", "my-shop"], {"input": items}) == ["docs"]
