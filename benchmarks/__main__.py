@@ -8,9 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import cost, reading, replay, sandbox, scanning, workers
+from benchmarks import cost, programs, reading, replay, sandbox, scanning, workers
 from benchmarks.measure import HEADING, Bench
 from benchmarks.peers.install import PACKAGES, SCANNERS, install
+from tests.support import agents
 
 ROWS = {
     row.__name__: row
@@ -18,7 +19,7 @@ ROWS = {
         *(replay.calls, replay.start, replay.pool, replay.verdict),
         *(cost.dollars, cost.ablate, cost.store),
         *(reading.transcript, reading.database, reading.chats, scanning.scan),
-        *(replay.growth, sandbox.sandbox, workers.workers),
+        *(replay.growth, programs.programs, sandbox.sandbox, workers.workers),
     )
 }
 _OFFLINE = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
@@ -45,6 +46,8 @@ def main() -> int:
     if not given.inside:
         for peer in bench.peers:
             install(bench.scratch, peer)
+        if "programs" in rows:
+            agents.install(programs.agent_folder(bench))
         os.execvp("bwrap", [*_OFFLINE, sys.executable, "-m", "benchmarks", "--inside", *sys.argv[1:]])
 
     load, started, missed = os.getloadavg()[0], time.monotonic(), False

@@ -1,4 +1,4 @@
-"""A Chat Completions stand-in that parses nothing, so that it takes little of the CPU from what it serves."""
+"""A stand-in that parses nothing, so that it takes little of the CPU from what it serves."""
 
 import asyncio
 import json
@@ -14,6 +14,9 @@ from typing import NamedTuple
 from aiohttp import web
 
 from benchmarks.job import RULE
+from tests.support.standin import say
+from tests.support.standin.answers import ANSWERS, Counts
+from tests.support.standin.streams import stream
 
 _ODDS = re.compile(
     rb"\(task \d+, odds ([\d.]+) ([\d.]+)\)"
@@ -62,6 +65,16 @@ def _serve(listener: socket.socket, latency: float) -> None:
         await asyncio.sleep(latency)
         return web.json_response(_answer("spawn_agent" if right else "edit", len(body) // 4))
 
+    async def say_done(request: web.Request) -> web.Response:
+        """Answers an agent's program, in Anthropic's protocol or OpenAI's."""
+        sizes.append(len(await request.read()))
+        protocol = "anthropic" if request.path.endswith("messages") else "responses"
+        answer = ANSWERS[protocol](say("Done."), "stand-in", Counts(sizes[-1] // 4, 2))
+        return web.Response(body=stream(protocol, answer), content_type="text/event-stream")
+
+    async def refuse_websocket(_: web.Request) -> web.Response:
+        return web.Response(status=426)
+
     async def tell(_: web.Request) -> web.Response:
         served = [len(sizes), min(sizes, default=0)]
         sizes.clear()
@@ -69,6 +82,8 @@ def _serve(listener: socket.socket, latency: float) -> None:
 
     app = web.Application(client_max_size=2**30)
     app.add_routes([web.post("/v1/chat/completions", complete), web.get("/v1", tell)])
+    app.add_routes([web.post(path, say_done) for path in ("/v1/messages", "/v1/responses")])
+    app.add_routes([web.get("/v1/responses", refuse_websocket)])
     web.run_app(app, sock=listener, print=None, access_log=None)
 
 
