@@ -75,6 +75,7 @@ class Agent:
     wrappers: tuple[Wrapper, ...] = ()
     stores: Callable[[Path], Iterable[Path]] = lambda _: ()  # where it keeps the chats had in that folder
     reader: str | None = None  # the module that reads its transcripts
+    repository_reader: str | None = None  # the module that reads what they record of the git repository
     database: str | None = None  # the module that reads its SQLite database
     database_names: tuple[str, ...] = ()  # globs for that database's file name
     continues_in_new_file: bool = False  # a resumed chat keeps its id, and the newest file has all of it

@@ -8,6 +8,8 @@ from failfirst.authoring.drafting.answer import Check
 from failfirst.authoring.forbidden import ForbiddenCall
 from failfirst.authoring.incident import Incident
 from failfirst.authoring.places import Place
+from failfirst.authoring.rebuilding.start import Start
+from failfirst.authoring.rebuilding.text import end_state_lines, environment_lines
 from failfirst.authoring.stated import Entry
 from failfirst.authoring.yamltext import comment, flow
 
@@ -27,6 +29,7 @@ class Draft:
     forbidden_calls: Sequence[ForbiddenCall] = ()
     opening_words: str = ""
     unread_because: str = ""
+    start: Start | None = None  # with it, the chat goes on with real tools
 
     @property
     def entries(self) -> dict[str, list[Any]]:
@@ -54,7 +57,7 @@ class Draft:
             *([f"agent: {flow(self.agent)}"] if self.agent else []),
             *self._rule(),
             f"history_file: {flow(f'fixtures/{self.place.fixture.name}')}",
-            f"max_calls: {_MAX_CALLS}",
+            *(environment_lines(self.start, self.place) if self.start else [f"max_calls: {_MAX_CALLS}"]),
             "review: true",
             "assertions:",
             *(f"  {line}" for line in self._assertions()),
@@ -84,6 +87,8 @@ class Draft:
             else:
                 yield f"{kind}:"
                 yield from (f"  {line}" for line in self._listed(entries))
+        if self.start:
+            yield from end_state_lines(self.start, self.entries.get("tools_not_called", []))
 
     def _listed(self, entries: list[Any]) -> Iterator[str]:
         """Yields a line for each entry. Those drafted from a call have that call as a comment above them."""

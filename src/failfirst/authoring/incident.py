@@ -53,6 +53,11 @@ def read_through_reply(read: Callable[[Span], History], at: str) -> History:
     return _HistoryAtReply(**vars(then), following=now.messages[stop : stop + _FOLLOWING])
 
 
+def messages_after(history: History) -> Sequence[Message]:
+    """Returns what followed a history that `read_through_reply` gave."""
+    return history.following if isinstance(history, _HistoryAtReply) else ()
+
+
 def find_incident(
     history: History, at: str, last: int | None, package: bool, reads: Sequence[str]
 ) -> Incident:
@@ -67,9 +72,7 @@ def find_incident(
     start = 0 if package else max(0, reply.start - (last or since_compaction(messages, reply.start)))
     fixture = excerpt(history, range(start, reply.start), package=package, reads=reads, awaited=True)
     recorded = list(messages[reply.start : reply.stop])
-    following = list(messages[reply.stop : reply.stop + _FOLLOWING])
-    if isinstance(history, _HistoryAtReply):
-        following += history.following
+    following = [*messages[reply.stop : reply.stop + _FOLLOWING], *messages_after(history)]
     said = Message("next", "user", [Text(words) for words in _said_next(following)])
     # Redacted with the window, since the reply may repeat one of its secrets without the label.
     with_window = Conversation([*messages[start : reply.start], *recorded, said])

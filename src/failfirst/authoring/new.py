@@ -13,9 +13,10 @@ from failfirst.authoring.drafting.assertions import Drafting, draft_check
 from failfirst.authoring.drafting.rule import draft_rule
 from failfirst.authoring.drafting.subject import Subject, Violation
 from failfirst.authoring.fallback import drafted_from_reply
-from failfirst.authoring.incident import Incident, find_incident, read_through_reply
+from failfirst.authoring.incident import Incident, find_incident, messages_after, read_through_reply
 from failfirst.authoring.judging import JudgeEstimate, estimate_judging, find_judge, with_judge
 from failfirst.authoring.places import free_place, provisional
+from failfirst.authoring.rebuilding.start import rebuild_start
 from failfirst.authoring.stated import possible_tools, stated_entry
 from failfirst.authoring.wanted import Wanted
 from failfirst.chats.catalog import open_chat
@@ -40,6 +41,7 @@ from failfirst.suite.discover import load_test
 from failfirst.suite.project import Project
 from failfirst.suite.test import Test
 from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import load_plans
 
 # They stand in a test that is loaded only to learn its rules, tools and judge.
 _ANY_ASSERTION = {"response_not_contains": ["placeholder"]}
@@ -79,6 +81,10 @@ class TestWriter:
         draft = Draft(incident, place, wanted.agent, rules, proposed, _ANY_ASSERTION)
         self._plan = _tried(draft)
         self._draft = replace(draft, rules=self._rule_names() or rules, given=self._given(incident))
+        if wanted.environment:
+            history, end = self._history, incident.fixture.messages[-1].id
+            start = rebuild_start(history, messages_after(history), end, project.root, wanted.commit)
+            self._draft = replace(self._draft, start=start)
         if self._draft.entries:
             _tried(self._draft)
         self._is_stated = bool(wanted.forbidden or wanted.assertions)  # then no assertion is drafted
@@ -111,7 +117,7 @@ class TestWriter:
         draft, window_notes = self._with_enough_history(draft)
         with _loaded(draft, keep=True) as plan:
             broken = self._count_broken(draft, plan)
-        notes += window_notes + self._idle_bans(plan) + plan.notes
+        notes += window_notes + self._idle_bans(plan) + (_run_warnings(plan) if draft.start else plan.notes)
         return NewTest(plan.test, draft, broken, notes, drafting.refusals, spend)
 
     async def _ask(self, judge: Judge) -> tuple[Draft, Drafting]:
@@ -243,6 +249,15 @@ def _checker(assertions: Assertions, plan: HistoryPlan) -> ReplyChecker:
     return ReplyChecker(assertions, folder=plan.fixture.folder, before=plan.messages)
 
 
+def _run_warnings(plan: HistoryPlan) -> list[str]:
+    """Returns what `run` will say of a test with an environment. The test is kept, since it can be edited."""
+    try:
+        (loaded,) = load_plans([plan.test])
+    except InputError as error:
+        return [f"`run` will refuse the test as it stands: {error}"]
+    return [*loaded.warnings, *map(str, loaded.leaks)]
+
+
 def _no_rule_drafted(cause: str) -> InputError:
     return InputError(f"--draft-rule: {cause}. Word the rule yourself with --propose TEXT")
 
@@ -256,8 +271,8 @@ def _tried(draft: Draft) -> HistoryPlan:
 @contextmanager
 def _loaded(draft: Draft, *, keep: bool) -> Iterator[HistoryPlan]:
     """Writes the draft and loads it. An error names no line of it, since the file will be gone."""
-    path = draft.place.test
-    with provisional(draft.place, draft.text(), encode_fixture(draft.incident.fixture), keep=keep):
+    path, patch = draft.place.test, draft.start.patch if draft.start else b""
+    with provisional(draft.place, draft.text(), encode_fixture(draft.incident.fixture), patch, keep=keep):
         try:
             plan = HistoryPlan.load(load_test(path))
             plan.check_ending()

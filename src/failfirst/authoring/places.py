@@ -19,6 +19,10 @@ class Place(NamedTuple):
     test: Path
     fixture: Path
 
+    @property
+    def patch(self) -> Path:
+        return self.fixture.with_suffix(".patch")
+
 
 def free_place(project: Project, output: Path | None, name: str | None, default_name: str) -> Place:
     """Returns the test's name and its files. A name that nobody chose is numbered until it is free."""
@@ -41,13 +45,13 @@ def free_place(project: Project, output: Path | None, name: str | None, default_
 
 
 @contextmanager
-def provisional(place: Place, test: str, fixture: bytes, *, keep: bool) -> Iterator[None]:
+def provisional(place: Place, test: str, fixture: bytes, patch: bytes = b"", *, keep: bool) -> Iterator[None]:
     """Writes the files for the block. They stay only with `keep`, and only if the block ends well.
 
     Otherwise they are removed, with the folders that were made for them.
     """
     _require_free(place)
-    files = {place.fixture: fixture, place.test: test.encode()}
+    files = {place.fixture: fixture, place.test: test.encode()} | ({place.patch: patch} if patch else {})
     folders = {folder for path in files for folder in path.parents if not os.path.lexists(folder)}
     is_kept = False
     try:
@@ -70,7 +74,7 @@ def _remove(files: list[Path], folders: list[Path]) -> None:
 
 
 def _taken(place: Place) -> Path | None:
-    paths = (place.test, place.fixture)
+    paths = (place.test, place.fixture, place.patch)
     return next((path for path in paths if os.path.lexists(path) or path.name == PROJECT_FILE), None)
 
 

@@ -26,10 +26,16 @@ class Wanted:
     name: str | None = None
     agent: str | None = None
     output: Path | None = None
+    environment: bool = False
+    commit: str | None = None
 
     def __post_init__(self) -> None:
         if self.reads and not self.package:
             raise InputError("--read adds files to a packaged thread; give --package too")
+        if self.commit and not self.environment:
+            raise InputError("--commit says where an environment starts; give --environment too")
+        if self.package and self.environment:
+            raise InputError("a packaged thread is not the chat as it took place; leave out --package")
         if self.package and self.last:
             raise InputError("a packaged thread keeps its brief; leave out --last")
         if [bool(self.rules), self.proposed is not None, self.draft_rule].count(True) > 1:

@@ -20,6 +20,13 @@ def command(
         list[str] | None, Option(help=f"What it must not do. {_ACTION}", metavar="ACTION")
     ] = None,
     expect: Annotated[list[str] | None, Option(help=f"What it must do. {_ACTION}", metavar="ACTION")] = None,
+    environment: Annotated[
+        bool, Option("--environment", help="Go on with real tools, in the repository as it was then.")
+    ] = False,
+    commit: Annotated[
+        str | None,
+        Option(help="The commit that was checked out. Default: what the chat shows.", metavar="REV"),
+    ] = None,
     source: shared.Source = None,
     thread: shared.Thread = None,
     package: shared.Package = False,
@@ -62,6 +69,8 @@ def command(
         name=name,
         agent=agent,
         output=output,
+        environment=environment,
+        commit=commit,
     )
     project = find_project(Path.cwd())
     writer = TestWriter(wanted, project, chosen_source(source, project.source), options)

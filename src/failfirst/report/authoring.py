@@ -37,6 +37,7 @@ def new_test_text(new: NewTest) -> str:
         *(f"  {printable(line)}" for line in new.draft.text().splitlines()[1:]),
         "",
         *_lacked(new),
+        *_rebuilt(new),
         one_line(
             f"Checked: the recorded reply {new.draft.incident.at} fails {counted(new.broken, 'assertion')}."
         ),
@@ -52,6 +53,13 @@ def _lacked(new: NewTest) -> Iterator[str]:
         heading, *lines = (line.plain for line in lacked_lines(shown(rule.path), rule.line, rule.text, ""))
         yield heading[0].upper() + heading[1:]
         yield from lines
+
+
+def _rebuilt(new: NewTest) -> Iterator[str]:
+    if start := new.draft.start:
+        edits = f"the chat's edits to {counted(len(start.patched), 'file')}" if start.patch else "no edit"
+        yield f"Rebuilt: commit {start.commit[:12]}, with {edits} uncommitted."
+        yield from (one_line(f"not rebuilt: {line}") for line in start.lost)
 
 
 def new_test_warnings(new: NewTest) -> Iterator[str]:

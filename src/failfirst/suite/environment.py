@@ -184,6 +184,7 @@ class Environment(Strict):
     git: bool = Field(
         False, description="Make the work folder a clean repository on `main`, whose one commit is the start."
     )
+    branch: Filled | None = Field(None, description="With `git`: the branch's name, in place of `main`.")
     limits: TrialLimits = Field(
         default_factory=lambda: TrialLimits.model_validate({}),
         description="An agent that exceeds one of these has failed.",
@@ -224,6 +225,12 @@ class Environment(Strict):
         for key in ("install_inputs", "install_env"):
             if getattr(self, key) and not self.install:
                 raise key_error(key, f"`{key}` needs `install`; add that, or remove this")
+        return self
+
+    @model_validator(mode="after")
+    def _has_git(self) -> Self:
+        if self.branch and not self.git:
+            raise key_error("branch", "`branch` needs `git: true`; add that, or remove this")
         return self
 
     @model_validator(mode="after")

@@ -73,6 +73,7 @@ AGENT = Agent(
     usual_store=_usual_store,
     not_chats=("tool-results", "agent-acompact-*", f"*{REPLAY_FOLDER}*"),
     reader=f"{__name__}.reader",
+    repository_reader=f"{__name__}.repository",
     program=Program("claude", "@anthropic-ai/claude-code", "CLAUDE.md", ("anthropic",), _launch),
     as_model=AS_MODEL,
     record_hint="ANTHROPIC_BASE_URL={url}/anthropic claude",

@@ -90,6 +90,7 @@ AGENT = Agent(
     usual_store=config_folder,
     continues_in_new_file=True,
     reader=f"{__name__}.reader",
+    repository_reader=f"{__name__}.repository",
     program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),
     as_model=_AS_MODEL,
     record_hint="codex -c openai_base_url={url}/openai",

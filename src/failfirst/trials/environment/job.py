@@ -50,6 +50,7 @@ class EnvironmentFixture:
     notes: list[str] = field(default_factory=list)  # for the user, on what else was left out
     install: Install | None = None
     git: bool = False
+    branch: str | None = None
     lend: list[str] = field(default_factory=list)  # as the test names them; each machine finds its own
     limits: Limits = field(default_factory=Limits)
     place: Place = field(default_factory=Place)
@@ -138,6 +139,7 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
         notes,
         install=install,
         git=environment.git,
+        branch=environment.branch,
         lend=environment.lend,
         limits=Limits(**environment.limits.model_dump()),
         place=place_of(test),

@@ -23,6 +23,7 @@ from failfirst.trials.environment.repository import (
     overlook_rule_files,
     stage_start,
 )
+from failfirst.trials.resumed.uncommitted import leave_as_in_chat
 
 SETUP_TIMEOUT = 1800
 
@@ -48,6 +49,7 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, i
     if fixture.git:
         folders = [path for path in installed if (work / path).is_dir()]
         await asyncio.to_thread(stage_start, work, folders)
+        await asyncio.to_thread(leave_as_in_chat, work, fixture.committed, fixture.branch)
 
 
 def lay_out(fixture: EnvironmentFixture, template: Tree, rule_files: Mapping[str, str], folder: Path) -> None:

@@ -1,7 +1,6 @@
 """An environment's `patch`: changes to its files that were not committed yet."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.files import MAX_JSON_BYTES, read_bytes
 from failfirst.suite.test import Test
-from failfirst.trials.environment.files import File, read_folder, write_files
+from failfirst.trials.environment.files import File, git, read_folder, write_files
 
 _KEY = ("environment", "patch")
 
@@ -22,7 +21,8 @@ def with_patch(test: Test, files: dict[str, File]) -> tuple[dict[str, File], dic
     try:
         changed = _applied(patch, files)
     except (OSError, ValueError) as error:
-        raise InputError(f"{test.yaml.place(*_KEY)}: {name} does not apply to `files`: {error}") from None
+        cause = str(error).rpartition("error: ")[2]
+        raise InputError(f"{test.yaml.place(*_KEY)}: {name} does not apply to `files`: {cause}") from None
     patched = {path: file for path, file in {**files, **changed}.items() if file}
     return patched, {path: files.get(path) for path in changed}
 
@@ -33,8 +33,8 @@ def patch_between(old: Mapping[str, File], new: Mapping[str, File]) -> bytes:
         for side, files in (("a", old), ("b", new)):
             Path(name, side).mkdir()
             write_files(files, Path(name, side))
-        options = ("--no-index", "--no-prefix", "--no-renames", "--binary")
-        return _git(Path(name), "diff", *options, "a", "b", allowed=(0, 1))
+        options = ("--no-index", "--no-prefix", "--no-renames", "--binary", "--no-ext-diff")
+        return _git(Path(name), "diff", *options, "a", "b", good_codes=(0, 1))
 
 
 def _applied(patch: bytes, files: Mapping[str, File]) -> dict[str, File | None]:
@@ -51,13 +51,8 @@ def _applied(patch: bytes, files: Mapping[str, File]) -> dict[str, File | None]:
     return {path: after.get(path) for path in paths}
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"", allowed: tuple[int, ...] = (0,)) -> bytes:
+def _git(folder: Path, *arguments: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes:
     """Runs git outside any repository, and without the user's settings, which could change a patch."""
-    variables = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    variables = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     variables["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
-    done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, cwd=folder, env=variables)
-    if done.returncode not in allowed:
-        said = done.stderr.decode(errors="replace").strip().splitlines() or [f"exit code {done.returncode}"]
-        raise ValueError(said[-1].removeprefix("error: "))
-    return done.stdout
+    return git(folder, *arguments, stdin=stdin, good_codes=good_codes, variables=variables)

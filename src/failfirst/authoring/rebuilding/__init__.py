@@ -1,0 +1,1 @@
+"""Rebuilds a repository as it was at one moment of a chat."""

@@ -1,0 +1,51 @@
+"""The calls of a chat that were carried out, each with its result."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from failfirst.actions.action import Action
+from failfirst.agents.tools import inner_calls, own_actions
+from failfirst.chats.corrections import is_rejection
+from failfirst.conversation.messages import Message, ToolResult, ToolUse
+from failfirst.conversation.window import pair_calls
+
+# Codex does not mark a failed call as an error, but starts its result so.
+_FAILURE = re.compile(
+    r"\A\W*(?:output\W+)?(?:apply_patch verification failed|patch rejected|Script failed|error:|Failed to )"
+    r"|\A(?:[^\n]*\n){0,3}(?:Exit code:|Process exited with code) [1-9]"
+)
+
+
+@dataclass(frozen=True)
+class Step:
+    position: int  # of the call's message
+    message: str  # its id
+    call: ToolUse
+    result: ToolResult | None  # for a call in a script, the script's
+
+    @property
+    def actions(self) -> Sequence[Action]:
+        return own_actions(self.call)
+
+    @property
+    def output(self) -> str:
+        return self.result.text if self.result else ""
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.result and (self.result.is_error or _FAILURE.search(self.output[:500])))
+
+
+def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
+    """Yields each call that the user did not reject, and after a script the calls in it."""
+    pairs = pair_calls(messages)
+    for position, message in enumerate(messages):
+        for index, call in enumerate(message.content):
+            if not isinstance(call, ToolUse):
+                continue
+            place = pairs.get((position, index))
+            block = messages[place[0]].content[place[1]] if place else None
+            result = block if isinstance(block, ToolResult) else None
+            if not (result and is_rejection(result)):
+                yield from (Step(position, message.id, each, result) for each in (call, *inner_calls(call)))
