@@ -12,6 +12,9 @@ import pytest
 from tests.support.containers import IS_ROOT, missing_programs
 
 NOBODY = 65534
+_MACHINE = {
+    name: os.environ[name] for name in ("FAILFIRST_AGENT_DIR", "NODE_EXTRA_CA_CERTS") if name in os.environ
+}
 
 
 def podman_tests_as_nobody(*options):
@@ -23,7 +26,7 @@ def podman_tests_as_nobody(*options):
     tests = [sys.executable, "-B", "-m", "pytest", "-n0", "-q", "--tb=short", "-p", "no:cacheprovider"]
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chown(folder, NOBODY, NOBODY)
-        variables = os.environ | {"TMPDIR": folder, "HOME": folder, "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = _MACHINE | {"PATH": os.environ["PATH"], "TMPDIR": folder, "HOME": folder}
         command = [*user, *tests, "-k", "podman", *options, Path(__file__).parent]
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
     assert re.search(r"^\d+ passed, \d+ deselected", done.stdout, re.MULTILINE), done.stdout + done.stderr
@@ -33,3 +36,7 @@ if IS_ROOT:
 
     def test_rootless_podman_keeps_the_contract():
         podman_tests_as_nobody()
+
+    @pytest.mark.real_agent
+    def test_the_real_programs_run_in_rootless_podman():
+        podman_tests_as_nobody("-m", "real_agent")

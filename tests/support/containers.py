@@ -50,14 +50,14 @@ def engine_with_images(engine):
                 os.kill(int((folder / "run/libpod/tmp/pause.pid").read_text()), signal.SIGKILL)
 
 
-def make_image(engine, name, files):
+def make_image(engine, name, files, links=(), variables=()):
     """Imports an image of bash, BusyBox and those files, each at its path and with its libraries."""
     bash, busybox = shutil.which("bash"), shutil.which("busybox")
     programs = [bash, busybox, *(path for path in files if ".so" in path.name or path.parent.name == "bin")]
     linked = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
     sources = {str(path): path for path in [*files, *re.findall(r"(/\S+) \(0x", linked)]}
     applets = subprocess.check_output([busybox, "--list"], text=True).split()
-    links = {f"/bin/{applet}": "busybox" for applet in applets if applet != "busybox"}
+    links = {f"/bin/{applet}": "busybox" for applet in applets if applet != "busybox"} | dict(links)
     with tempfile.NamedTemporaryFile(suffix=".tar") as file:
         with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
             for target, source in (sources | {"/bin/bash": bash, "/bin/busybox": busybox}).items():
@@ -68,6 +68,7 @@ def make_image(engine, name, files):
                 archive.addfile(link)
         file.flush()
         settings = ["--change=ENV PATH=/usr/local/bin:/usr/bin:/bin", "--change=ENV FROM_IMAGE=yes"]
+        settings += [f"--change=ENV {key}={value}" for key, value in dict(variables).items()]
         settings += ['--change=ENTRYPOINT ["/bin/false"]', '--change=CMD ["unused"]']
         done = subprocess.run([engine, "import", *settings, file.name, name], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
