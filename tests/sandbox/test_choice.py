@@ -2,12 +2,15 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from failfirst.errors import InputError
-from failfirst.sandbox import bubblewrap
+from failfirst.sandbox import box as boxes
+from failfirst.sandbox import bubblewrap, link
 from failfirst.sandbox.availability import choose, sandbox_problem
+from failfirst.sandbox.backends import BACKENDS
 from failfirst.sandbox.box import open_sandbox
 from failfirst.sandbox.scripts import Script
 
@@ -80,3 +83,22 @@ async def test_bubblewrap_comes_first_and_borrows_this_python_if_the_system_has_
     async with open_sandbox(tmp_path, await choose("auto")) as box:
         assert (await box.run(Script("cat /proc/1/cmdline"), 20)).stdout.startswith("/opt/failfirst/python/")
         assert await box.probe("sqlite", ":memory:", "select 7") == {"rows": [[7]]}
+
+
+async def test_a_container_that_hangs_at_its_start_is_removed_and_started_again(tmp_path, monkeypatch):
+    removed = []
+
+    async def remove():
+        removed.append(True)
+
+    async def hang_once(folder, access):
+        launch = await BACKENDS["none"](folder, access)
+        monkeypatch.setattr(boxes, "_PATIENCE", 60 if removed else 0.1)
+        monkeypatch.setattr(link, "_GRACE", 30 if removed else 0.1)
+        hanging = ["/bin/sh", "-c", "exec /bin/sleep 600"]
+        return launch if removed else replace(launch, wrapper=hanging, abort=remove)
+
+    monkeypatch.setitem(BACKENDS, "docker", hang_once)
+    async with open_sandbox(tmp_path, "docker") as box:
+        assert (await box.run(Script("echo up"), 20)).stdout == "up\n"
+    assert removed == [True]

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from failfirst.sandbox import reuse
 from failfirst.trials.environment.pool import EnvironmentPool
 from tests.support.containers import containers_of
 from tests.support.environments import (
@@ -88,6 +89,17 @@ async def test_services_and_each_kind_of_assertion_tell_right_from_wrong(tmp_pat
     assert list(found(wrong)) == list(checks)
 
 
+async def test_an_installed_repository_is_as_new_in_each_trial(tmp_path, backend, monkeypatch):
+    monkeypatch.setattr(reuse, "WORTH_REUSING", 0)
+    write_tree(tmp_path, {"AGENTS.md": RULES})
+    environment = {"git": True, "install": "mkdir packages; echo 1 > packages/a", "requires": "git"}
+    agent = "cat packages/a > done; git add -A; git commit -qm mine; echo 2 > packages/a; chmod 0 packages"
+    checks = [{"command": "test $(git rev-list --count main) = 2"}, {"file": "done", "equals": "1"}]
+    fixture, job = plan(write_test(tmp_path, *checks, agent=agent, environment=environment, rule="Ports"))
+    async with EnvironmentPool(None, backend) as pool:
+        assert [found(await pool.trial(fixture, job)) for _ in range(2)] == [{}, {}]
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="its agent program is a script")
 async def test_an_agent_program_reaches_its_model_and_not_the_key(tmp_path, backend, monkeypatch):
     write_tree(tmp_path, {"AGENTS.md": RULES, "bin/claude": PROGRAM})
@@ -104,24 +116,17 @@ async def test_an_agent_program_reaches_its_model_and_not_the_key(tmp_path, back
     assert "ANTHROPIC_BASE_URL" in outcome.diff and key not in outcome.diff
 
 
-RUN = """
-import asyncio, pathlib, sys
-from tests.support.environments import run_test
-asyncio.run(run_test(pathlib.Path(sys.argv[1]), sandbox=sys.argv[2]))
-"""
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-def test_nothing_outlives_kill_9(tmp_path, backend, request):
+def test_nothing_outlives_kill_9(tmp_path, backend):
     marker, temporary = f"sleeper-{tmp_path}", tmp_path / "temporary"
     temporary.mkdir()
     path = write_test(
         tmp_path,
-        agent="setsid python3 -c 'import time; time.sleep(600)' $(cat marker) & sleep 600",
+        solution="setsid python3 -c 'import time; time.sleep(600)' $(cat marker) & sleep 600",
         files={"marker": marker},
     )
-    variables = os.environ | {"TMPDIR": str(temporary), "PYTHONPATH": str(request.config.rootpath)}
-    command = [sys.executable, "-B", "-c", RUN, path, backend]
+    variables = os.environ | {"TMPDIR": str(temporary)}
+    command = ["failfirst", "check", path, "--sandbox", backend]
     with subprocess.Popen(command, env=variables, start_new_session=True) as process:
         try:
             assert eventually(lambda: is_running(marker))

@@ -24,7 +24,11 @@ exec setpriv --inh-caps=-all --ambient-caps=-all {podman} \\
 
 def missing_programs(engine):
     needed = {"podman": ["podman", "runc", "setpriv"], "docker": ["docker"]}[engine]
-    return [name for name in [*needed, "busybox", "ldd", "/usr/bin/python3"] if not shutil.which(name)]
+    return [
+        name
+        for name in [*needed, "busybox", "ldd", "/usr/bin/git", "/usr/bin/python3"]
+        if not shutil.which(name)
+    ]
 
 
 @contextmanager
@@ -42,7 +46,7 @@ def engine_with_images(engine):
             program.symlink_to(shutil.which("docker"))
         try:
             make_image(program, BARE_IMAGE, [])
-            make_image(program, IMAGE, _python_files())
+            make_image(program, IMAGE, [Path("/usr/bin/git"), *_python_files()])
             yield folder / "bin"
         finally:
             subprocess.run([program, "rmi", "--force", IMAGE, BARE_IMAGE], capture_output=True)

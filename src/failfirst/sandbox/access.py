@@ -101,6 +101,8 @@ class Launch:
     variables: dict[str, str]  # of the sandbox's system, with its PATH
     host_variables: dict[str, str] = field(default_factory=essential_variables)  # for the wrapper itself
     abort: Callable[[], Awaitable[None]] | None = None  # ends a sandbox that would outlive its wrapper
+    image: str = ""  # its name, for messages
+    stale_for: float = 0  # seconds for which the sandbox may not see what the host does to its folders
 
 
 def path_problem(path: str) -> str | None:

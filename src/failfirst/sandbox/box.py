@@ -84,6 +84,7 @@ class Sandbox:
         self.folder, self.work, self.home = folder, folder / "work", folder / "home"
         self.places = launch.places
         self.isolated = bool(launch.wrapper)
+        self.image = launch.image  # its name, or "" outside a container
         self.model_port = 0
         self.lost = 0.0  # seconds that its processes have waited for a busy machine
         self.disk_was_full = False
@@ -92,6 +93,7 @@ class Sandbox:
         self.python = launch.python  # the command that starts Python inside
         self.program = launch.program  # the command that starts `Access.program`
         self._link = link
+        self._stale_for, self._answered = launch.stale_for, 0.0
         separator = ":" if self.isolated else os.pathsep
         self._variables = {
             "LANG": "C.UTF-8",
@@ -119,12 +121,16 @@ class Sandbox:
     ) -> Finished:
         """Runs in the work folder. What it leaves in the background lives on, unless the time ran out."""
         request = self._command(command, variables, stdin, keep)
+        if isinstance(command, Script) and command.files:
+            await self._catch_up()
         return self._finished(await self._ask("run", timeout, *request, takes=timeout))
 
     async def run_strictly(
         self, script: Script, timeout: float, *, is_check: bool, **options: Any
     ) -> Finished:
         """Runs a command of the test's author, in which every line and every part of a pipe counts."""
+        if is_check:  # the host has just put verifier files back and hidden the rule files
+            await self._catch_up()
         command = strict_command(script.text, is_check=is_check)
         functions = shlex.quote(f"{self.places['inside']}/strict.sh")
         done = await self.run(Script(f". {functions}; {command.text}", script.files), timeout, **options)
@@ -158,6 +164,11 @@ class Sandbox:
         except ValueError:
             return {"problem": f"an answer over the limit of {KEEP // MIB} MiB"}
 
+    async def _catch_up(self) -> None:
+        """Waits until the sandbox has forgotten what its last command saw of its folders."""
+        if (left := self._answered + self._stale_for - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+
     async def _begin(self, access: Access) -> None:
         # The machine's own ports are shared, and a sandbox's are all free.
         port = MODEL_PORT if self.isolated and not access.network else 0
@@ -186,7 +197,12 @@ class Sandbox:
         try:
             async with asyncio.timeout(takes * _MOST_DELAY + _PATIENCE):
                 response = await self._link.ask(name, arguments)
-            answer, problem, self.lost, self.disk_was_full, self.over_limit = response
+            answer, problem, self.lost, self.disk_was_full, self.over_limit, memory_kills = response
+            self._answered = time.monotonic()
+            if (
+                memory_kills and self.image and not self.over_limit
+            ):  # in an engine's own machine, unseen from here
+                self.complaints.add("a process was killed for want of memory")
         except EOFError as last_words:
             problem = str(last_words) or "it was killed"
         except TimeoutError:

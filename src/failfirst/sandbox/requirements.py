@@ -17,9 +17,11 @@ _VERSION = re.compile(r"\d+(?:\.\d+)+|\b\d+\b")
 async def check_requirement(box: Sandbox, requirement: str) -> None:
     program, wanted = parse_requirement(requirement)
     if (await box.run(Script(f"command -v {shlex.quote(program)}"), _TIMEOUT)).code != 0:
-        where = (
-            "in the sandbox, which has only what is installed under /usr" if box.isolated else "on the PATH"
-        )
+        where = "on the PATH"
+        if box.image:
+            where = f"in {box.image}; give the test an `image` or a `dockerfile` that has it"
+        elif box.isolated:
+            where = "in the sandbox, which has only what is installed under /usr; name it under `lend`"
         raise TrialError("environment", f"requires {requirement}, but there is no {program} {where}")
     if not wanted:
         return

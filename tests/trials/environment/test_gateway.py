@@ -12,6 +12,8 @@ from tests.support.clock import Clock
 from tests.support.environments import RULES, found, run_test, write_test, write_tree
 from tests.support.standin import StandIn, call, in_turn, say, status
 
+pytestmark = pytest.mark.sandbox
+
 AGENT = """
 import json, os, subprocess, sys, urllib.request
 messages = [{"role": "system", "content": open("AGENTS.md").read()}, {"role": "user", "content": input()}]

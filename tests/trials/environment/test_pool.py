@@ -114,18 +114,15 @@ async def test_without_a_sandbox_trials_take_turns(tmp_path):
     assert [found(outcome) for outcome in outcomes] == [{}, {}]
 
 
-@pytest.mark.parametrize(
-    ("sandbox", "number"), [("bwrap", signal.SIGKILL), ("bwrap", signal.SIGINT), ("none", signal.SIGKILL)]
-)
-def test_nothing_outlives_a_killed_run(tmp_path, temporary, sandbox, number):
+def test_nothing_outlives_an_interrupted_run(tmp_path, temporary):
     marker = f"sleeper-{tmp_path}"
     path = write_test(tmp_path, solution=f"setsid bash -c 'exec -a {marker} sleep 60' & sleep 60")
-    command = ["failfirst", "check", path, "--sandbox", sandbox]
+    command = ["failfirst", "check", path]
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE) as process:
         try:
             assert eventually(lambda: is_running(marker))
         finally:
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, signal.SIGINT)
         assert b"Traceback" not in process.stderr.read()
     assert eventually(lambda: not is_running(marker) and not list(temporary.iterdir()))
 

@@ -2,17 +2,17 @@
 
 import asyncio
 import hashlib
-import os
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
+from failfirst.chats.listing import cache_folder
 from failfirst.sandbox.scratch import remove
 
 
 async def cached_folder(name: str, inputs: Sequence[str], fill: Callable[[Path], Awaitable[None]]) -> Path:
     """Returns the folder for those inputs. It is filled the first time, and is never seen half full."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "failfirst" / "containers"
+    cache = cache_folder() / "containers"
     folder = cache / f"{name}-{hashlib.sha256(repr(list(inputs)).encode()).hexdigest()[:16]}"
     if folder.is_dir():
         return folder

@@ -25,6 +25,8 @@ from failfirst.sandbox.containers.images import find_image
 from failfirst.sandbox.containers.programs import find_program
 from failfirst.sandbox.containers.python import find_python
 
+_SHARED_FOLDER_CACHE = 1.1  # seconds; by default a virtual machine trusts what it saw of a file for one
+
 
 async def launch(engine_name: str, folder: Path, access: Access) -> Launch:
     if access.lent and sys.platform != "linux":
@@ -49,9 +51,17 @@ async def launch(engine_name: str, folder: Path, access: Access) -> Launch:
 
     # Where the agent has to stay root, Claude Code needs to be told that this is a sandbox.
     variables = image.variables | ({"IS_SANDBOX": "1"} if engine.user[0] == 0 else {})
-    wrapper = [engine.program, *command]
-    places = isolated_places(access)
-    return Launch(wrapper, python.command, program.command, places, variables, dict(os.environ), remove)
+    return Launch(
+        wrapper=[engine.program, *command],
+        python=python.command,
+        program=program.command,
+        places=isolated_places(access),
+        variables=variables,
+        host_variables=dict(os.environ),
+        abort=remove,
+        image=image.name,
+        stale_for=0 if sys.platform == "linux" else _SHARED_FOLDER_CACHE,
+    )
 
 
 def _mounts(engine: Engine, folder: Path, access: Access) -> list[Mount]:

@@ -36,6 +36,7 @@ class Supervisor:
         self._watched = 0.0
         self._disk_was_full = False
         self._over_limit = ""
+        self._kills = _memory_kills()
 
     def serve(self) -> NoReturn:
         try:
@@ -46,7 +47,12 @@ class Supervisor:
                     result, problem = getattr(self, name)(*arguments), None
                 except OSError as error:
                     result, problem = None, str(error)
-                state = (self._clock.lost, self._disk_was_full, self._over_limit)
+                state = (
+                    self._clock.lost,
+                    self._disk_was_full,
+                    self._over_limit,
+                    _memory_kills() - self._kills,
+                )
                 self._link.send(REQUESTS, marshal.dumps((result, problem, *state), 4))
         except EOFError:
             pass
@@ -116,3 +122,10 @@ class Supervisor:
         if self._watch and (limit := self._watch.exceeded(list(descendants()), thoroughly)):
             self._over_limit = self._over_limit or limit
             self._processes.kill_all()
+
+
+def _memory_kills() -> int:
+    """Returns how many processes this kernel has killed for want of memory, or 0 if it is not Linux."""
+    with suppress(OSError, IndexError), open("/proc/vmstat", "rb") as counts:
+        return int(counts.read().partition(b"\noom_kill ")[2].split()[0])
+    return 0
