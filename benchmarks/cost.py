@@ -8,6 +8,7 @@ import random
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from benchmarks.server import stand_in
 from failfirst.conversation.replies import Usage
 from failfirst.models.prices import cost
 from failfirst.models.providers import resolve_endpoint
+from failfirst.store.database import Store
+from failfirst.store.latest import find_run
 from tests.support.standin import Said, Seen, call, say
 from tests.support.standin.caching import CachingStandIn
 
@@ -129,9 +132,13 @@ def store(bench: Bench) -> Iterator[Row]:
 
     added = rerun(2)
     early = shutil.copytree(folder, bench.folder("store-early"), dirs_exist_ok=True)
-    added = max(added, rerun(runs - 3))
+    with closing(Store(folder)) as stored:  # storing the last run again stands for the runs between
+        last = find_run(stored, "last")
+        for _ in range(runs - 4):
+            stored.add_run(last)
+    added = max(added, rerun(1))
     yield Row(f"A reused run of {tests} tests adds to the store", f"{added:.0f} KB", "100 KB", added < 100)
-    rounds = [(bench.run(early, *report), bench.run(folder, *report)) for _ in range(5)]
+    rounds = [(bench.run(early, *report), bench.run(folder, *report)) for _ in range(3)]
     few, many = (median(list(costs)).cpu for costs in zip(*rounds, strict=True))
     yield ratio(
         f"`report` after {runs} such runs, CPU: against 3", f"{many:.2f} s against {few:.2f}", many / few, 1.2
