@@ -8,7 +8,7 @@ import pytest
 from failfirst.sampling import context
 from failfirst.sampling.options import Options
 from tests.support.projects import RULE, RULES, TEST, obedient, write_project
-from tests.support.runs import document, is_judge, only, refusal, write
+from tests.support.runs import ASK, document, is_judge, only, refusal, write
 from tests.support.standin import call, say
 from tests.support.standin.caching import CachingStandIn
 
@@ -64,6 +64,24 @@ def test_a_model_too_new_for_the_price_table_has_ways_on(cli, server):
     write_project(server, "anthropic")
     line = refusal(cli("run", "--model", "anthropic/claude-next-9", "--max-cost", 1))
     assert all(way in line for way in ("--max-calls", "params: {price:", "upgrade"))
+
+
+@pytest.mark.parametrize(("window", "tokens"), [("", 50_000), ("last: 1", 17_000)])
+def test_a_programs_own_prompt_is_estimated_from_the_record_if_the_window_is_whole(cli, window, tokens):
+    lines = [("user", "Fix it.", {}), ("assistant", "Which?", {"input_tokens": 50_000}), ("user", "All.", {})]
+    transcript = (
+        {"type": role, "uuid": f"m{n}", "parentUuid": f"m{n - 1}" if n else None, "sessionId": "s"}
+        | {"message": {"role": role, "content": [{"type": "text", "text": text}], "usage": usage}}
+        for n, (role, text, usage) in enumerate(lines)
+    )
+    cli("dump-fixture", write("s.jsonl", "\n".join(map(json.dumps, transcript))), "-o", "chat.json")
+    write("CLAUDE.md", RULES)
+    write("failfirst.yaml", "model: claude-code/opus@2.1.0")
+    write("evals/delegates.yaml", f"{ASK}assertions: {{tools_called: [Agent]}}\nmax_calls: 1\n{window}")
+    plan = document(cli("run", "--dry-run", "--json"))
+    each = plan["estimate"]["usage"]["input_tokens"] / plan["estimate"]["model_calls"]
+    assert each == pytest.approx(tokens, rel=0.1)
+    assert plan["warnings"][0].count("--max-calls") == 1
 
 
 def test_each_arm_writes_its_history_once_also_when_only_later_calls_are_new(cli):

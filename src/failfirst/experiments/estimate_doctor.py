@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from failfirst.errors import FailfirstError
-from failfirst.experiments.pricing import Calls, Estimate
+from failfirst.experiments.pricing import PROGRAM_TOKENS, Calls, Estimate
 from failfirst.models.providers import endpoint_of
 from failfirst.suite.loader import Overrides, project_models
 from failfirst.suite.project import PROJECT_FILE, Project
@@ -17,6 +17,9 @@ async def estimate_examination(project: Project, overrides: Overrides, offline: 
     for part, settings in {} if offline else project_models(project, overrides).items():
         with suppress(FailfirstError):  # which `doctor` itself reports
             endpoint = endpoint_of(settings, PROJECT_FILE)
-            likely, most = ([Calls(endpoint, n, _TOKENS_IN, 0, _TOKENS_OUT)] for n in (1, _MOST_CALLS))
+            added = PROGRAM_TOKENS.get(endpoint.provider, 0) if part.startswith("model") else 0
+            likely, most = (
+                [Calls(endpoint, n, _TOKENS_IN + added, 0, _TOKENS_OUT)] for n in (1, _MOST_CALLS)
+            )
             estimates.append(Estimate(part, str(endpoint), likely, most))
     return estimates

@@ -10,6 +10,8 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.sampling.budget import USUAL_OUTPUT, output_limit
 from failfirst.store.results import Spend
 
+# About how long the prompt and the tools are that an agent's program adds.
+PROGRAM_TOKENS = {"claude-code": 17_000, "codex": 10_000}
 _SHORTEST_CACHED = 1_024  # tokens; providers cache no shorter prompt
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from failfirst.conversation.messages import ToolUse, reply_spans
 from failfirst.conversation.window import opens_turn
 from failfirst.errors import TrialError
-from failfirst.experiments.pricing import Calls, judge_calls
+from failfirst.experiments.pricing import PROGRAM_TOKENS, Calls, judge_calls
 from failfirst.judge.grading import grading_question
 from failfirst.judge.review import review_question
 from failfirst.models.prompt_size import prompt_tokens
@@ -24,7 +24,6 @@ from failfirst.trials.sampler import TrialSampler
 _USUAL_STEPS = 8  # of an agent in an environment
 _STEP_TOKENS = 1_000  # by which a call and its result lengthen the prompt, unless the whole prompt is shorter
 _SIMULATION_TOKENS = 3_000  # of the judge's prompt for one simulated result, likewise
-_PROGRAM_TOKENS = {"claude-code": 17_000, "codex": 10_000}  # of the prompt and the tools that a program adds
 _SIMULATED_SHARE = 0.75  # assumed of the results in a trial, until trials are stored
 _RECENT_TURNS = 20
 
@@ -79,7 +78,7 @@ class TrialCost:
         if history and endpoint.provider == history.fixture.agent and (recorded := _recorded_prompt(history)):
             return recorded
         own = prompt_tokens(endpoint, self.plan.request(arm), history.fixture if history else None)
-        return own + _PROGRAM_TOKENS.get(endpoint.provider, 0)
+        return own + PROGRAM_TOKENS.get(endpoint.provider, 0)
 
     @cached_property
     def _helper(self) -> Endpoint | None:

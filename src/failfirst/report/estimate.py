@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from failfirst.experiments.pricing import Calls, Estimate, total
-from failfirst.models.prices import missing_price
 from failfirst.report import words
 from failfirst.report.documents import Document, spend_json
 from failfirst.report.terminal import warning_lines
 from failfirst.report.text import counted, one_line
+from failfirst.sampling.budget import ways_without_price
 
 
 def opening_line(estimates: Sequence[Estimate]) -> str:
@@ -88,4 +88,4 @@ def _judge_calls(calls: list[Calls]) -> int:
 
 def _missing_prices(calls: list[Calls]) -> list[str]:
     unpriced = {str(each.endpoint): each.endpoint for each in calls if each.spend().cost is None}
-    return [f"{missing_price(endpoint)}; --max-calls needs no price" for endpoint in unpriced.values()]
+    return [ways_without_price(endpoint) for endpoint in unpriced.values()]

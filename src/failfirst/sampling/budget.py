@@ -213,4 +213,10 @@ def expected_usage(endpoint: Endpoint, request: Request) -> Usage:
 def require_prices(endpoints: Iterable[Endpoint | None]) -> None:
     for endpoint in filter(None, endpoints):
         if cost(endpoint, Usage(1)) is None:
-            raise InputError(f"--max-cost needs the price (--max-calls does not): {missing_price(endpoint)}")
+            raise InputError(f"--max-cost needs the price: {ways_without_price(endpoint)}")
+
+
+def ways_without_price(endpoint: Endpoint) -> str:
+    """Returns why the model has no price, and how to go on."""
+    why = missing_price(endpoint)
+    return why if "--max-calls" in why else f"{why}; --max-calls needs no price"
