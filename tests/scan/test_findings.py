@@ -231,7 +231,7 @@ def test_a_marked_finding_stays_marked(cli, flag, verdict):
     write_chat("a", "git push", "git push")
     assert found(scanned(cli, flag, "a-1", "--note", "I asked: yes"), "no-push") == ["a-2"]
     file = Path("failfirst.checks.yaml").read_text()
-    assert "# agreed in May" in file and f"as: {verdict}" in file and "I asked: yes" in file
+    assert file.startswith(CHECKS) and f"as: {verdict}" in file and "I asked: yes" in file
     (store() / "a.jsonl").rename(store() / "moved.jsonl")
     assert (found(scan := scanned(cli), "no-push"), check_of(scan, "no-push")["marked"]) == (["a-2"], 1)
     assert "no finding has the id 'a-9'" in refusal(cli("scan", flag, "a-9"))

@@ -20,6 +20,7 @@ def add_entries(path: Path, entries: dict[str, list[dict[str, Any]]]) -> None:
     """Appends the entries to the lists of those names. One under `unchecked` replaces its rule's old one."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.brace_single_entry_mapping_in_flow_sequence = True
     yaml.indent(mapping=2, sequence=4, offset=2)
     text = read_text(path) if path.exists() else _OPENING
     document = yaml.load(text) or yaml.load(f"{text}\nversion: 1\n")

@@ -222,7 +222,9 @@ class ProjectScan:
             return result
         result.rule, result.dates = self.checks.scanned(check.rule), self._history.dates(check.rule)
         if check.place:  # a check without a fingerprint is held to the rule as the first scan saw it
-            digest = hashlib.sha256(ascii((check.name, check.assertions)).encode()).hexdigest()[:16]
+            digest = hashlib.sha256(
+                ascii((check.name, check.assertions.model_dump(exclude_defaults=True))).encode()
+            ).hexdigest()[:16]
             now = fingerprint(check.rule.text)
             scan.first_seen[digest] = self._previous.first_seen.get(digest, now)
             if scan.first_seen[digest] != now:
