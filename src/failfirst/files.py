@@ -21,12 +21,14 @@ MAX_JSON_BYTES = 512 * MIB
 def shown(path: Path) -> str:
     """Returns the path as the user would type it here."""
     full = Path(os.path.normpath(path.absolute()))
-    return str(full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full)
+    return (full.relative_to(Path.cwd()) if full.is_relative_to(Path.cwd()) else full).as_posix()
 
 
 def from_root(path: Path, root: Path) -> str:
     """Returns the path as a stored result names it."""
-    return Path(os.path.relpath(path.parent.resolve() / path.name, root)).as_posix()
+    full = path.parent.resolve() / path.name
+    is_same_drive = full.drive.lower() == root.absolute().drive.lower()
+    return (Path(os.path.relpath(full, root)) if is_same_drive else full).as_posix()
 
 
 def check_name(path: Path) -> None:

@@ -7,6 +7,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
+from unicodedata import normalize
 
 from failfirst.sources.workplace import Workplace
 
@@ -26,13 +27,14 @@ class ProjectFolders:
         if checkout and self._git:
             inner = self.root.relative_to(checkout)
             self.folders += [other / inner for other in _checkouts(self._git) if other != checkout]
-        self._prefixes = tuple(f"{str(folder).rstrip('/')}/" for folder in self.folders)
+        self._prefixes = tuple(_comparable(str(folder)) for folder in self.folders)
         self._answers: dict[Workplace, bool] = {}
 
     def include(self, place: Workplace) -> bool:
         """Returns whether the place is in or below one of the folders, or was a worktree that is gone now."""
         if place not in self._answers:
-            self._answers[place] = f"{place.folder}/".startswith(self._prefixes) or self._was_worktree(place)
+            is_inside = _comparable(place.folder).startswith(self._prefixes)
+            self._answers[place] = is_inside or self._was_worktree(place)
         return self._answers[place]
 
     def _was_worktree(self, place: Workplace) -> bool:
@@ -56,6 +58,15 @@ class ProjectFolders:
         loose = (path.relative_to(self._git).as_posix() for path in (self._git / "refs").rglob("*"))
         references = "\n".join([*loose, _text(self._git / "packed-refs")])
         return set(re.findall(r"refs/(?:heads|remotes/[^/\s]+)/(\S+)", references))
+
+
+def _comparable(folder: str) -> str:
+    """Returns one spelling of the folder, with a slash at its end.
+
+    Agents differ on Windows in case, slashes and the prefix of long paths, and on macOS in their accents.
+    """
+    spelling = os.path.normcase(normalize("NFC", folder)).replace("\\", "/").removeprefix("//?/")
+    return f"{spelling.rstrip('/')}/"
 
 
 def _has_git(folder: Path) -> bool:

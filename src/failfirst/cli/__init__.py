@@ -95,8 +95,12 @@ def _app(names: tuple[str, ...]) -> typer.Typer:
 def _call(app: typer.Typer) -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by the caller
-            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale that lacks a character must not cost the verdict
+            setattr(sys, name, Path(os.devnull).open("w", encoding="utf-8"))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        # A file or a pipe gets UTF-8 whatever the locale, unless the user has asked for another encoding.
+        if isinstance(stream, io.TextIOWrapper) and not (stream.isatty() or os.getenv("PYTHONIOENCODING")):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a character that it lacks must not cost the verdict
         sys.stdout.reconfigure(errors="replace")
     try:
         try:

@@ -28,7 +28,9 @@ def _usual_store() -> Path:
 
 
 def _stores(folder: Path) -> Iterator[Path]:
-    return _usual_store().glob(re.sub(r"[^A-Za-z0-9]", "-", str(folder))[:200] + "*")
+    # Systems spell a character outside ASCII in several ways, so only what comes before one is compared.
+    start = re.split(r".?[^\0-\x7f]", str(folder), maxsplit=1)[0]
+    return _usual_store().glob(re.sub(r"[^A-Za-z0-9]", "-", start)[:200] + "*")
 
 
 def _launch(model: ModelAddress) -> Launch:

@@ -17,7 +17,7 @@ def _stores(folder: Path) -> Iterator[Path]:
     """Yields the transcripts' folders of the projects whose names start like this folder's."""
     slug = re.sub(r"[^A-Za-z0-9]+", "-", str(folder)).strip("-")
     for project in _usual_store().glob(slug.replace("-", "-*") + "*"):  # some versions keep runs of dashes
-        if re.sub("-+", "-", f"{project.name}-").startswith(f"{slug}-"):
+        if re.sub("-+", "-", f"{project.name}-").lower().startswith(f"{slug.lower()}-"):
             yield project / "agent-transcripts"
 
 

@@ -36,6 +36,7 @@ _PROTOCOLS = {provider.wire.PATH: provider.wire.NAME for provider in PROVIDERS.v
 _PROTOCOLS |= dict.fromkeys((":generateContent", ":streamGenerateContent"), "gemini")
 _TIMEOUT = 3_600  # the agent has its own
 _SHUTDOWN_TIMEOUT = 5  # seconds for the replies that are under way at Ctrl-C
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # no system has all four
 
 
 def checked_upstreams(urls: Mapping[str, str], port: int) -> dict[str, str]:
@@ -64,9 +65,10 @@ class Proxy:
         self._failure = ""
 
     async def run(self, port: int, ready: Callable[[str], None]) -> None:
-        """Serves until SIGINT, SIGTERM or SIGHUP."""
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._ended.set)
+        """Serves until the user or the system ends it."""
+        loop = asyncio.get_running_loop()
+        for number in (each for each in signal.Signals if each.name in _ENDING_SIGNALS):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._ended.set))
         self._prepare()
         async with serving(self._handle, _SHUTDOWN_TIMEOUT) as runner:
             try:
@@ -83,7 +85,7 @@ class Proxy:
         folder = self.path.parent
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            (folder / ".gitignore").write_text("*\n")  # a chat holds whatever the agent read
+            (folder / ".gitignore").write_bytes(b"*\n")  # a chat holds whatever the agent read
         except OSError as error:
             raise InputError(f"{shown(folder)}: cannot be written: {error.strerror}") from None
 

@@ -2,8 +2,6 @@
 
 import asyncio
 import logging
-import os
-import signal
 import sys
 import tempfile
 import warnings
@@ -13,6 +11,7 @@ from subprocess import PIPE
 from typing import Any
 
 import distributed
+import psutil
 from distributed.versions import VersionMismatchWarning
 
 from failfirst.errors import RunStopped
@@ -72,5 +71,13 @@ async def _local_cluster(concurrency: int) -> AsyncIterator[str]:
             try:
                 await asyncio.wait_for(process.wait(), TIMEOUT)
             except TimeoutError:
-                os.killpg(process.pid, signal.SIGKILL)
+                _kill_with_children(process.pid)
                 await process.wait()
+
+
+def _kill_with_children(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in [*parent.children(recursive=True), parent]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
