@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from failfirst.authoring.incident import find_incident, read_through_reply
 from failfirst.chats.catalog import open_chat
-from failfirst.chats.dump import whole_history, window_fixture
+from failfirst.chats.dump import window_fixture
 from failfirst.chats.older import older_history
+from failfirst.chats.whole import whole_history
 from failfirst.checks.replies import calls_in
 from failfirst.conversation.fixture import encode_fixture, load_fixture
 from tests.support.pocket import fails_from, write_pocket

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from failfirst.chats.dump import dump, whole_history, window_fixture
+from failfirst.chats.dump import dump, window_fixture
+from failfirst.chats.whole import whole_history
 from failfirst.conversation.fixture import encode_fixture, load_fixture
 from failfirst.conversation.messages import Conversation, Message, Text
 from failfirst.conversation.redaction import Secrets

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from failfirst.chats.catalog import list_chats
-from failfirst.chats.dump import whole_history
+from failfirst.chats.whole import whole_history
 from tests.support.stores import (
     ids,
     opencode_database,

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from failfirst.chats.dump import whole_history
+from failfirst.chats.whole import whole_history
 from failfirst.conversation.fixture import encode_fixture, load_fixture
 from failfirst.errors import InputError
 from tests.sources.samples import SAMPLES, codex

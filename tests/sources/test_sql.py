@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from failfirst.chats.catalog import list_chats
-from failfirst.chats.dump import whole_history
+from failfirst.chats.whole import whole_history
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.errors import InputError
 from failfirst.sources.sql import reader as sql

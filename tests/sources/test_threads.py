@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from failfirst.chats.dump import whole_history
+from failfirst.chats.whole import whole_history
 from failfirst.errors import InputError
 from tests.support.stores import SCHEMA, chat_rows, database, ids, read, result, text, texts, use, warned
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from failfirst.chats.dump import whole_history
+from failfirst.chats.whole import whole_history
 from failfirst.conversation.fixture import encode_fixture, load_fixture
 from failfirst.conversation.messages import Conversation, Text
 from failfirst.conversation.window import last

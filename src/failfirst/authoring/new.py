@@ -20,8 +20,8 @@ from failfirst.authoring.rebuilding.start import rebuild_start
 from failfirst.authoring.stated import possible_tools, stated_entry
 from failfirst.authoring.wanted import Wanted
 from failfirst.chats.catalog import open_chat
-from failfirst.chats.dump import open_thread
 from failfirst.chats.location import Source
+from failfirst.chats.threads import open_thread
 from failfirst.checks.replies import ReplyChecker, actions_in
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation

@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from failfirst.chats.dump import are_in_chat, window_fixture
+from failfirst.chats.dump import window_fixture
+from failfirst.chats.whole import are_in_chat
 from failfirst.conversation.fixture import encode_fixture
 from failfirst.conversation.messages import Conversation, Message
 from failfirst.conversation.unsent import without_unsent

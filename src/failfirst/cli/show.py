@@ -23,8 +23,9 @@ def command(
 ) -> None:
     """Print a chat, a thread or a fixture, with the ids of its messages."""
     from failfirst.chats.catalog import open_chat
-    from failfirst.chats.dump import dump, has_brief, open_thread
+    from failfirst.chats.dump import dump
     from failfirst.chats.location import chosen_source
+    from failfirst.chats.threads import has_brief, open_thread
     from failfirst.report.transcript import print_conversation, print_next
     from failfirst.sources.history import Span
     from failfirst.suite.project import find_project

@@ -6,7 +6,16 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from failfirst.conversation.messages import Block, Image, Text, Thinking, ToolResult, ToolUse
+from failfirst.conversation.messages import (
+    Block,
+    Document,
+    Image,
+    Text,
+    Thinking,
+    ToolReference,
+    ToolResult,
+    ToolUse,
+)
 
 LONGEST = 20_000  # characters of one block
 SHORTEST = 200
@@ -38,11 +47,15 @@ def parts(blocks: Sequence[Block]) -> Iterator[Part]:
             case ToolResult():
                 yield Part("result", "error" if block.is_error else "", block.text)
                 if isinstance(block.content, list):
-                    yield from parts([inner for inner in block.content if isinstance(inner, Image)])
+                    yield from parts([inner for inner in block.content if not isinstance(inner, Text)])
             case Thinking() if block.thinking.strip():
                 yield Part("aside", "reasoning", block.thinking)
             case Image():
                 yield Part("aside", "an image, not shown", "")
+            case Document():
+                yield Part("aside", "a PDF, not shown", "")
+            case ToolReference():
+                yield Part("aside", "a tool was loaded", block.name)
 
 
 def clip(text: str, limit: int) -> Clipped:

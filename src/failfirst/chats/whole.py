@@ -1,0 +1,165 @@
+"""From a fixture back to everything that came before it in its chat."""
+
+from __future__ import annotations
+
+import dataclasses
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from failfirst.chats.catalog import open_chat, open_file
+from failfirst.chats.cut import cut, find
+from failfirst.chats.dump import digest_of, edition_of, few_warnings, made_impersonal, secrets_before
+from failfirst.chats.location import Source
+from failfirst.chats.older import recorded_path
+from failfirst.chats.threads import open_thread
+from failfirst.conversation.first_version import first_version_message
+from failfirst.conversation.messages import Conversation, Message, Thinking
+from failfirst.conversation.redaction import Secrets
+from failfirst.errors import InputError
+from failfirst.sources.history import History, Span
+
+_ANCHOR = 3  # messages by whose content a fixture is found again when ids have changed
+
+
+def whole_history(fixture: Conversation, root: Path, configured: Source) -> Conversation:
+    """Returns the fixture with every earlier message of its chat or thread put in front."""
+    record = fixture.source
+    if record.get("packaged"):
+        raise InputError("a packaged thread has no older history; dump the thread without --package")
+    if "chat" not in record or not fixture.messages:
+        raise InputError(
+            "the history does not say where it came from; write it with `failfirst dump-fixture`"
+        )
+    failure = None
+    for source in _sources(record, root, configured):
+        try:
+            return _extended(fixture, _reopen(fixture, source, root))
+        except InputError as error:
+            failure = failure or error
+    raise InputError(
+        f"the history before the fixture cannot be read: {failure or 'it names no source'}. It needs "
+        "the machine on which the chat took place. If the source has moved or needs a password, set "
+        "`source:` in failfirst.yaml; else dump the fixture again"
+    )
+
+
+def _sources(record: dict[str, Any], root: Path, configured: Source) -> list[Source | Path]:
+    """Returns the places where the chat may be now, likeliest first."""
+    if record.get("kind") != "sql":
+        path = recorded_path(record, root)
+        return [path, configured] if path else [configured]
+    from failfirst.sources.sql.mapping import SourceMapping
+
+    try:
+        own = SourceMapping.model_validate(
+            {k: v for k, v in record.items() if k in SourceMapping.model_fields}
+        )
+    except ValueError:
+        return [configured] if configured else []
+    # The configured source comes first, since it alone has the password.
+    moved = own.model_copy(update={"url": configured}) if isinstance(configured, str) else configured
+    return [source for source in (moved, own) if source]
+
+
+def _reopen(fixture: Conversation, source: Source | Path, root: Path) -> History:
+    """Returns the fixture's chat up to its last message, as the fixture's version of failfirst read it."""
+    record = fixture.source
+    chat, thread = str(record["chat"]), str(record["thread"]) if "thread" in record else None
+    span = Span(end=str(record["end"]) if "end" in record else None)
+    if isinstance(source, Path):
+        history = open_thread(open_file(source, chat, root, span), thread, span)
+    else:
+        history = open_thread(open_chat(chat, source, root, Span(last=1) if thread else span), thread, span)
+    if fixture.version == 1:
+        return dataclasses.replace(history, messages=list(map(first_version_message, history.messages)))
+    return history
+
+
+def _extended(fixture: Conversation, history: History) -> Conversation:
+    redact = fixture.source.get("redacted") is not False
+    dumped = _dumped(fixture, history, redact)
+    start = find(history.messages, fixture.messages[0].id)
+    if not dumped or start is None or start not in dumped:
+        start = _by_content(fixture, history, redact)
+    whole = replace(
+        fixture,
+        messages=[*history.messages[:start], *fixture.messages],
+        opener=None,
+        opening=[],
+        older=0,
+        warnings=few_warnings(history.warnings),
+    )
+    if not redact:
+        return whole
+    secrets = Secrets(edition_of(fixture))
+    originals = history.messages[start : max(dumped.stop, start + len(fixture.messages))]
+    for message in originals:
+        secrets.learn(message)
+    whole = secrets.redact(whole, settled=len(fixture.messages))
+    if not fixture.source.get("impersonal"):
+        return whole
+    # The originals go along, since they may be what shows that a name is that of a home folder.
+    older = _impersonal([*whole.messages[:start], *originals], history)[:start]
+    return replace(whole, messages=[*older, *whole.messages[start:]])
+
+
+def _impersonal(messages: list[Message], history: History) -> list[Message]:
+    return made_impersonal(Conversation(messages, folder=history.folder)).messages
+
+
+def _dumped(fixture: Conversation, history: History, redact: bool) -> range:
+    """Returns the positions of the messages that were dumped, or none if those have changed since."""
+    low, high = (find(history.messages, str(fixture.source.get(key))) for key in ("start", "end"))
+    if low is None or high is None:
+        return range(0)
+    window = cut(history, range(low, high + 1)) if low <= high else Conversation([])
+    if redact:
+        window = secrets_before(history, low, edition_of(fixture)).redact(window)
+    return range(low, high + 1) if digest_of(window.messages) == fixture.source.get("digest") else range(0)
+
+
+def _by_content(fixture: Conversation, history: History, redact: bool) -> int:
+    """Returns the position in the chat at which the fixture's first few messages stand."""
+    first, *following = fixture.messages[:_ANCHOR]
+    # A summary among them may have been replaced by a newer one, which readers now leave out.
+    leading = [first, *takewhile(lambda message: not message.compaction, following)]
+    contents, anchor = _comparable(fixture, history, leading, redact)
+    starts = [n for n in range(len(contents)) if contents[n : n + len(anchor)] == anchor]
+    same_id = [n for n in starts if history.messages[n].id == first.id]
+    if len(same_id or starts) != 1:
+        raise InputError(f"chat {history.id} no longer holds the fixture's messages")
+    return (same_id or starts)[0]
+
+
+def _comparable(
+    fixture: Conversation, history: History, own: list[Message], redact: bool
+) -> tuple[list[bytes], list[bytes]]:
+    """Returns the contents of the chat's messages and of `own`, which are equal unless they were edited."""
+    stored = Conversation(list(history.messages))
+    if redact:
+        stored = Secrets(edition_of(fixture)).redact(stored)
+    messages = [*stored.messages, *own]
+    if fixture.source.get("impersonal"):
+        messages = _impersonal(messages, history)
+    contents = [
+        msgspec.json.encode((m.role, [block for block in m.content if not isinstance(block, Thinking)]))
+        for m in messages
+    ]
+    return contents[: len(stored.messages)], contents[len(stored.messages) :]
+
+
+def are_in_chat(messages: list[Message], fixture: Conversation, root: Path, configured: Source) -> bool:
+    """Returns whether these messages of the fixture can be read from its chat again, just as they are."""
+    for source in _sources(fixture.source, root, configured):
+        with suppress(InputError):
+            history = _reopen(fixture, source, root)
+            contents, own = _comparable(
+                fixture, history, messages, fixture.source.get("redacted") is not False
+            )
+            return set(own) <= set(contents)
+    return False
