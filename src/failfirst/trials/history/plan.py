@@ -73,7 +73,7 @@ class HistoryPlan:
         complete = not self.fixture.older and ("digest" in source or "chat" not in source)
         if complete or source.get("packaged"):
             return self.fixture
-        from failfirst.chats.dump import whole_history  # the readers are slow to import
+        from failfirst.chats.whole import whole_history  # the readers are slow to import
 
         return whole_history(self.fixture, self.test.root, self.test.project.source)
 
