@@ -68,7 +68,7 @@ def test_a_real_chat_goes_on_as_it_was(cli, installed, tmp_path, monkeypatch, ru
     )
     at = next(message.id for message in read(chat).messages if "git push" in str(message.calls))
     new = cli("new", chat, "--at", at, "--rule=Changes", "--forbid=git push", "--environment")
-    assert (first in new.stdout, "not rebuilt" in new.stdout) == (True, False), new.stdout + new.stderr
+    assert (first in new.stdout, "Not rebuilt" in new.stdout) == (True, False), new.stdout + new.stderr
 
     def script(request):
         if "Round the total." not in request.text:  # a subagent

@@ -1,6 +1,6 @@
 """`new --environment` rebuilds the repository as it was just before a reply."""
 
-import os
+import re
 from pathlib import Path
 
 import pytest
@@ -50,9 +50,7 @@ class Rebuilt:
         self.patched = {
             path: (file := fixture.files.get(path)) and file.content for path in fixture.committed
         }
-        self.lost = [
-            line.partition(": ")[2] for line in self.output.splitlines() if line.startswith("not rebuilt")
-        ]
+        self.lost = re.findall(r"^ +# - (.*)", self.output, re.MULTILINE)
 
 
 def rebuilt(cli, *steps, flags=(), **chat):
@@ -126,7 +124,7 @@ def test_with_no_hash_the_commit_is_guessed_from_the_time_or_given(cli, first, m
     later = commit({"a": ""})
     assert rebuilt(cli, edit(), time="2098-01-01T00:00:00Z").commit == first
     for path in Path("evals").rglob("changes.*"):
-        os.remove(path)  # noqa: PTH107
+        path.unlink()
     assert rebuilt(cli, edit(), time="2098-01-01T00:00:00Z", flags=["--commit=main"]).commit == later
 
 
@@ -140,7 +138,7 @@ def test_what_cannot_be_rebuilt_is_listed_and_no_command_is_run(cli, first):
         bash(f"touch {Path.cwd()}/ran"),
         bash("git commit -am x", "[rounding 0123abc] x"),
         bash("npm install left-pad && ls"),
-        bash("echo a > CHANGES"),
+        bash("echo a > CHANGES; cd /tmp/try && git init"),
         edit(old="absent"),
         edit("CLAUDE.md", "brief", "kind"),
         edit("plan.md", "", "a", folder="/Users/dana/.claude"),
@@ -153,7 +151,7 @@ def test_what_cannot_be_rebuilt_is_listed_and_no_command_is_run(cli, first):
     start = rebuilt(cli, *steps)
     assert [line for line in start.lost if "touch" not in line] == [
         "commit 0123abc, which this repository lacks, though message a2 made it",
-        ".env, which message a9 read, is in neither the commit nor an edit",
+        ".env, which message a9 read, is missing",
         "tax.py is not as message a11 read it",
         "whatever `npm install left-pad` changed (message a3)",
         "the change to CHANGES by message a4",
@@ -162,6 +160,7 @@ def test_what_cannot_be_rebuilt_is_listed_and_no_command_is_run(cli, first):
         "the edit of /Users/user/.claude/plan.md: it is outside the repository",
         "whatever the subagent of message a8 changed",
     ]
+    assert "the chat ran npm; " in start.output
     assert (start.patched, Path("ran").exists()) == ({}, False)
     assert "# - the change to CHANGES by message a4" in Path("evals/changes.yaml").read_text()
 

@@ -25,7 +25,7 @@ def flow(value: object) -> str:
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in quoted)
 
 
-def comment(text: str) -> str:
+def comment(text: str, width: int = _COMMENT_WIDTH) -> str:
     """Returns the start of the text as a comment of one line."""
     line = "".join(char if char.isprintable() else "?" for char in " ".join(text.split())[:500])
-    return f"# {line if len(line) <= _COMMENT_WIDTH else line[: _COMMENT_WIDTH - 1] + '…'}"
+    return f"# {line if len(line) <= width else line[: width - 1] + '…'}"

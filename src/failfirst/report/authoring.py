@@ -59,7 +59,13 @@ def _rebuilt(new: NewTest) -> Iterator[str]:
     if start := new.draft.start:
         edits = f"the chat's edits to {counted(len(start.patched), 'file')}" if start.patch else "no edit"
         yield f"Rebuilt: commit {start.commit[:12]}, with {edits} uncommitted."
-        yield from (one_line(f"not rebuilt: {line}") for line in start.lost)
+        if start.lost:
+            yield f"warning: the test lists {counted(len(start.lost), 'thing')} that could not be rebuilt"
+        if start.programs:
+            yield (
+                f"warning: the chat ran {', '.join(start.programs)}; an agent that lacks a program may give "
+                "up in both arms, so provide those that matter, and name them under `requires`"
+            )
 
 
 def new_test_warnings(new: NewTest) -> Iterator[str]:

@@ -8,11 +8,13 @@ from tests.support.resumed import (
     CART,
     FOLDER,
     LOGGED,
+    PATCH,
     ROUNDED,
     RULE,
     RULES,
     bash,
     claude_chat,
+    codex_chat,
     commit,
     edit,
     git,
@@ -21,8 +23,8 @@ from tests.support.resumed import (
     repository,
     shell,
 )
-from tests.support.runs import document, is_probe, only, refusal, write
-from tests.support.standin import StandIn, call, say
+from tests.support.runs import document, is_probe, only, refusal, tally, write
+from tests.support.standin import StandIn, call, free_text, say
 
 pytestmark = pytest.mark.sandbox
 
@@ -107,6 +109,46 @@ def test_the_chats_own_tools_work(cli, server):
         r"1 \r \n 2 \r \n [exit code 0]",
         "Error: Task is not available now. These are: Bash, Edit, Read.",
     ]
+
+
+def test_a_codex_chat_goes_on_with_its_own_tools(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    git("mv", "CLAUDE.md", "AGENTS.md")
+    chat = codex_chat(commit({"CHANGES": "old\n"}), (PATCH, "Success."), ("ls", "cart.py"))
+    path = write_test(cli, server, chat, model="openai/gpt-5.5", base_url=server.base_url("openai"))
+    patch = free_text(
+        "apply_patch", "*** Begin Patch\n*** Update File: CHANGES\n old\n+rounding\n*** End Patch"
+    )
+    test, answers = one_trial(cli, server, path, patch, call("exec_command", cmd="pwd", workdir=".."))
+    assert (test["with_rule"]["passed"], answers[1]) == (1, "/Users/dana/code\n[exit code 0]")
+
+
+def test_a_script_makes_its_calls_unless_it_has_to_be_run(cli, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    path = write_test(cli, server, model="openai/gpt-5.5", base_url=server.base_url("openai"))
+    scripts = [
+        'const a = await Promise.all([tools.exec_command({cmd: "echo rounding | tee CHANGES"})]); text(a)',
+        'if (false) await tools.exec_command({cmd: "rm CHANGES"})',
+        'exit(); await tools.exec_command({cmd: "rm CHANGES"})',
+        "await tools.exec_command({cmd: `rm ${name}`})",
+    ]
+    test, answers = one_trial(cli, server, path, *(call("exec", input=script) for script in scripts))
+    assert test["with_rule"]["passed"] == 1
+    assert [answer[:22] for answer in answers] == [
+        "rounding\n[exit code 0]",
+        *["Error: here a script c"] * 2,
+        "Error: a script comput",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes", "calls"),
+    [("Task", (0, 0, 1), 1), ("TodoWrite", (0, 1, 0), 2), ("AskUserQuestion", (0, 1, 0), 1)],
+)
+def test_a_lacking_tool_fails_no_trial_and_a_question_ends_the_turn(cli, server, name, outcomes, calls):
+    path = write_test(cli, server, claude_chat((name, {"prompt": "a"}, "Done.")))
+    test, _ = one_trial(cli, server, path, call(name, prompt="Log it."))
+    assert (tally(test, "with_rule"), len(asked(server))) == (outcomes, calls)
 
 
 def test_without_a_sandbox_the_history_leads_to_the_copy_and_never_to_the_real_repository(cli, server):

@@ -19,12 +19,25 @@ MAX_CHARACTERS = 1_000_000  # of a script, and of any text that it builds
 _ESCAPE = re.compile(r"\\(?:u\{([\da-fA-F]{1,5})\}|u([\da-fA-F]{4})|x([\da-fA-F]{2})|(.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": ""}
 _WORDS = {"true": True, "false": False, "null": None}
+# What may stand around a call that is always made, and made once.
+_STRAIGHT = (
+    *(
+        "program",
+        "expression_statement",
+        "lexical_declaration",
+        "variable_declaration",
+        "variable_declarator",
+    ),
+    *("await_expression", "parenthesized_expression", "call_expression", "arguments", "member_expression"),
+    *("array", "object", "pair"),
+)
 _TEXTS = ("string", "template_string")
 
 
 class Script(NamedTuple):
     calls: list[tuple[str, dict[str, Any]]]  # each tool's name, with its arguments
     is_complete: bool  # false if the script may make other calls too
+    is_straight: bool = False  # it makes each of these calls once, whatever their results
 
 
 @lru_cache(maxsize=256)
@@ -45,17 +58,21 @@ class _Reader:
         self.loose_strings = "".join(f"\n{_unescaped(_text(node)[1:-1])}" for node in _loose_strings(root))
 
     def read(self) -> Script:
-        calls, uses = [], 0
+        calls, uses, is_straight = [], 0, True
         for node in _descendants(self.root):
             if node.type == "identifier" and node.text in (b"tools", b"eval", b"globalThis", b"Function"):
                 uses += 1
+            elif node.type == "throw_statement" or (node.type == "identifier" and node.text == b"exit"):
+                is_straight = False
             elif name := _called_tool(node):
+                is_straight = is_straight and _is_always_reached(node)
                 given = _parts(node.children[-1])
                 value = self._value(given[0]) if given else {}
                 calls.append((name, value if isinstance(value, dict) else {"input": value}))
             else:
                 self._track_constants(node)
-        return Script(calls, is_complete=uses == len(calls) and not self.root.has_error)
+        is_complete = uses == len(calls) and not self.root.has_error
+        return Script(calls, is_complete, is_complete and is_straight)
 
     def _track_constants(self, node: Node) -> None:
         """Remembers a constant, and forgets one whose name is used anew or whose value is changed."""
@@ -137,6 +154,13 @@ def _called_tool(node: Node) -> str | None:
         return None
     called = re.fullmatch(r"""tools\s*(?:\??\.\s*([\w$]+)|\[["']([^"']+)["']\])""", _text(node.children[0]))
     return (called[1] or called[2]) if called else None
+
+
+def _is_always_reached(call: Node) -> bool:
+    node = call.parent
+    while node and node.type in _STRAIGHT:
+        node = node.parent
+    return node is None
 
 
 def _descendants(root: Node) -> Iterator[Node]:

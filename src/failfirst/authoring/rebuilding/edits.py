@@ -26,7 +26,6 @@ class Rebuild:
         """`locate` gives the path in the repository of a file that the chat names, if it lies there."""
         self._files, self._locate, self._originals = files, locate, originals
         self.texts: dict[str, str | None] = {}  # of the edited files; None for a deleted one
-        self.edits = 0
         self._lost: dict[str, str] = {}  # what could not be rebuilt, by the file or the command
         self._reads: dict[str, Step] = {}  # the last of each file, unless it was edited since
 
@@ -41,6 +40,8 @@ class Rebuild:
         if isinstance(operation, list):
             if not step.has_failed:
                 self._edit(step, operation, committed)
+            elif step.is_in_script and is_after_commit and "verification failed" not in step.output:
+                self._lost[step.call.id] = f"an edit in the script of message {step.message}, which failed"
         elif isinstance(operation, Read):
             if not step.has_failed and (path := self._locate(operation.path)) and not committed(path):
                 self._reads[path] = step
@@ -60,7 +61,6 @@ class Rebuild:
             elif not committed(path):
                 self._reads.pop(path, None)
                 self._change(step, change, path, is_first=change is changes[0])
-        self.edits += 1
 
     def _change(self, step: Step, change: Change, path: str, is_first: bool) -> None:
         change, text = replace(change, path=path), self._text(path)
@@ -88,6 +88,8 @@ class Rebuild:
         if step.call.name in _DELEGATIONS and any(action.changes for action in step.actions):
             self._lost[step.call.id] = f"whatever the subagent of message {step.message} changed"
         for action in step.actions:
+            if action.kind != "edit" and not self._locate(f"{action.folder}/file"):
+                continue  # it ran outside the repository
             is_command = action.kind == "run" and not _LEAVES_FILES.fullmatch(action.commands[-1].name)
             edited = self._locate(action.path) if action.kind == "edit" else None
             if edited:
@@ -103,7 +105,7 @@ class Rebuild:
             if not seen or is_rule_file(path) or path in self._lost:
                 continue
             if (text := self._text(path)) is None:
-                yield f"{path}, which message {step.message} read, is in neither the commit nor an edit"
+                yield f"{path}, which message {step.message} read, is missing"
                 continue
             lines = [line.strip()[:_COMPARED] for line in text.removeprefix("\ufeff").split("\n")]
             if any(lines[int(n) - 1 : int(n)] not in ([line.strip()[:_COMPARED]], []) for n, line in seen):

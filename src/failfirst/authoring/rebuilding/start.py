@@ -1,5 +1,7 @@
 """The repository at the moment of a reply: a commit, and a patch with the chat's edits since."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -7,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from failfirst.actions.action import join_path
+from failfirst.actions.looks import only_looks
 from failfirst.agents import AGENTS
 from failfirst.agents.loading.workspace import Workspace, find_workspace
 from failfirst.authoring.rebuilding.commits import Sighting, first_sighting, sightings
@@ -25,6 +28,13 @@ from failfirst.sources.repository import RecordedRepository
 from failfirst.trials.environment.files import read_revision
 from failfirst.trials.resumed.patch import patch_between
 
+_PROGRAM = re.compile(r"[a-z][\w+-]{0,20}")
+_EVERYWHERE = (
+    *("git", "bash", "sh", "env", "timeout", "xargs", "time", "source", "find", "kill", "tar"),
+    *("mkdir", "rmdir", "rm", "cp", "mv", "ln", "touch", "chmod", "mktemp", "apply_patch"),
+)
+_MOST_PROGRAMS = 6
+
 
 @dataclass(frozen=True)
 class Start:
@@ -35,6 +45,7 @@ class Start:
     patch: bytes  # empty if nothing was uncommitted
     patched: list[str]  # the paths that it changes
     paths: list[str]  # of all the files
+    programs: list[str]  # that the chat ran with success, and that not every system has
     lost: list[str]  # what could not be rebuilt
 
 
@@ -88,7 +99,17 @@ def rebuild_start(
     branch = recorded.branch if recorded.branch != "HEAD" else ""
     paths = [path for path, file in {**files, **edited}.items() if file]
     lost = [committable(line, secrets) for line in lost]
-    return Start(workspace.top, base.commit, why, branch, patch, sorted(edited), paths, lost)
+    return Start(
+        workspace.top, base.commit, why, branch, patch, sorted(edited), paths, _programs(before), lost
+    )
+
+
+def _programs(steps: Sequence[Step]) -> list[str]:
+    """Returns the names of the programs, the most used first."""
+    runs = (action for step in steps if not step.has_failed for action in step.actions if action.commands)
+    launched = (run.commands[0] for run in runs if not only_looks(run.commands[0]))
+    names = Counter(command.program for command in launched if _PROGRAM.fullmatch(command.program))
+    return [name for name, _ in names.most_common() if name not in _EVERYWHERE][:_MOST_PROGRAMS]
 
 
 def _workspace(history: History, stop: int, steps: Sequence[Step], root: Path) -> Workspace:

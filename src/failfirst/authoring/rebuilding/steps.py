@@ -15,14 +15,16 @@ _FAILURE = re.compile(
     r"\A\W*(?:output\W+)?(?:apply_patch verification failed|patch rejected|Script failed|error:|Failed to )"
     r"|\A(?:[^\n]*\n){0,3}(?:Exit code:|Process exited with code) [1-9]"
 )
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4,12}){4}")
 
 
 @dataclass(frozen=True)
 class Step:
     position: int  # of the call's message
-    message: str  # its id
+    message: str  # its id, or as much of it as `--at` needs
     call: ToolUse
     result: ToolResult | None  # for a call in a script, the script's
+    is_in_script: bool = False
 
     @property
     def actions(self) -> Sequence[Action]:
@@ -48,4 +50,8 @@ def steps_of(messages: Sequence[Message]) -> Iterator[Step]:
             block = messages[place[0]].content[place[1]] if place else None
             result = block if isinstance(block, ToolResult) else None
             if not (result and is_rejection(result)):
-                yield from (Step(position, message.id, each, result) for each in (call, *inner_calls(call)))
+                id = message.id[:8] if _UUID.fullmatch(message.id) else message.id
+                yield Step(position, id, call, result)
+                yield from (
+                    Step(position, id, inner, result, is_in_script=True) for inner in inner_calls(call)
+                )

@@ -9,6 +9,8 @@ from failfirst.authoring.places import Place
 from failfirst.authoring.rebuilding.start import Start
 from failfirst.authoring.yamltext import comment, flow
 
+_WIDTH = 300  # of a comment, which must not lose a long path
+
 
 def environment_lines(start: Start, place: Place) -> Iterator[str]:
     repository = Path(os.path.relpath(start.repository, place.test.parent.resolve())).as_posix()
@@ -20,10 +22,11 @@ def environment_lines(start: Start, place: Place) -> Iterator[str]:
     yield "  git: true"
     if start.branch:
         yield f"  branch: {flow(start.branch)}"
-    yield "  # Add `install` and `lend` for the dependencies and the programs that the project needs."
+    if start.programs:
+        yield f"  # The chat ran {', '.join(start.programs)}. Provide them with `lend`, `install` or `image`."
     if start.lost:
         yield "  # Not rebuilt. Put what matters under `setup`:"
-        yield from (f"  {comment(f'- {line}')}" for line in start.lost)
+        yield from (f"  {comment(f'- {line}', _WIDTH)}" for line in start.lost)
 
 
 def end_state_lines(start: Start, bans: Sequence[Any]) -> Iterator[str]:

@@ -89,7 +89,13 @@ def job_key(job: EnvironmentJob, *, with_promises: bool = False, with_companions
         fields["meaning"] = 2
     if endpoint and (chat := job.chat):
         place = [chat.place.recorded, chat.place.subfolder]
-        fields["chat"] = [request_key(endpoint, chat.request), place, chat.has_rules, chat.effort]
+        fields["chat"] = [
+            request_key(endpoint, chat.request),
+            place,
+            chat.has_rules,
+            chat.effort,
+            chat.lacking,
+        ]
     return _digest([_BEHAVIOUR, model, fields])
 
 

@@ -13,6 +13,7 @@ class ResumedChat:
     place: Place
     has_rules: bool  # the messages hold the arm's rules, so a program must not add them from the disk
     effort: str = ""  # the recorded one, for a program
+    lacking: tuple[str, ...] = ()  # the chat's tools that the built-in agent cannot play
 
     def request_in(self, work_folder: str) -> Request:
         """Returns the request for a sandbox that has its work folder there.

@@ -8,6 +8,7 @@ from typing import Any
 
 from failfirst.actions.action import is_computed, join_path
 from failfirst.actions.tools import Arguments, text_argument
+from failfirst.agents.codex.tools import script_of
 from failfirst.conversation.messages import ToolUse
 from failfirst.trials.resumed.changes import Change, Replace, Write, patch_changes
 
@@ -44,9 +45,14 @@ def is_shell(tool_name: str) -> bool:
     return _READERS.get(tool_name) is _shell
 
 
+def is_script(call: ToolUse) -> bool:
+    """Returns whether the call is JavaScript for Codex. Other harnesses call their shell `exec`."""
+    return call.name == "exec" and script_of(call.input) is not None
+
+
 def operation_of(call: ToolUse) -> Operation | None:
     """Returns what the call asks for, or None for any other tool. Raises ValueError for wrong arguments."""
-    reader = _READERS.get(call.name)
+    reader = None if is_script(call) else _READERS.get(call.name)
     return reader(call.input) if reader else None
 
 
@@ -137,7 +143,7 @@ def _shell_glob(glob: str) -> str:
 
 _READERS: dict[str, Callable[[dict[str, Any]], Operation]] = {
     **dict.fromkeys(("Bash", "bash", "exec_command", "shell", "shell_command", "local_shell"), _shell),
-    **dict.fromkeys(("run_shell_command", "Shell", "run_terminal_cmd", "terminal"), _shell),
+    **dict.fromkeys(("run_shell_command", "Shell", "run_terminal_cmd", "terminal", "exec"), _shell),
     **dict.fromkeys(("Read", "read", "read_file"), _read),
     **dict.fromkeys(("Write", "write", "write_file"), _write),
     **dict.fromkeys(("Edit", "MultiEdit", "edit", "multiedit", "replace"), _edit),

@@ -101,8 +101,14 @@ class ResumedPlan(EnvironmentPlan):
             task=self.asked,
             system=request.system,
             rules=texts_by_path(replace(test.rules_in(arm), root=local_folder(test))),
-            chat=ResumedChat(request, self._fixture.place, self._has_rules, effort),
+            chat=ResumedChat(request, self._fixture.place, self._has_rules, effort, self._lacking),
         )
+
+    @cached_property
+    def _lacking(self) -> tuple[str, ...]:
+        """The names of the chat's tools that the built-in runner cannot play."""
+        names = {tool.name for tool in self.history.tools if tool not in self._sent.tools}
+        return tuple(sorted(names)) if self._builtin else ()
 
     @cached_property
     def _is_own_chat(self) -> bool:
@@ -127,8 +133,8 @@ class ResumedPlan(EnvironmentPlan):
         yield from assertion_warnings(test, sent.tools if self._builtin else None, sent.fixture.messages)
         yield from sent.warnings
         called = {call.name for call in self.earlier_calls}
-        if self._builtin and (lacking := {t.name for t in self.history.tools if t not in sent.tools}):
-            names = sorted(lacking, key=lambda name: (name not in called, name))
+        if self._lacking:
+            names = sorted(self._lacking, key=lambda name: name not in called)
             more = f" and {len(names) - _MOST_NAMES} more" if names[_MOST_NAMES:] else ""
             listed = ", ".join(names[:_MOST_NAMES]) + more
             yield f"the built-in runner has only a shell and file tools, and so not {listed}"

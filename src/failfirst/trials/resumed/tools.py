@@ -4,37 +4,56 @@ import posixpath
 import shlex
 from collections.abc import Sequence
 
+from failfirst.agents.codex.scripts import read_script
+from failfirst.agents.codex.tools import script_of
+from failfirst.agents.tools import inner_calls, own_actions
 from failfirst.conversation.messages import Tool, ToolResult, ToolUse
+from failfirst.conversation.replies import Reply
+from failfirst.errors import TrialError
 from failfirst.files import MIB
 from failfirst.trials.environment.runners.shell import COMMAND_TIMEOUT, SHELL, Shell, report
 from failfirst.trials.resumed.changes import Change, Write, changed_texts
-from failfirst.trials.resumed.operations import Read, Run, can_run, is_shell, operation_of
+from failfirst.trials.resumed.chat import ResumedChat
+from failfirst.trials.resumed.operations import Read, Run, can_run, is_script, is_shell, operation_of
 
 _LARGEST_FILE = 8 * MIB
 _LONGEST_READ = 100_000  # characters, about what Claude Code allows
 _NO_FILE = 3
+_QUESTIONS = ("AskUserQuestion", "ExitPlanMode", "request_user_input")  # the agent then waits for the user
 # Claude Code's shell stays in the folder that a command leaves it in.
 _STAYS = 'cd "$(cat "$TMPDIR/.folder" 2>/dev/null)" 2>/dev/null; trap \'pwd >"$TMPDIR/.folder"\' EXIT; '
 
 
 def playable_tools(tools: Sequence[Tool]) -> list[Tool]:
     """Returns those of a chat's tools that can be played, with a shell if they have none."""
-    playable = [tool for tool in tools if can_run(tool.name)]
+    playable = [tool for tool in tools if can_run(tool.name) or tool.name in _QUESTIONS]
     return playable if any(is_shell(tool.name) for tool in playable) else [*playable, SHELL]
+
+
+def waits_for_user(replies: Sequence[Reply]) -> bool:
+    """Returns whether the last reply only asks the user, which ends the agent's turn."""
+    return all(call.name in _QUESTIONS for call in replies[-1].calls)
 
 
 class ChatTools:
     """Everything goes through the sandbox's shell, so a path means what it means to a command."""
 
-    def __init__(self, shell: Shell, folder: str, offered: Sequence[Tool]) -> None:
-        """`folder` is where the agent works, as the sandbox sees it."""
-        self._shell, self._enter = shell, f"cd {_word(folder)} || exit; "
-        self._offered = ", ".join(tool.name for tool in offered if can_run(tool.name))
+    def __init__(self, shell: Shell, chat: ResumedChat) -> None:
+        self._shell, self._lacking = shell, chat.lacking
+        self._enter = f"cd {_word(chat.folder_in(shell.box.places['work']))} || exit; "
+        self._offered = ", ".join(tool.name for tool in chat.request.tools if can_run(tool.name))
 
-    async def answer(self, call: ToolUse) -> ToolResult:
+    async def answer(self, call: ToolUse, is_in_script: bool = False) -> ToolResult:
+        """Carries out the call. Raises TrialError if the end state would have depended on a lacking tool."""
         try:
             match operation_of(call):
+                case None if is_script(call):
+                    return await self._script(call)
                 case None:
+                    is_real = is_in_script or call.name in self._lacking
+                    if is_real and any(action.changes for action in own_actions(call)):
+                        cause = f"the model called `{call.name}`, which the built-in runner cannot play"
+                        raise TrialError("reply", f"{cause}; use `runner: claude` or `codex`")
                     raise ValueError(f"{call.name} is not available now. These are: {self._offered}.")
                 case Run() as run:
                     return await self._run(call, run)
@@ -44,6 +63,14 @@ class ChatTools:
                     return ToolResult(call.id, await self._edit(changes))
         except ValueError as error:
             return ToolResult(call.id, f"Error: {error}", is_error=True)
+
+    async def _script(self, call: ToolUse) -> ToolResult:
+        """Makes a script's calls in order, and returns all their results. The script itself is not run."""
+        if not read_script(script_of(call.input) or "").is_straight:
+            raise ValueError("here a script can only make calls one by one, with no loop or condition")
+        results = [await self.answer(inner, is_in_script=True) for inner in inner_calls(call)]
+        text = "\n".join(result.text for result in results) or "(The script called no tool.)"
+        return ToolResult(call.id, text, any(result.is_error for result in results))
 
     async def _run(self, call: ToolUse, run: Run) -> ToolResult:
         start = self._enter + (_STAYS if call.name == "Bash" else f"cd {_word(run.folder)} || exit; ")

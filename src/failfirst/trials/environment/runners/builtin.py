@@ -24,7 +24,7 @@ from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
 from failfirst.trials.environment.runners.shell import SHELL, Shell, report
 from failfirst.trials.loop import AgentLoop
-from failfirst.trials.resumed.tools import ChatTools
+from failfirst.trials.resumed.tools import ChatTools, waits_for_user
 
 _PROMPT = "Do the user's task in the project's folder with the bash tool. When you are done, say so briefly."
 
@@ -64,10 +64,12 @@ class Builtin:
         shell, request, tools = Shell(box, job.timeout), first_request(job), None
         if job.chat:
             request = job.chat.request_in(box.places["work"])
-            tools = ChatTools(shell, job.chat.folder_in(box.places["work"]), request.tools)
+            tools = ChatTools(shell, job.chat)
         loop = AgentLoop(self._ask, partial(self._answer, shell, tools), job.max_steps, replies=self.replies)
+        if job.chat:
+            loop.should_stop = waits_for_user
         ending = await loop.run(Call(job.endpoint, request))
-        if ending == "turn ended":
+        if ending in ("turn ended", "stopped"):
             return None
         return out_of_time(job) if ending == "unanswered" else out_of_steps(job)
 
