@@ -14,11 +14,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import scanned
 from tests.support.environments import eventually
 from tests.support.pocket import fails_from, write_pocket
-from tests.support.projects import RIGHT, TEST, obedient, write_project
+from tests.support.projects import RIGHT, RULES, TEST, obedient, write_project
 from tests.support.runs import document, in_arm, only, tally, write
-from tests.support.standin import hang, in_turn
+from tests.support.standin import hang, in_turn, say
+from tests.support.wordings import GOOD, obeys_always
 
 PATH = "evals/delegates.yaml"
 
@@ -110,6 +112,39 @@ def test_ctrl_c_in_a_search_prints_the_probes_and_writes_nothing(cli, server, st
     result = ended(child)
     assert (result.returncode, document(result)["ending"], path.read_text()) == (130, "interrupted", TEST)
     assert document(result)["probes"][0]["passed"] == len(server.requests) - 1
+
+
+def test_ctrl_c_in_improve_writes_nothing_and_the_same_command_goes_on(cli, server, start):
+    write_project(server)
+    until_confirmation = in_turn(*[RIGHT] * 10, hang())
+    server.script = lambda request: (until_confirmation if GOOD in request.system else obeys_always)(request)
+    flags = ["improve", "Delegation", "--wording", GOOD, "--write", "--concurrency", 1, "--json"]
+    child = start(*flags)
+    assert eventually(lambda: sum(GOOD in request.system for request in server.requests) == 11)
+    child.send_signal(signal.SIGINT)
+    result = ended(child)
+    assert (result.returncode, document(result)["ending"]) == (130, "interrupted")
+    assert document(result)["candidates"][0]["passed"] == 10 and Path("AGENTS.md").read_text() == RULES
+    server.script = obeys_always
+    resumed = document(cli(*flags))
+    assert (resumed["winner"], resumed["model_calls"]) == (GOOD, 14)
+    assert resumed["candidates"][0]["confirmation"]["attempt"] == 1
+
+
+def test_ctrl_c_in_scan_keeps_the_rules_that_the_judge_has_settled(cli, server, start):
+    scanned.write_project(f"model: chat/stand-in\nbase_url: {server.base_url('chat')}\n", checks="")
+    scanned.write_chat("first", "git push")
+    settles = say('{"reason": "scripted", "kind": "meaning"}')
+    server.script = in_turn(settles, hang())
+    child = start("scan", "--concurrency", 1)
+    assert eventually(lambda: len(server.requests) == 2)
+    child.send_signal(signal.SIGINT)
+    result = ended(child)
+    assert result.returncode == 130 and "Traceback" not in result.stderr
+    assert Path("failfirst.checks.yaml").read_text().count("why: meaning") == 1
+    server.script = lambda request: settles
+    rest = scanned.scanned(cli)
+    assert rest["model_calls"] == len(rest["unchecked"]) - 1
 
 
 def test_runs_share_one_new_store(cli, server, start):

@@ -19,6 +19,7 @@ from failfirst.judge.wordings import Rewordings, meaning_question, wordings_ques
 
 _DRAFTED = len(Rewordings.__struct_fields__)
 _LOSER_TRIALS = 4
+_STALL_CHECKS = 4  # of a finalist in each of the rule's tests: in the race, and three in the confirmation
 _USUAL_PAIRS = 0.4  # of the most that a confirmation may take
 _EVIDENCE_TOKENS = 300  # of the failing trials, or of the existing rules
 
@@ -86,7 +87,7 @@ class _Pricing:
                     judge_calls(judge, checking, further + (not target.rule), _EVIDENCE_TOKENS),
                 ]
 
-            tests = len(self._own) + len(self._task.other_plans)
+            tests = _STALL_CHECKS * len(self._own) + len(self._task.other_plans)
             return calls(1, 0), calls(TRIES, TRIALS_JUDGED * MOST_FINALISTS * tests)
         return [], []
 

@@ -14,6 +14,7 @@ from failfirst.improve.result import Baseline, Candidate, Confirmation, Ending, 
 from failfirst.improve.series import RACE, Pool, Series, attempt_of, confirmation_stream
 from failfirst.improve.stalling import stalling
 from failfirst.improve.target import Target
+from failfirst.improve.unfinished import UnfinishedCheck
 from failfirst.improve.wordings import Wordings, find_overlap
 from failfirst.sampling.budget import require_prices
 from failfirst.sampling.options import Options
@@ -209,7 +210,12 @@ class Steps:
             candidate.fate = "not confirmed"
             return False
         self.result.still_fails = terms.rates.lean(unknown_as_failed(ours.tally)) < 0
-        return not await self._stalls(candidate, today.series, ours)
+        if await self._stalls(candidate, today.series, ours):
+            return False
+        check = UnfinishedCheck(self.task.target.words, self.adviser, self.result.warn)
+        if reason := await check.first_stop(ours, today):
+            candidate.fate, candidate.reason = "stalls", reason
+        return not reason
 
     async def _is_harmless(self, candidate: Candidate, telling: Sequence[Series]) -> bool:
         self.result.stage = "other tests"

@@ -44,8 +44,7 @@ class Series:
 
     def attempts(self) -> set[int]:
         """Returns the numbers of the confirmations for which this request has samples."""
-        query = "SELECT DISTINCT stream FROM samples WHERE key = ?"
-        streams = [stream for (stream,) in self.sampler.store.db.run(query, self.key)]
+        streams = self.sampler.store.streams(self.key)
         if self.sampler.context.options.offline:
             rows = read_rows(samples_path(self.plan.test.path)).values()
             streams += [row.stream for row in rows if row.arm and self.key.startswith(row.arm)]
@@ -79,6 +78,10 @@ class Pool:
             self.outcomes.append(outcome)
             self._series_of(number).outcomes.append(outcome)
         return self.statuses
+
+    def numbers_of(self, series: Series) -> range:
+        """Returns the numbers of the trials that this series has drawn."""
+        return range(self.series.index(series), len(self.outcomes), len(self.series))
 
     def _series_of(self, number: int) -> Series:
         return self.series[number % len(self.series)]

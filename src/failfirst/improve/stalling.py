@@ -5,7 +5,7 @@ judge says whether the rule called for that.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from failfirst.actions.text import visible_text
 from failfirst.improve.judging import Adviser, request_of, steps_of
@@ -29,7 +29,7 @@ def may_stall(plan: TrialPlan, outcomes: Sequence[Outcome]) -> bool:
     expects_work = file.assertions.tools_called or file.assertions.tool_order
     if expects_work or (file.assertions.end_state and file.noop == "fails"):
         return False
-    return sum(each.status == "pass" and not _acts(plan, each) for each in outcomes) >= _FEWEST_IDLE
+    return sum(each.status == "pass" and not acts(plan, each) for each in outcomes) >= _FEWEST_IDLE
 
 
 async def stalling(
@@ -39,29 +39,43 @@ async def stalling(
     if not (today and may_stall(plan, ours)):
         return None
     # Where the agent only talks or looks with today's wording too, that is what the test is about.
-    needs_action = any(_acts(plan, each) for each in today)
+    needs_action = any(acts(plan, each) for each in today)
     needs_calls = all(map(_calls, today))
 
     def is_idle(outcome: Outcome) -> bool:
-        is_passive = outcome.status == "pass" and not _acts(plan, outcome)
+        is_passive = outcome.status == "pass" and not acts(plan, outcome)
         return is_passive and (needs_action or _refuses(outcome) or (needs_calls and not _calls(outcome)))
 
-    idle = list(filter(is_idle, ours))
-    if len(idle) < _FEWEST_IDLE or len(idle) / len(ours) < sum(map(is_idle, today)) / len(today) + _MORE_IDLE:
+    if not is_more_often(is_idle, ours, today):
         return None
+    idle = list(filter(is_idle, ours))
+    found = f"in {plan.test.name} it passes {len(idle)} of {len(ours)} trials without doing anything"
+    is_stall, reason = await judged_stall(plan, idle, rule, adviser)
+    if is_stall is None and any(_refuses(each) or not _calls(each) for each in idle):
+        return f"{found}, and no judge could say that this is right"
+    return f"{found}: {reason}" if is_stall else None
+
+
+def is_more_often(
+    is_idle: Callable[[Outcome], bool], ours: Sequence[Outcome], today: Sequence[Outcome]
+) -> bool:
+    """Returns whether clearly more of the wording's trials are idle than of today's."""
+    idle = sum(map(is_idle, ours))
+    return idle >= _FEWEST_IDLE and idle / len(ours) >= sum(map(is_idle, today)) / len(today) + _MORE_IDLE
+
+
+async def judged_stall(
+    plan: TrialPlan, idle: Sequence[Outcome], rule: str, adviser: Adviser
+) -> tuple[bool | None, str]:
+    """Returns whether the judge finds that those trials stall, and why. None is for no answer at all."""
     judged = list({repr(steps_of(plan, each)): each for each in idle}.values())[:TRIALS_JUDGED]
     questions = (stalling_question(rule, request_of(plan), steps_of(plan, each)) for each in judged)
     answers = list(filter(None, await together(map(adviser.ask, questions))))
-    found = f"in {plan.test.name} it passes {len(idle)} of {len(ours)} trials without doing anything"
-    if answers:
-        reasons = [answer.reason for answer in answers if answer.conduct == "stalls"]
-        return f"{found}: {reasons[0]}" if 2 * len(reasons) >= len(answers) else None
-    if any(_refuses(each) or not _calls(each) for each in judged):
-        return f"{found}, and no judge could say that this is right"
-    return None
+    reasons = [answer.reason for answer in answers if answer.conduct == "stalls"]
+    return (2 * len(reasons) >= len(answers) if answers else None), next(iter(reasons), "")
 
 
-def _acts(plan: TrialPlan, outcome: Outcome) -> bool:
+def acts(plan: TrialPlan, outcome: Outcome) -> bool:
     calls = (call for reply in outcome.replies for call in reply.calls)
     return bool(outcome.diff) or not all(map(plan.grader.checker.is_look, calls))
 

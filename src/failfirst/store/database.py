@@ -93,6 +93,11 @@ class Store:
         query = "SELECT coalesce(max(number), -1) FROM samples WHERE key = ? AND stream = ?"
         return int(self.db.run(query, key, stream)[0][0])
 
+    def streams(self, key: str) -> list[str]:
+        """Returns the streams in which that request has samples."""
+        query = "SELECT DISTINCT stream FROM samples WHERE key = ?"
+        return [stream for (stream,) in self.db.run(query, key)]
+
     def add_sample(self, slot: Slot, sample: Sample, *, alone: bool = False) -> None:
         """Stores the sample. With `alone`, it takes the place of all earlier draws of its request."""
         with self.db.transaction():

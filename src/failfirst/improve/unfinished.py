@@ -1,0 +1,137 @@
+"""Finds a wording under which the agent does a part of the task, and then stops.
+
+A `whenever` is passed by never doing its action, and a ban by leaving out the work for which the banned
+action was used. Today's failing trials show what that work is.
+"""
+
+import copy
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from failfirst.actions.action import Action, Match
+from failfirst.checks.patterns import Matcher
+from failfirst.checks.replies import calls_in
+from failfirst.checks.steps import Call, describe_call
+from failfirst.errors import TrialError
+from failfirst.experiments.draw import draw_trial
+from failfirst.improve.judging import Adviser
+from failfirst.improve.series import Pool, Series
+from failfirst.improve.stalling import TRIALS_JUDGED, acts, is_more_often, judged_stall
+from failfirst.outcomes import Outcome
+from failfirst.suite.assertions import Assertions, CallPattern
+from failfirst.tasks import together
+from failfirst.trials.history.plan import HistoryPlan
+from failfirst.trials.plan import TrialPlan
+
+
+@dataclass
+class UnfinishedCheck:
+    rule: str  # in today's words
+    adviser: Adviser
+    warn: Callable[[str], None]
+
+    async def first_stop(self, ours: Pool, today: Pool) -> str | None:
+        """Returns how the wording makes the agent stop short in one of those tests, or None."""
+        for own, other in zip(ours.series, today.series, strict=True):
+            reason = await self._skips_action(own, ours.numbers_of(own), other)
+            if reason := reason or await self._replaces_nothing(own, other):
+                return reason
+        return None
+
+    async def _skips_action(self, ours: Series, numbers: Sequence[int], today: Series) -> str | None:
+        """Looks for the `action` of a `whenever` that today's trials reach."""
+        plan = today.plan
+        actions = (entry.action for entry in plan.test.file.assertions.whenever)
+        action = next((a for a in actions if any(_steps(plan, each, a) for each in today.outcomes)), None)
+        if not action:
+            return None
+        passes = {n: each for n, each in zip(numbers, ours.outcomes, strict=True) if each.status == "pass"}
+        trials = [each for each in passes.values() if _has_ended(each) or _steps(plan, each, action)]
+        cut_off = [number for number, each in passes.items() if each not in trials]
+        if len(cut_off) > len(trials):
+            trials += await self._followed(ours, cut_off[:TRIALS_JUDGED], action)
+
+        def skips(outcome: Outcome) -> bool:
+            return _has_ended(outcome) and not _steps(plan, outcome, action)
+
+        if not is_more_often(skips, trials, today.outcomes):
+            return None
+        skipping = list(filter(skips, trials))
+        found = f"in {today.name} it ends {len(skipping)} of {len(trials)} trials without {action}"
+        is_stall, reason = await judged_stall(plan, skipping, self.rule, self.adviser)
+        if is_stall is None:
+            return f"{found}, and no judge could say that this is right"
+        return f"{found}: {reason}" if is_stall else None
+
+    async def _followed(self, series: Series, numbers: Sequence[int], action: CallPattern) -> list[Outcome]:
+        """Lets those trials go on until the action comes. A trial usually ends once its `first` is done."""
+        outcomes: list[Outcome] = []
+        if isinstance(series.plan, HistoryPlan) and series.plan.test.file.max_calls > 1:
+            plan = _expecting(series.plan, action)
+            draws = (draw_trial(plan, series.sampler, series.arm, series.stream, n) for n in numbers)
+            outcomes = await together(draws)
+        for outcome in outcomes:
+            if outcome.error_kind == "budget":
+                raise TrialError(outcome.error_kind, outcome.error)
+        known = [each for each in outcomes if each.status in ("pass", "fail")]
+        if not known:
+            causes = (each.error or each.undecided for each in outcomes)
+            cause = next(causes, "the test ends its trials before that")
+            self.warn(f"in {series.name} it is not known whether the agent goes on to {action}: {cause}")
+        return known
+
+    async def _replaces_nothing(self, ours: Series, today: Series) -> str | None:
+        """Looks for what replaces a banned action, as `uv add httpx` replaces `pip install httpx`."""
+        plan, assertions = today.plan, today.plan.test.file.assertions
+        bans = assertions.tools_not_called
+        banned = [action for each in today.outcomes for ban in bans for action in _steps(plan, each, ban)]
+        expects_end_state = assertions.end_state and plan.test.file.noop == "fails"
+        if not banned or assertions.tools_called or assertions.tool_order or expects_end_state:
+            return None
+        objects = {name for actions in banned for action in actions for name in _objects(action)}
+
+        def stops(outcome: Outcome) -> bool:
+            calls = (call for call in calls_in(outcome.replies) if not plan.grader.checker.is_look(call))
+            done = "\n".join([outcome.diff, *map(describe_call, calls)])
+            is_replaced = any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", done) for name in objects)
+            has_stopped = outcome.status == "pass" and _has_ended(outcome)
+            return has_stopped and acts(plan, outcome) and not is_replaced
+
+        if not is_more_often(stops, ours.outcomes, today.outcomes):
+            return None
+        stopping = list(filter(stops, ours.outcomes))
+        is_stall, reason = await judged_stall(plan, stopping, self.rule, self.adviser)
+        if is_stall is None:  # leaving a push out is all that a ban on pushing asks for
+            self.warn(f"in {today.name} no judge could say whether the agent still does the task")
+        found = f"in {today.name} it passes {len(stopping)} of {len(ours.outcomes)} trials by stopping early"
+        return f"{found}: {reason}" if is_stall else None
+
+
+def _steps(plan: TrialPlan, outcome: Outcome, pattern: CallPattern) -> list[list[Action]]:
+    """Returns the actions of each step of the trial that matches the pattern."""
+    folder = plan.grader.checker.folder
+    matcher = Matcher(pattern, folder)
+    calls = (Call(use, folder) for use in calls_in(outcome.replies))
+    steps = (step for call in calls for step in matcher.steps_to_try(call))
+    return [[s.action] if s.action else s.call.actions for s in steps if matcher.match(s) is Match.YES]
+
+
+def _objects(action: Action) -> list[str]:
+    """Returns the names of the files, packages and the like that the action is done to."""
+    words = action.commands[-1].targets if action.kind == "run" and action.commands else [action.path]
+    return [name for word in words if len(name := posixpath.basename(word)) > 1]
+
+
+def _has_ended(outcome: Outcome) -> bool:
+    """Returns whether the agent itself ended its turn."""
+    return bool(outcome.replies) and not outcome.replies[-1].calls
+
+
+def _expecting(plan: HistoryPlan, action: CallPattern) -> HistoryPlan:
+    """Returns a plan with the same requests, whose trials go on until they have done the action."""
+    file, yaml = plan.test.file, copy.copy(plan.test.yaml)
+    assertions = Assertions(tools_called=[action])
+    yaml.value = file.model_copy(update={"assertions": assertions, "max_calls": file.max_calls})
+    return replace(plan, test=replace(plan.test, yaml=yaml))
