@@ -28,7 +28,7 @@ def test_it_finds_the_agent_s_rules_history_and_model(cli, monkeypatch):
         None,
     )
     assert "1 chat (claude-code)" in said and "ANTHROPIC_API_KEY is not set" in said
-    assert said.endswith("Next: failfirst chats\n")
+    assert said.endswith("Next: failfirst scan\n")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up")
     said = cli("init").stdout
     assert "ANTHROPIC_API_KEY is set" in said and "made-up" not in said
@@ -59,7 +59,7 @@ def test_a_database_of_chats_in_the_folder_is_found(cli):
 
 
 def test_an_empty_folder_gets_a_file_whose_comments_are_valid_settings(cli):
-    assert cli("init").stdout.endswith("Next: failfirst chats --source PATH\n")
+    assert cli("init").stdout.endswith("Next: failfirst scan --source PATH\n")
     path = Path("failfirst.yaml")
     assert not settings().model_fields_set
     path.write_text(re.sub(r"(?m)^# (?=\w+: )", "", path.read_text()))

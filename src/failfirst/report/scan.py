@@ -81,7 +81,9 @@ def written_lines(written: Written) -> Iterator[Text]:
     yield from warning_lines((f"{one_line(', '.join(names), 48)}: {w}" for w, names in warnings.items()), "")
     yield from (Text(one_line(note)) for note in written.notes)
     if not written.tests:
-        yield Text("No test was written." if written.notes else "No rule was broken, so no test was written.")
+        yield Text(
+            "No test was written." if written.notes else "No check found a violation, so no test was written."
+        )
         return
     yield Text("The fixtures hold your chats, without known secrets. Read them before you commit.", "dim")
     if isinstance(written.estimates, str):
@@ -139,7 +141,7 @@ def _unchecked_lines(scan: Scan, work: ProjectScan) -> Iterator[Text]:
     remedies = {
         "meaning": "With --read, the judge reads the relevant turns.",
         "no draft": "Write a check, or have the judge read the turns with --read.",
-        "not drafted": f"The judge would draft them, but {work.why_no_judge}." if work.why_no_judge else "",
+        "not drafted": f"That is the judge's work ({work.why_no_judge})." if work.why_no_judge else "",
     }
     for why, reason in scan_words.WHY_UNCHECKED.items():
         if not (rules := [each.rule for each in scan.unchecked if each.why == why]):

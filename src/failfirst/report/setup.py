@@ -39,7 +39,7 @@ def setup_text(setup: Setup) -> str:
         lines.append(f"  {'':8} {one_line(offer)}")
     if setup.ignored:
         lines.append("Added .failfirst/, where samples are kept, to .gitignore.")
-    return "\n".join([*lines, f"Next: failfirst chats{'' if chats else ' --source PATH'}"])
+    return "\n".join([*lines, f"Next: failfirst scan{'' if chats else ' --source PATH'}"])
 
 
 def _program(model: str | None) -> str | None:

@@ -85,7 +85,7 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
             return ""
         case "vacuous", _:
             what = "a history" if test.window else "a task"
-            step = f"find {what} on which the agent breaks the rule: failfirst chats --grep TEXT"
+            step = f"find {what} on which the agent breaks the rule: failfirst scan"
             if test.window and test.window.older:
                 step = command("expand", "--write")
                 step = f"try the older messages{where}: {step}" if where else step

@@ -15,6 +15,7 @@ from failfirst.suite.test import Test
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
 
+_HOW_TO_WRITE = "write some with `failfirst scan --write-tests` or `failfirst new`"
 _SUFFIXES = (".yaml", ".yml")
 _LOOKED_AT = 2**21  # bytes of a file
 # Any one of these at the top level marks a test, so that a misspelt one is refused and not passed over.
@@ -40,7 +41,11 @@ def load_tests(
     keyword: str | None = None,
 ) -> list[Test]:
     """Returns the tests in those files and folders, or the project's. `tags` and `keyword` narrow them."""
-    paths = paths or find_project(Path.cwd()).test_paths
+    if not paths:
+        project = find_project(Path.cwd())
+        paths = project.test_paths
+        if not (project.file.tests or paths[0].exists()):
+            raise InputError(f"no tests found in this project; {_HOW_TO_WRITE}")
     loader = TestLoader(overrides or Overrides())
     projects: dict[Path, Project] = {}
     tests = []
@@ -50,7 +55,7 @@ def load_tests(
         if _is_selected(yaml, tags, keyword):
             tests.append(loader.load(yaml, projects.setdefault(project.root, project)))
     if not tests:
-        fix = "loosen --tag or -k" if tags or keyword else "write one there, or run `failfirst new`"
+        fix = "loosen --tag or -k" if tags or keyword else _HOW_TO_WRITE
         raise InputError(f"no tests found in {', '.join(map(shown, paths))}; {fix}")
     _check_runner(tests, loader.overrides)
     return tests
