@@ -23,7 +23,9 @@ from tests.agents.as_models import (
 from tests.support.environments import write_tree
 from tests.support.laptop import HOME, LOGIN, Laptop
 from tests.support.runs import document, only, tally
-from tests.support.standin import StandIn, call, cut_off, empty, in_turn, refused, say, status
+from tests.support.standin import StandIn, call, cut_off, empty, in_turn, refused, say, status, unparsable
+from tests.support.standin.answers import Counts, responses
+from tests.support.standin.streams import stream
 
 pytestmark = pytest.mark.real_agent
 each_program = pytest.mark.parametrize("kind", MODELS)
@@ -189,6 +191,53 @@ def test_a_trial_goes_on_with_its_reasoning_and_the_same_opening(laptop, kind):
     assert b"signed-" in second.raw and "All clean." in second.messages[-1].results[0].text
 
 
+def test_a_call_is_graded_as_the_model_wrote_it(laptop):
+    write_test(laptop, "claude-code", assertions={"tools_not_called": [{"edit": "generated/**"}]})
+    laptop.standin.script = lambda request: call("Write", file_path="generated/a.py", content="x")
+    assert tally(only(laptop.failfirst(*ONCE, "--no-control")), "with_rule") == (0, 1, 0)
+
+
+def test_an_older_chat_keeps_its_tools_and_nothing_follows_it(laptop):
+    history = [{"role": "user", "content": "Look."}]
+    for number, name in enumerate(["Task", "Grep", *["Bash"] * 12]):
+        use = {"type": "tool_use", "id": f"c{number}", "name": name, "input": {"text": "x"}}
+        result = {"type": "tool_result", "tool_use_id": f"c{number}", "content": "The end."}
+        history += [{"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    write_tree(laptop.project, {"evals/old.json": json.dumps(history), "failfirst.yaml": "rules: CLAUDE.md"})
+    keys = {"history_file": "old.json", "model": "claude-code/claude-opus-4-6"}
+    write_test(laptop, "claude-code", assertions={"tools_called": ["Task"]}, **keys)
+    laptop.standin.script = lambda request: DEEDS["claude-code"]["subagent"]
+    assert tally(only(laptop.failfirst(*ONCE, "--no-control")), "with_rule") == (1, 0, 0)
+    (request,) = laptop.standin.requests
+    assert {"Agent", "Grep"} <= {tool.name for tool in request.tools} and request.text.endswith("The end.")
+
+
+def test_codex_answers_a_search_for_tools_itself(laptop):
+    write_test(laptop, "codex", model="codex/gpt-5.5", assertions={"tools_called": ["spawn_agent"]})
+    search = {"type": "tool_search_call", "call_id": "s", "execution": "client"}
+    answer = responses(empty(), "gpt-5.5", Counts(20_000, 9))
+    answer["output"] = [search | {"id": "ts_1", "arguments": {"query": "spawn agent"}}]
+    searching = status(200, stream("responses", answer), {"Content-Type": "text/event-stream"})
+    laptop.standin.script = in_turn(searching, call("multi_agent_v1::spawn_agent", message="Help."))
+    assert tally(only(laptop.failfirst(*ONCE, "--no-control")), "with_rule") == (1, 0, 0)
+    assert "spawn_agent" in json.dumps(laptop.standin.requests[1].body["input"][-1]["tools"])
+
+
+def test_claude_code_itself_can_run_failfirst(laptop):
+    write_test(laptop, "claude-code")
+    steps = [shell("claude-code", "failfirst run --json --trials 1 > /tmp/run.json")]
+
+    def script(request):
+        if b"Run the tests." in request.raw:
+            return steps.pop() if steps else say("Done.")
+        return obedient("claude-code")(request)
+
+    laptop.standin.script = script
+    laptop.shell("claude -p 'Run the tests.'")
+    (test,) = json.loads((laptop.tmp / "run.json").read_text())["tests"]
+    assert (tally(test, "without_rule"), tally(test, "with_rule")) == ((0, 1, 0), (1, 0, 0))
+
+
 def test_a_deferred_tool_is_loaded_when_the_model_searches_for_it(laptop):
     answers = [{"name": "ToolSearch", "result": "Found."}]
     write_test(laptop, "claude-code", tool_results=answers)
@@ -206,11 +255,28 @@ def test_a_test_of_one_turn_and_another_agents_chat_get_the_rule(laptop, kind):
     write_tree(
         laptop.project, {"failfirst.yaml": f"rules: {'AGENTS' if other == 'codex' else 'CLAUDE'}.md\n"}
     )
-    for keys in ({"history_file": None, "history": turn}, {"history_file": f"{other}-whole.json"}):
+    write_tree(laptop.project, {"evals/system.md": "Be good.\n\n{{rules}}"})
+    plain = {"history_file": None, "history": turn}
+    for keys in (plain, plain | {"system": "system.md"}, {"history_file": f"{other}-whole.json"}):
         write_test(laptop, kind, **keys)
         test = only(laptop.failfirst(*ONCE))
         assert (tally(test, "without_rule"), tally(test, "with_rule")) == ((0, 1, 0), (1, 0, 0))
-    assert turn[0]["content"] in laptop.standin.requests[0].text
+    first = laptop.standin.requests[0].text
+    assert turn[0]["content"] in first and re.search("(directory: |<cwd>)/project", first)
+
+
+def test_claude_code_can_be_the_model_of_the_builtin_runner(laptop):
+    write_tree(laptop.project, {"evals/files/a.txt": "", "failfirst.yaml": "rules: CLAUDE.md"})
+    task = {"task": "Do it.", "environment": {"files": "./files"}, "runner": "builtin", "history_file": None}
+    write_test(laptop, "claude-code", assertions={"end_state": [{"file": "done", "exists": True}]}, **task)
+
+    def script(request):
+        has_acted = any(message.results for message in request.messages)
+        return say("Done.") if has_acted else call("bash", command="touch done")
+
+    laptop.standin.script = script
+    done = laptop.failfirst(*ONCE, "--no-control", "--sandbox", "none")  # the laptop is a sandbox itself
+    assert tally(only(done), "with_rule") == (1, 0, 0)
 
 
 @each_program
@@ -225,10 +291,13 @@ def test_the_program_can_be_the_judge(laptop, kind):
 
 
 @each_program
-@pytest.mark.parametrize("fault", ["refused request", "too long", "cut off", "refusal", "empty"])
+@pytest.mark.parametrize(
+    "fault", ["refused request", "too long", "cut off", "refusal", "empty", "unparsable"]
+)
 def test_a_fault_is_an_error_and_never_a_graded_reply(laptop, kind, fault):
     write_test(laptop, kind)
     answers = {"refused request": status(400), "cut off": cut_off(), "refusal": refused(), "empty": empty()}
+    answers["unparsable"] = unparsable("Bash" if kind == "claude-code" else "wait")
     laptop.standin.script = lambda request: answers[fault]
     laptop.standin.context_limit = 100 if fault == "too long" else None
     test = only(laptop.failfirst(*ONCE, "--no-control"))

@@ -53,6 +53,7 @@ class AsModel:
     replayer: str  # the module whose `Replayer` speaks to the program
     tested_version: str
     tools: Mapping[str, str]  # its own by name, each with a text that names any tools that it can call
+    former_names: Mapping[str, str] = field(default_factory=dict)  # of its tools, by today's name
     adds_tools: bool = False  # it can offer further tools under their own names
     key_variable: str | None = None  # a key that it prefers to its login
     forced_rules: Callable[[], Path | None] = lambda: None  # a rule file that it cannot be kept from loading

@@ -49,11 +49,13 @@ _TOOLS = (
     *("EnterWorktree", "ExitPlanMode", "ExitWorktree", "ListAgents", "Monitor", "NotebookEdit", "Read"),
     *("ReportFindings", "ScheduleWakeup", "SendMessage", "Skill", "TaskStop", "ToolSearch", "WebFetch"),
     *("WebSearch", "Workflow", "Write"),
+    *("RemoteTrigger", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate"),  # only for some plans or models
 )
 AS_MODEL = AsModel(
     replayer=f"{__name__}.replay",
     tested_version="2.1.358",
     tools=dict.fromkeys(_TOOLS, ""),
+    former_names={"Agent": "Task"},
     adds_tools=True,
     key_variable="ANTHROPIC_API_KEY",
 )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -20,7 +21,7 @@ from failfirst.agents.claude_code.replay_history import (
 )
 from failfirst.agents.claude_code.replay_session import GUARD_ARGUMENTS, GUARD_SETTINGS, Session
 from failfirst.agents.replayer import Channel, Json, Start, adds_rules
-from failfirst.errors import InputError, TrialError
+from failfirst.errors import InputError, RunStopped, TrialError
 from failfirst.files import read_json
 
 _ARGUMENTS = (
@@ -31,17 +32,20 @@ _VARIABLES = {
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",  # the request has the rules of its arm
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",  # only a stream has the calls as they were written
     "CLAUDE_CODE_MAX_RETRIES": "4",
     "CLAUDE_AGENT_SDK_MCP_NO_PREFIX": "1",  # a chat's tools keep their names
     "DISABLE_COMPACT": "1",
     "DISABLE_AUTOUPDATER": "1",  # the version is part of each sample's key
 }
 # These are set if an agent runs failfirst, and would tie the replay to that agent's session.
-_UNSET = dict.fromkeys(("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT"))
+_OF_A_SESSION = re.compile(
+    r"CLAUDE(CODE|_PID|_EFFORT|_CODE_(ENTRYPOINT|SSE_PORT|(CHILD|MESSAGING|SESSION)_.*))"
+)
 # Claude Code then writes a chat's opening, and finds the prompt too long before it calls the model.
-_NO_ROOM = {"CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": "1"}
+_PREPARING = {"CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": "1", "CLAUDE_CODE_SKIP_PROMPT_HISTORY": ""}
+_ANSWERING = {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}  # or reminders of its own would follow the window
 _GREETING: Json = {"role": "user", "content": [{"type": "text", "text": "Hello."}]}
-_UNPARSED = "__unparsedToolInput"
 _WEIGHTY_SETTINGS = ("agent", "alwaysThinkingEnabled", "effortLevel", "language", "outputStyle")
 _WEIGHTY_VARIABLES = (
     *("CLAUDE_CODE_EFFORT_LEVEL", "MAX_THINKING_TOKENS"),
@@ -70,7 +74,7 @@ class Replayer(replayer.Replayer):
         # A resumed chat is saved beside its file, and so stays out of the user's list of chats.
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             resume = _write(Path(folder), list(transcript(earlier, [], self.model)))
-            async with self._run(start, resume, _NO_ROOM) as channel:
+            async with self._run(start, resume, _PREPARING) as channel:
                 session = Session(channel, [])
                 await session.open({})
                 with suppress(TrialError):
@@ -78,6 +82,8 @@ class Replayer(replayer.Replayer):
                 await channel.finish()
             lines = [line for path in Path(folder).glob("*.jsonl") for line in path.read_bytes().splitlines()]
         self._opening = opening_records([json.loads(line) for line in lines])
+        if not self._opening:
+            raise RunStopped(f"{AGENT.title} did not save the opening of a chat, which a replay needs")
         for record in self._opening:
             if record["attachment"]["type"] == "instructions" and (files := record["attachment"]["files"]):
                 raise adds_rules(AGENT.title, files[0]["path"])
@@ -86,11 +92,12 @@ class Replayer(replayer.Replayer):
 
     async def answer(self, start: Start, body: Json, chat_folder: str | None) -> Json:
         turns, tools, system = turns_of(body["messages"]), body.get("tools", []), body.get("system", "")
+        names = {tool["name"] for tool in tools}
         arguments, opening = ["--no-session-persistence"], []
         if effort := body.get("output_config", {}).get("effort"):
             arguments.append(f"--effort={effort}")
-        if chat_folder and any(tool["name"] in AS_MODEL.tools for tool in tools):
-            tools = [tool for tool in tools if tool["name"] not in {*self._own_tools, *AS_MODEL.tools}]
+        if chat_folder and names & AS_MODEL.tools.keys():
+            tools = [tool for tool in tools if tool["name"] not in self._own_tools and not _is_bare(tool)]
             turns = with_found_tools(turns, {*self._own_tools, *(tool["name"] for tool in tools)})
             opening = self._opening
         else:
@@ -102,11 +109,11 @@ class Replayer(replayer.Replayer):
         )
         with tempfile.TemporaryDirectory(dir=self.folder) as folder:
             arguments += _write(Path(folder), list(transcript(turns[:-1], opening, self._full_name)))
-            async with self._run(start, arguments, {}) as channel:
+            async with self._run(start, arguments, _ANSWERING) as channel:
                 session = Session(channel, tools)
                 await session.open(prompt)
                 answer = await session.ask(turns[-1])
-        return answer | {"content": [_as_written(block) for block in answer["content"]]}
+        return answer | {"content": [_as_named(block, names) for block in answer["content"]]}
 
     @asynccontextmanager
     async def _run(
@@ -116,7 +123,8 @@ class Replayer(replayer.Replayer):
         variables = {**_VARIABLES, **variables}
         settings = json.dumps(GUARD_SETTINGS | {"env": variables})
         everything = [*_ARGUMENTS, "--settings", settings, f"--model={self.model}", *arguments]
-        async with start(everything, {**_UNSET, **variables}) as channel:
+        unset = dict.fromkeys(filter(_OF_A_SESSION.fullmatch, os.environ))
+        async with start(everything, unset | variables) as channel:
             yield channel
 
 
@@ -133,8 +141,12 @@ def _lists_tools(record: Json) -> bool:
     return record["attachment"]["type"] in ("deferred_tools_delta", "agent_listing_delta", "skill_listing")
 
 
-def _as_written(block: Json) -> Json:
-    """Returns the block with arguments that were not JSON as the text that the model wrote."""
-    if block["type"] == "tool_use" and _UNPARSED in block["input"]:
-        return block | {"input": str(block["input"][_UNPARSED].get("raw"))}
-    return block
+def _is_bare(tool: Json) -> bool:
+    """Returns whether the tool is only a name of Claude Code's, which the chat does not record."""
+    return tool["name"] in AS_MODEL.tools and "properties" not in tool["input_schema"]
+
+
+def _as_named(block: Json, names: set[str]) -> Json:
+    """Returns the block with its tool's former name, if the request has that one."""
+    former = AS_MODEL.former_names.get(block.get("name", ""))
+    return block | {"name": former} if former in names else block

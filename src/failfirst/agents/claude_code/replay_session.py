@@ -52,8 +52,14 @@ class Session:
         # `client_composed` keeps `@file` and `/skill` in the turn from being expanded.
         self._channel.send({"type": "user", "client_composed": True, "message": turn})
         answer: Json = {"content": []}
+        # Claude Code's copy of a call is changed, with paths that start from its own folder.
+        written: dict[str, str] = {}
         while True:
             match await self._next():
+                case {"type": "stream_event", "event": {"content_block": {"id": str(id)}}}:
+                    written[id] = ""
+                case {"type": "stream_event", "event": {"delta": {"partial_json": str(part)}}}:
+                    written[next(reversed(written))] += part
                 case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                     answer = message | {"content": []}  # this also forgets a stream that broke off
                 case {"type": "stream_event", "event": {"type": "message_delta", "delta": delta} as event}:
@@ -68,9 +74,9 @@ class Session:
                     text = " ".join(block.get("text", "") for block in message["content"])
                     raise self._fault(text, event.get("error"))
                 case {"type": "assistant", "message": message}:  # one for each block
-                    if message.get("id") != answer.get("id"):  # it was not streamed
-                        answer = message | {"content": []}
-                    answer["content"] += message["content"]
+                    for block in message["content"]:
+                        arguments = written.get(block.get("id"))
+                        answer["content"].append(block | {"input": arguments} if arguments else block)
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     if any(b.get("type") == "tool_result" and not b.get("is_error") for b in blocks):
                         raise unguarded(AGENT.title, "it ran a call that was to be denied")

@@ -61,6 +61,8 @@ _SCRIPTED_TOOLS = ("exec_command", "write_stdin", "apply_patch", "view_image", "
 _DIRECT_TOOLS = (
     *("wait", "request_user_input", "request_user_input_async", "tool_search", "list_agent_models", "sleep"),
     *("spawn_agent", "followup_task", "interrupt_agent", "list_agents", "send_message", "wait_agent"),
+    *("close_agent", "resume_agent", "send_input", "create_goal", "get_goal", "update_goal"),
+    *("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"),
 )
 _AS_MODEL = AsModel(
     replayer=f"{__name__}.replay",

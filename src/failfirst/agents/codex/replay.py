@@ -30,6 +30,7 @@ _SETTINGS = (
     *(f"features.{name}=false" for name in ("apps", "plugins", "memories", "shell_snapshot")),
     "features.unbounded_connection_retries=false",
 )
+_TOOL_FEATURES = ("shell_tool", "view_image", "goals", "multi_agent", "sleep_tool")  # a judge needs none
 _WEIGHTY_SETTINGS = (
     *("instructions", "model_instructions_file", "model_provider", "model_reasoning_effort"),
     *("model_verbosity", "personality", "profile"),
@@ -74,7 +75,7 @@ class Replayer(replayer.Replayer):
         if system := body.get("instructions"):
             options["developerInstructions" if chat_folder else "baseInstructions"] = system
         if not chat_folder:
-            options["environments"] = []  # so that it is offered no shell and no files
+            options["config"] = {f"features.{name}": False for name in _TOOL_FEATURES}
         items = list(thread_items(body["input"], chat_folder))
         async with self._thread(start, options, unused_servers(self._servers, body)) as (session, started):
             id = started["thread"]["id"]

@@ -23,7 +23,8 @@ GUARD_SETTINGS = (
 GUARD_OF_THREAD = {"sandbox": "read-only", "approvalPolicy": "untrusted", "approvalsReviewer": "user"}
 
 _FATAL = ("unauthorized", "modelNotFound")
-_RESULTS = ("function_call_output", "custom_tool_call_output")
+_MOST_SEARCHES = 3
+_RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
 _BUILT_INS = {"tool_search_call": "tool_search", "local_shell_call": "local_shell"}
 
 
@@ -93,11 +94,14 @@ class Session:
         """Starts a turn with no input, and returns the model's first answer as the Responses API gives it."""
         started = await self.request("turn/start", {"threadId": thread, "input": [], **turn})
         output: list[Json] = []
+        searches = 0
         while True:
             message = await self._channel.receive()
             match message.get("method"), message.get("params"):
                 case "rawResponseItem/completed", {"item": item} if _is_of_the_model(item):
                     output.append(_as_function_call(item))
+                case "rawResponse/completed", _ if _only_searches(output) and searches < _MOST_SEARCHES:
+                    output, searches = [], searches + 1  # Codex loads what was found, and asks again
                 case "rawResponse/completed", dict(params):
                     await self._interrupt(thread, started["turn"]["id"])
                     return {"status": "completed", "output": output, "usage": _usage(params["usage"] or {})}
@@ -127,6 +131,11 @@ def _check_guard(message: Json) -> None:
 
 def _is_of_the_model(item: Json) -> bool:
     return item.get("role", "assistant") == "assistant" and item["type"] not in _RESULTS
+
+
+def _only_searches(output: list[Json]) -> bool:
+    """Returns whether the answer's only calls search for tools, which no one but Codex can answer."""
+    return {item.get("name") for item in output if "call_id" in item} == {"tool_search"}
 
 
 def _as_function_call(item: Json) -> Json:

@@ -50,12 +50,16 @@ class ProgramReplay:
             return recorded
         if not (self.is_own_chat or (self._as_model.adds_tools and not self.chat_agent)):
             recorded = [tool for tool in recorded if self._as_model.adds_tools and tool.name.startswith(_MCP)]
+        names = {tool.name for tool in recorded}
+        for name, former in self._as_model.former_names.items():
+            if former in names:  # the test's assertions use the chat's name, and the replies are given it
+                del own[name]
         return list((own | {tool.name: tool for tool in recorded}).values())
 
     def as_sent(self, tools: list[Tool]) -> list[Tool]:
         """Returns the tools. The program describes its own, so these only name the MCP tools they reach."""
         return [
-            Tool(tool.name, {"type": "object"}, " ".join(sorted(set(_MCP_NAME.findall(tool.description)))))
+            Tool(tool.name, tool.input_schema, " ".join(sorted(set(_MCP_NAME.findall(tool.description)))))
             if tool.name in self._as_model.tools
             else tool
             for tool in tools
@@ -81,6 +85,8 @@ class ProgramReplay:
             yield f"{self.title} has its own settings, so these are not used: {', '.join(unused)}"
         if self.chat_agent and not self.is_own_chat:
             yield f"the chat was held in {self.chat_agent.title}, but has {self.title}'s prompt and tools"
+        if self.chat_agent and self._fixture.source.get("thread"):
+            yield f"the chat is a subagent's, but has the prompt and tools of {self.title}'s main agent"
 
     def repairs(self) -> Iterator[str]:
         yield f"{self.title} adds its own prompt, tools and settings, as they are on this machine today"
