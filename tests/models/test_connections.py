@@ -5,7 +5,6 @@ import socket
 import ssl
 import subprocess
 
-import aiohttp
 import pytest
 import truststore
 
@@ -15,6 +14,7 @@ from failfirst.models.gateway.trial import Gateway
 from failfirst.models.http import connections
 from failfirst.models.providers import resolve_endpoint
 from tests.support.agent_requests import PATHS, body
+from tests.support.gateway import session_with
 from tests.support.model_requests import request
 from tests.support.standin import StandIn
 
@@ -72,15 +72,13 @@ async def test_the_systems_store_is_the_default(server, client, certificate, mon
 async def through_gateway(server):
     gateway = Gateway(server.endpoint(), 1)
     async with (
-        gateway.listening("model"),
-        aiohttp.ClientSession("http://localhost", connector=aiohttp.UnixConnector("model")) as session,
+        session_with(gateway) as session,
         session.post(PATHS["chat"], json=body("chat")),
     ):
         return gateway
 
 
-async def test_the_gateway_checks_certificates_in_the_same_way(server, certificate, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+async def test_the_gateway_checks_certificates_in_the_same_way(server, certificate, monkeypatch):
     with pytest.raises(RunStopped, match=UNTRUSTED):
         (await through_gateway(server)).check()
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))

@@ -19,7 +19,7 @@ from failfirst.models.client import Client
 from failfirst.models.programs.provider import ProgramProvider
 from failfirst.models.providers import PROVIDERS, endpoint_of
 from failfirst.models.request import Endpoint, Request
-from failfirst.sandbox.availability import sandbox_problem
+from failfirst.sandbox.availability import TITLES, choose
 from failfirst.suite.discover import find_tests
 from failfirst.suite.loader import Overrides, project_models
 from failfirst.suite.project import PROJECT_FILE, ModelSettings, Project
@@ -133,8 +133,10 @@ def _source(project: Project, source: Source) -> Finding:
 
 
 async def _sandbox(project: Project) -> Finding:
-    if not (problem := await sandbox_problem()):
-        return Finding("sandbox", "ok", "bubblewrap runs")
+    try:
+        return Finding("sandbox", "ok", f"{TITLES[await choose('auto')]} runs")
+    except InputError as error:
+        problem = str(error)
     if _has_environments(project):
         return Finding("sandbox", "problem", problem)
     return Finding("sandbox", "note", f"only environment tests need it, and there are none: {problem}")

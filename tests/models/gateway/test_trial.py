@@ -14,6 +14,7 @@ from failfirst.models.gateway.trial import Gateway
 from failfirst.models.providers import resolve_endpoint
 from failfirst.suite.project import FromEnvironment
 from tests.support.agent_requests import KEY, PATHS, SAID, assert_exact, body, headers
+from tests.support.gateway import session_with
 from tests.support.standin import (
     StandIn,
     cut_off,
@@ -41,7 +42,6 @@ def standin():
 def trial(standin, tmp_path, monkeypatch):
     """Gives the gateway. Its `post` gives a status and all that came back, or None if that broke off."""
     monkeypatch.setenv("MADE_UP_KEY", KEY)
-    monkeypatch.chdir(tmp_path)  # a socket's path must be short
 
     @asynccontextmanager
     async def trial(provider="chat", max_steps=9, url=None, added=None, **params):
@@ -57,11 +57,7 @@ def trial(standin, tmp_path, monkeypatch):
                     return answer.status, f"{answer.raw_headers} {await answer.text()}"
             return None
 
-        connector = aiohttp.UnixConnector("model")
-        async with (
-            gateway.listening("model"),
-            aiohttp.ClientSession("http://localhost", connector=connector) as session,
-        ):
+        async with session_with(gateway) as session:
             gateway.post, gateway.session = post, session
             yield gateway
 

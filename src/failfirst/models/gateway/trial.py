@@ -1,13 +1,14 @@
 """The gateway of one trial. It holds the key, records each request, and knows whose fault a failure is."""
 
+import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from socket import socketpair
 
 import aiohttp
 import msgspec
@@ -50,6 +51,7 @@ _PASSED_HEADERS = re.compile(
     re.IGNORECASE,
 )
 _COUNTERS = {"anthropic": "/count_tokens", "responses": "/input_tokens"}
+_Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 @dataclass(eq=False)
@@ -83,10 +85,17 @@ class Gateway:
         self._waiting, self._since, self._waited = 0, 0.0, 0.0
 
     @asynccontextmanager
-    async def listening(self, socket: Path) -> AsyncIterator[None]:
+    async def connector(self) -> AsyncIterator[Callable[[], Awaitable[_Streams]]]:
+        """Yields a function that opens a connection. There is no address, so nobody else can connect."""
         async with serving(self._handle, shutdown_timeout=0.01) as runner:
-            await web.UnixSite(runner, socket).start()
-            yield
+
+            async def connect() -> _Streams:
+                assert runner.server
+                ours, theirs = socketpair()
+                await asyncio.get_running_loop().connect_accepted_socket(runner.server, theirs)
+                return await asyncio.open_connection(sock=ours)
+
+            yield connect
 
     @property
     def waited(self) -> float:

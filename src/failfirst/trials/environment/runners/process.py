@@ -1,10 +1,8 @@
 """An agent that is a process in the sandbox, and reaches its model through the gateway."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 
 from failfirst.conversation.replies import Reply
@@ -41,8 +39,8 @@ class Process:
         if not self._gateway:
             yield Access(program=self._agent)
             return
-        async with self._gateway.listening(socket := folder / "model"):
-            yield Access(program=self._agent, model=partial(asyncio.open_unix_connection, socket))
+        async with self._gateway.connector() as connect:
+            yield Access(program=self._agent, model=connect)
 
     async def _work(
         self, box: Sandbox, command: Script | Sequence[str], variables: Mapping[str, str]
