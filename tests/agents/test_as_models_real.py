@@ -366,3 +366,25 @@ def test_the_other_commands_work(laptop, kind):
     other = OTHER_MODELS[kind]
     assert other in laptop.failfirst("compare", "--model", MODELS[kind], "--model", other).stdout
     assert laptop.standin.requests[-1].body["model"] == other.partition("/")[2]
+
+
+@each_program
+def test_improve_finds_the_wording_that_works(laptop, kind):
+    write_test(laptop, kind, assertions={"tools_called": [{"run": "git commit"}]}, max_calls=1)
+    laptop.standin.script = lambda request: shell(
+        kind, "git commit" if b"Only commit." in request.raw else "ls"
+    )
+    name = f"{'Agents' if kind == 'codex' else 'Shop'} > {RULE}"
+    done = laptop.failfirst("improve", name, "--wording", "Only commit.", "--json")
+    assert document(done)["winner"] == "Only commit."
+
+
+@each_program
+def test_a_chat_goes_on_in_an_environment_with_the_builtin_runner(laptop, kind):
+    write_tree(laptop.project, {"evals/files/a.txt": ""})
+    keys = {"environment": {"files": "./files"}, "runner": "builtin"}
+    write_test(laptop, kind, assertions={"end_state": [{"file": "done", "exists": True}]}, **keys)
+    laptop.standin.script = in_turn(shell(kind, "touch done"), say("Done."))
+    done = laptop.failfirst(*ONCE, "--no-control", "--sandbox", "none")
+    assert tally(only(done), "with_rule") == (1, 0, 0)
+    assert laptop.standin.requests[0].raw.count(RULE.encode()) == 1 and not (laptop.project / "done").exists()

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -54,16 +55,19 @@ class Process:
                 await self._child.wait()
 
     async def stop(self) -> None:
-        self._signal(signal.SIGTERM)
+        self._end(at_once=False)
         try:
             await self.finish()
         finally:
-            self._signal(signal.SIGKILL)
+            self._end(at_once=True)
         await self._child.wait()
 
-    def _signal(self, number: int) -> None:
+    def _end(self, at_once: bool) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS gives the second if it has just ended
-            os.killpg(self._child.pid, number)
+            if sys.platform != "win32":
+                os.killpg(self._child.pid, signal.SIGKILL if at_once else signal.SIGTERM)
+            elif at_once:  # Windows has no gentler signal, so there it has only the end of its input
+                self._child.kill()
 
 
 @asynccontextmanager
