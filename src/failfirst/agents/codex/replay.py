@@ -68,8 +68,8 @@ class Replayer(replayer.Replayer):
     async def answer(self, start: Start, body: Json, chat_folder: str | None) -> Json:
         if body.get("tools") and not chat_folder:
             raise RunStopped(
-                f"codex/{self.model} offers only Codex's own tools, so it cannot work in an environment; "
-                "use a model with a key"
+                f"codex/{self.model} offers only Codex's own tools, which need a history; "
+                "give the test one, or use another model"
             )
         options: Json = {}
         if system := body.get("instructions"):
