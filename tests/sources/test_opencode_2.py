@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from failfirst.chats.catalog import list_chats
 from failfirst.conversation.messages import ToolResult, ToolUse
@@ -90,4 +91,5 @@ def test_an_export_gives_what_the_database_gives(tmp_path):
     messages = [{"id": f"m{n}", "time": {"created": 1}, **record} for n, record in enumerate(RECORDS)]
     export = {"info": {"id": "ses_1", "location": {"directory": "/p"}}, "messages": messages}
     chat = read(write_lines(Path("a.json"), [export]))
-    assert (chat.folder, chat.messages) == ("/p", read("ses_1", source=store(tmp_path / "a.db")).messages)
+    stored = read("ses_1", source=store(tmp_path / "a.db")).messages
+    assert (chat.folder, chat.messages) == ("/p", [replace(message, time=1) for message in stored])

@@ -10,7 +10,16 @@ from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.conversation.tools import parse_tools
 from failfirst.errors import InputError
 from failfirst.files import read_json, shown
-from failfirst.sources.history import History, Thread, checked, text_or_none, tolerant, with_unique_ids
+from failfirst.sources.history import (
+    History,
+    Thread,
+    checked,
+    dated,
+    text_or_none,
+    tolerant,
+    value_at,
+    with_unique_ids,
+)
 
 KIND = "atif"
 Record = dict[str, Any]
@@ -36,7 +45,9 @@ def read_document(path: Path, document: Record) -> History:
             if step["source"] == "system" and not messages and not found[0].compaction:
                 system.append(found[0].text)
                 continue
-            messages += found
+            tokens = value_at(step, "metrics", "prompt_tokens")
+            messages += [dated(message, step.get("timestamp"), tokens) for message in found]
+            history.time = messages[-1].time or history.time
             for result in [] if found[0].compaction else _results(step):  # a summary is no delegation
                 threads += [
                     _thread(path, document, ref) for ref in result.get("subagent_trajectory_ref") or []

@@ -166,5 +166,18 @@ def seconds(value: object) -> float | None:
     return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
 
 
+def dated(message: Message, time: object, *prompt_tokens: object) -> Message:
+    """Returns the message with its time. A reply also gets the sum of those counts as its prompt's size."""
+    counts = [count for count in prompt_tokens if type(count) is int and message.role == "assistant"]
+    return replace(message, time=seconds(time), context_tokens=sum(counts))
+
+
+def value_at(record: object, *keys: str) -> object:
+    """Returns what stands under those keys, one inside the other, or None."""
+    for key in keys:
+        record = record.get(key) if isinstance(record, dict) else None
+    return record
+
+
 def text_or_none(value: object) -> str | None:
     return value if isinstance(value, str) and value else None

@@ -10,12 +10,13 @@ from failfirst.conversation.plain import SYSTEM_ROLES, parse_arguments, parse_bl
 from failfirst.conversation.tools import parse_tools
 from failfirst.errors import InputError
 from failfirst.files import parse_json, shown
-from failfirst.sources.history import History, checked, text_or_none, tolerant
+from failfirst.sources.history import History, checked, dated, seconds, text_or_none, tolerant
 
 KIND = "otel"
 Record = dict[str, Any]
 
 _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+_TIME = "failfirst.time"  # of the span, kept with its attributes
 _EXPORTS = ("resourceSpans", "resourceLogs")
 _CONTAINERS = (*_EXPORTS, "scopeSpans", "scopeLogs", "spans", "logRecords", "events")
 _UNSENT_PARTS = ("blob", "uri", "file", "server_tool_call", "server_tool_call_response")
@@ -41,7 +42,9 @@ def read_document(path: Path, document: Any) -> History:
     history.model = text_or_none(
         attributes.get("gen_ai.request.model") or attributes.get("gen_ai.response.model")
     )
-    if others := sum(not _is_start_of(other, entries) for _, other in calls):
+    steps = [(len(other), call) for call, other in calls if _is_start_of(other, entries)]
+    history.time = attributes.get(_TIME)
+    if others := len(calls) - len(steps):
         history.warnings.append(
             f"{name}: {others} model call(s) with another history (another chat, a subagent or a retry) "
             "are left out; export that trace alone to read it"
@@ -52,7 +55,8 @@ def read_document(path: Path, document: Any) -> History:
     for number, entry in enumerate([instructions, *entries]):
         place = f"{name}: message {number}"
         with tolerant(history.warnings, place):
-            found = [checked(message) for message in _messages(str(number), entry, place, history.warnings)]
+            read = _messages(str(number), entry, place, history.warnings)
+            found = [_with_time(checked(message), number, steps) for message in read]
             if entry["role"] in SYSTEM_ROLES and not messages:
                 system += [message.text for message in found]
             else:
@@ -69,6 +73,20 @@ def read_document(path: Path, document: Any) -> History:
     return history
 
 
+def _with_time(message: Message, number: int, steps: list[tuple[int, Record]]) -> Message:
+    """Dates a message by the first model call that holds it. Each call comes with its count of messages."""
+    count, call = min((step for step in steps if step[0] >= number), key=lambda step: step[0])
+    return dated(message, call.get(_TIME), call.get("gen_ai.usage.input_tokens") if count == number else 0)
+
+
+def _time_of(span: Record) -> float | None:
+    """Returns the time of a span or a log record, as OTLP or the console exporter writes it."""
+    nanoseconds = str(span.get("startTimeUnixNano") or span.get("timeUnixNano"))
+    if nanoseconds.isdecimal():
+        return seconds(float(nanoseconds) / 1e9)
+    return seconds(span.get("start_time") or span.get("timestamp"))
+
+
 def _model_calls(value: Any) -> Iterator[Record]:
     """Yields the attributes of each span or log record that holds messages."""
     if isinstance(value, list) and any(map(is_opentelemetry, value)):
@@ -82,7 +100,7 @@ def _model_calls(value: Any) -> Iterator[Record]:
         if isinstance(attributes, list):
             attributes = _from_otlp({"kvlistValue": {"values": attributes}})
         if isinstance(attributes, dict) and _INPUT in attributes:
-            yield attributes
+            yield {**attributes, _TIME: _time_of(value)}
         for key in (*_CONTAINERS, "messages"):
             yield from _model_calls(value.get(key))
 

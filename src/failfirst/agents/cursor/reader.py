@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,8 @@ from failfirst.sources.log import Log
 _HIDDEN_REASONING = "[REDACTED]"  # ends a reply's text where the model reasoned
 _BOOKKEEPING = ("turn_ended", "metadata")
 _STORE = "agent-transcripts"
+# As in `<timestamp>Friday, Oct 2, 2026, 9:07 PM (UTC+8)</timestamp>`.
+_TIMESTAMP = re.compile(r"<timestamp>\w+, ([^<(]+) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>")
 
 
 def recognises(record: dict[str, Any]) -> bool:
@@ -34,6 +38,7 @@ def read(path: Path, _: Span) -> History:
     """Returns the chat. A message's id is the number of its line."""
     log = Log(path)
     messages: list[Message] = []
+    time = None
     for number, record in log.skim(dict[str, Any]):
         if "role" not in record:
             if record.get("type") not in _BOOKKEEPING:
@@ -42,13 +47,15 @@ def read(path: Path, _: Span) -> History:
         with tolerant(log.warnings, f"{log.name}:{number}"):
             if fault := foreign_call(record["message"]["content"]):
                 raise InputError(f"{log.name}:{number}: {fault}")
-            messages += [checked(message) for message in _messages(number, record, log)]
+            for message in map(checked, _messages(number, record, log)):
+                time = _time_of(message) or time  # only prompts have one
+                messages.append(replace(message, time=time))
     if any(message.id.endswith(":results") for message in messages):
         log.warnings.append(
             f"{log.name}: Cursor does not record what its tools returned, so a replay lacks those results"
         )
     path = path.absolute()
-    history = History(KIND, path.stem, messages, log.warnings, folder=_working_folder(path))
+    history = History(KIND, path.stem, messages, log.warnings, folder=_working_folder(path), time=time)
     if path.parent.name == "subagents":
         history.parent = path.parent.parent.name
     elif path.parent.name == path.stem:
@@ -77,6 +84,15 @@ def _messages(number: int, record: dict[str, Any], log: Log) -> Iterator[Message
         yield Message(str(number), record["role"], blocks)
     if results:
         yield Message(f"{number}:results", "user", results)
+
+
+def _time_of(message: Message) -> float | None:
+    if message.role == "user" and (found := _TIMESTAMP.search(message.text)):
+        local, sign, hours, minutes = found.groups("")
+        with suppress(ValueError):
+            text = f"{local} {sign or '+'}{hours:0>2}{minutes:0>2}"
+            return datetime.strptime(text, "%b %d, %Y, %I:%M %p %z").timestamp()
+    return None
 
 
 def _without_hidden_reasoning(blocks: list[Block]) -> list[Block]:

@@ -20,9 +20,11 @@ from failfirst.sources.history import (
     Span,
     Thread,
     checked,
+    dated,
     seconds,
     text_or_none,
     tolerant,
+    value_at,
     with_unique_ids,
 )
 from failfirst.sources.log import Log, first_records
@@ -163,9 +165,10 @@ def _messages(records: list[Record], name: str, warnings: list[str]) -> list[Mes
                     rest: list[Block] = [r for r in stored.results if r.tool_use_id not in answered]
                     messages[-1:] = [replace(stored, content=rest)] if rest else []
                 typed = message.results or not message.text.lstrip().startswith(_NOT_TYPED)
-                messages.append(replace(message, meta=not typed))
+                messages.append(dated(replace(message, meta=not typed), record.get("timestamp")))
             elif record["type"] == "gemini":
                 reply, stored = map(checked, _reply(record))
+                reply = dated(reply, record.get("timestamp"), value_at(record, "tokens", "input"))
                 messages += [reply, stored] if stored.content else [reply]
             elif record["type"] not in ("info", "warning", "error"):  # these go to the user alone
                 raise ValueError(f"unknown type {record['type']!r}")

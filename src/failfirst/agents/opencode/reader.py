@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from failfirst.agents.opencode import KIND, version2
+from failfirst.agents.opencode.version2 import with_time
 from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.errors import InputError
@@ -76,7 +77,7 @@ def _add_messages(history: History, records: list[Record], undone_from: str | No
             for kind in {part["type"] for part in record["parts"]} - _KNOWN_PARTS:
                 warn(f"a part of the unknown type {kind!r} is left out")
             if info["role"] == "user":
-                prompt = checked(_prompt(info["id"], record["parts"], messages, warn))
+                prompt = with_time(checked(_prompt(info["id"], record["parts"], messages, warn)), info)
                 done = prompt.id in summarised
                 messages.append(prompt if done else replace(prompt, compaction=False, kept=0))
                 continue
@@ -84,7 +85,9 @@ def _add_messages(history: History, records: list[Record], undone_from: str | No
             if info.get("error") and info["error"].get("name") != "MessageAbortedError":
                 warn("left out, since the reply failed and OpenCode does not send it again")
             else:
-                messages += [checked(message) for message in _reply(info["id"], record["parts"], warn)]
+                messages += [
+                    with_time(checked(each), info) for each in _reply(info["id"], record["parts"], warn)
+                ]
     history.messages = with_unique_ids(messages)
 
 

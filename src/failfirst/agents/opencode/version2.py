@@ -8,7 +8,15 @@ from typing import Any
 
 from failfirst.conversation.messages import Block, Image, Message, Text, Thinking, ToolResult, ToolUse
 from failfirst.conversation.plain import parse_arguments, parse_blocks
-from failfirst.sources.history import History, checked, text_or_none, tolerant, with_unique_ids
+from failfirst.sources.history import (
+    History,
+    checked,
+    dated,
+    text_or_none,
+    tolerant,
+    value_at,
+    with_unique_ids,
+)
 
 Record = dict[str, Any]
 Warn = Callable[[str], None]
@@ -34,10 +42,18 @@ def add_messages(history: History, records: list[Record], undone_from: str | Non
                 break
             if record["type"] == "shell" and record.get("shellID") in reported:
                 continue
-            messages += [checked(message) for message in _messages(record, warn) if message.content]
+            messages += [with_time(checked(each), record) for each in _messages(record, warn) if each.content]
             if record["type"] == "assistant":
                 history.model = text_or_none((record.get("model") or {}).get("id")) or history.model
     history.messages = with_unique_ids(messages)
+
+
+def with_time(message: Message, record: Record) -> Message:
+    """Returns the message with its time and its prompt's size, which OpenCode 1 and 2 record alike."""
+    counts = (
+        value_at(record, "tokens", *keys) for keys in (["input"], ["cache", "read"], ["cache", "write"])
+    )
+    return dated(message, value_at(record, "time", "created"), *counts)
 
 
 def _warn(warnings: list[str], place: str, text: str) -> None:

@@ -10,7 +10,16 @@ from failfirst.agents.pi import KIND
 from failfirst.conversation.messages import Block, Image, Message, Text, Tool, ToolResult, ToolUse, text_of
 from failfirst.conversation.plain import parse_arguments, parse_blocks
 from failfirst.conversation.tools import parse_tools
-from failfirst.sources.history import CallShapes, History, Span, seconds, text_or_none, tolerant
+from failfirst.sources.history import (
+    CallShapes,
+    History,
+    Span,
+    dated,
+    seconds,
+    text_or_none,
+    tolerant,
+    value_at,
+)
 from failfirst.sources.log import Log, LogMessages, message_at
 from failfirst.sources.tree import Tree
 
@@ -109,7 +118,7 @@ def _follow(history: History, tree: Tree, kinds: bytearray, leaf: int, shapes: C
                     prompt = _Prompt().patch(entry["systemMessage"])
                 elif kinds[node] == _EDIT and (target := tree.find(entry["targetId"])) is not None:
                     edits[tree.lines[target]] = entry["replacement"]
-    messages = LogMessages(lambda n: message_at(log, n, partial(_message, n, edits.get(n))))
+    messages = LogMessages(lambda n: message_at(log, n, partial(_dated_message, n, edits.get(n))))
     taken = bytearray(len(kinds))
     replaced = _replaced_summaries(tree, [node for node in branch if kinds[node] == _COMPACTION], kept)
     for node in branch:
@@ -167,6 +176,11 @@ class _Prompt:
 def _first_kept(entry: dict[str, Any]) -> str | None:
     index = entry.get("firstKeptEntryIndex")  # version 1 counts from the header, as 0
     return text_or_none(entry.get("firstKeptEntryId")) or (str(index + 1) if index else None)
+
+
+def _dated_message(number: int, replacement: Any, entry: dict[str, Any]) -> Message:
+    counts = (value_at(entry, "message", "usage", key) for key in ("input", "cacheRead", "cacheWrite"))
+    return dated(_message(number, replacement, entry), entry.get("timestamp"), *counts)
 
 
 def _message(number: int, replacement: Any, entry: dict[str, Any]) -> Message:
