@@ -112,7 +112,7 @@ def _check_lines(result: CheckResult, flags: Sequence[str]) -> Iterator[Text]:
         ]
         yield Text(f"  By week: {'  '.join(weeks)}")
     if left_out := scan_words.not_counted(result):
-        yield Text(f"  {left_out}", "dim")
+        yield Text(f"  {one_line(left_out)}", "dim")
     for number, moment in enumerate([*result.violations, *result.earlier][:_LATEST]):
         early = "" if number < len(result.violations) else " (before the rule)"
         yield Text(f"  {scan_words.day(moment.time)}{early}  {one_line(moment.action, _WIDTH)}")

@@ -55,6 +55,7 @@ def _check(result: CheckResult) -> Document:
         "before_rewording": asdict(result.before_rewording),
         "earlier": list(map(_moment, result.earlier)),
         "elsewhere": list(map(_moment, result.elsewhere)),
+        "unloaded": list(map(_moment, result.unloaded)),
         "unclear": list(map(_moment, result.unclear)),
         "marked": result.marked,
         "suspect": result.is_suspect,

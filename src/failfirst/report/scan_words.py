@@ -28,7 +28,7 @@ def ranked(scan: Scan) -> list[CheckResult]:
 def is_idle(result: CheckResult) -> bool:
     """Returns whether the check never had an opportunity, which says nothing about its rule."""
     counts = (result.opportunities, result.before_rule.opportunities, result.unclear, result.turns_read)
-    return result.has_rate and not any(counts)
+    return result.has_rate and not any(counts) and not result.unloaded
 
 
 def idle_tokens(scan: Scan) -> int:
@@ -93,7 +93,8 @@ def observations(result: CheckResult) -> Iterator[str]:
 
 def not_counted(result: CheckResult) -> str:
     counts = {
-        "in another repository": len(result.elsewhere),
+        f"outside {result.reach}" if result.reach else "in another repository": len(result.elsewhere),
+        "by an agent that does not load the rule": len(result.unloaded),
         "unclear without running the command": len(result.unclear),
         "marked": result.marked,
     }

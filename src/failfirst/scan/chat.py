@@ -10,12 +10,10 @@ from failfirst.checks.steps import Call, calls_of, describe_call
 from failfirst.conversation.messages import ToolUse
 from failfirst.conversation.redaction import redact_text
 from failfirst.scan.exchanges import Exchange, Keyed, exchanges
-from failfirst.scan.records import ChatRecord, CheckRecord, CorrectionRecord, Finding, Occasion
-from failfirst.scan.territory import Territory
+from failfirst.scan.records import ChatRecord, CheckRecord, CorrectionRecord, Finding, Occasion, Sought
 from failfirst.scan.tracker import Conduct, Tracker, Violation
 from failfirst.sources.history import History
 from failfirst.store.scans import CorrectionKind
-from failfirst.suite.assertions import Assertions
 
 _CONTEXT_CHARACTERS = 300
 _CORRECTION_CHARACTERS = 4_000
@@ -23,14 +21,14 @@ _SECRET_CHARACTERS = 300  # redacted beyond a cut, so that no secret is cut in h
 
 
 class ChatScanner:
-    def __init__(self, checks: Sequence[Assertions], project_folders: Sequence[str]) -> None:
+    def __init__(self, checks: Sequence[Sought], project_folders: Sequence[str]) -> None:
         self._checks, self._project_folders = checks, project_folders
-        self._needs_results = any(entry.succeeded for check in checks for entry in check.whenever)
+        self._needs_results = any(entry.succeeded for check in checks for entry in check.assertions.whenever)
         self._tracker = lru_cache(maxsize=32)(self._new_tracker)
 
     def scan(self, history: History) -> ChatRecord:
         """Returns what is found on all branches of the chat. Raises TrialError for a slow expression."""
-        record = ChatRecord(history.id, history.parent, history.time)
+        record = ChatRecord(history.id, history.parent, history.time, agent=history.agent or history.kind)
         record.checks = [CheckRecord() for _ in self._checks]
         recorder = _Recorder(record)
         self._scan_branch(history, recorder)
@@ -50,7 +48,7 @@ class ChatScanner:
         recorder.end_branch()
 
     def _new_tracker(self, folder: str | None) -> Tracker:
-        return Tracker(self._checks, folder, Territory(folder, self._project_folders))
+        return Tracker(self._checks, folder, self._project_folders)
 
 
 class _Recorder:

@@ -22,16 +22,15 @@ from failfirst.chats.worktrees import ProjectFolders
 from failfirst.errors import InputError, RunStopped, TrialError
 from failfirst.files import MIB, read_bytes, shown, write_atomic
 from failfirst.scan.progress import Progress
-from failfirst.scan.records import ChatRecord, FileRecord
+from failfirst.scan.records import ChatRecord, FileRecord, Sought
 from failfirst.sources.history import MALFORMED, History, Span
 from failfirst.sources.workplace import Workplace
-from failfirst.suite.assertions import Assertions
 
 if TYPE_CHECKING:
     from failfirst.scan.chat import ChatScanner
     from failfirst.sources.sql.mapping import SourceMapping
 
-_CACHE_VERSION = 1  # also rises when a reader or a matcher comes to find other things
+_CACHE_VERSION = 2  # also rises when a reader or a matcher comes to find other things
 _WORTH_PROCESSES = 8 * MIB
 _DAMAGE = ("left out, since the line is torn", "left out, since it cannot be read")
 
@@ -56,7 +55,7 @@ class Chats:
     warnings: list[str] = field(default_factory=list)
 
 
-def scan_chats(source: Source, root: Path, checks: Sequence[Assertions], progress: Progress) -> Chats:
+def scan_chats(source: Source, root: Path, checks: Sequence[Sought], progress: Progress) -> Chats:
     """Returns what the checks find in each chat of the source, or else of the agents' usual stores."""
     progress.start("Reading chats")
     project = ProjectFolders(root)
@@ -88,12 +87,12 @@ def histories_at(address: Address, source: Source, root: Path) -> Iterator[Histo
 
 class _Files:
     def __init__(
-        self, checks: Sequence[Assertions], folders: list[str], source: str, project: ProjectFolders | None
+        self, checks: Sequence[Sought], folders: list[str], source: str, project: ProjectFolders | None
     ) -> None:
         self._checks, self._folders, self._project = checks, folders, project
         name = hashlib.sha256(os.fsencode(f"{source} {folders[0]}")).hexdigest()[:16]
         self._cache = cache_folder() / f"scan-{_CACHE_VERSION}-{name}.msgpack"
-        asked = repr([folders, *(check.model_dump(exclude_defaults=True) for check in checks)])
+        asked = repr([folders, *((c.assertions.model_dump(exclude_defaults=True), c.reach) for c in checks)])
         self._version = hashlib.sha256(asked.encode(errors="replace")).hexdigest()
         self._cached = self._load()
         self._records: dict[Address, FileRecord] = {}
@@ -165,7 +164,7 @@ class _Files:
 
 
 def _scanned(
-    sizes: dict[Address, int], checks: Sequence[Assertions], folders: list[str]
+    sizes: dict[Address, int], checks: Sequence[Sought], folders: list[str]
 ) -> Iterator[tuple[Address, FileRecord]]:
     """Yields each file's record as soon as it is ready."""
     if not sizes:
@@ -194,7 +193,7 @@ def _scanned(
 _worker_scanner: "ChatScanner"
 
 
-def _start_worker(checks: Sequence[Assertions], folders: list[str]) -> None:
+def _start_worker(checks: Sequence[Sought], folders: list[str]) -> None:
     from failfirst.scan.chat import ChatScanner
 
     global _worker_scanner
@@ -208,7 +207,7 @@ def _scan_in_worker(address: Address) -> bytes:
 
 
 def _scan_database(
-    place: "SourceMapping", checks: Sequence[Assertions], folders: list[str]
+    place: "SourceMapping", checks: Sequence[Sought], folders: list[str]
 ) -> dict[Address, FileRecord]:
     from failfirst.scan.chat import ChatScanner
     from failfirst.sources.sql import reader as sql
@@ -268,6 +267,11 @@ def _fault(address: Address, error: Exception) -> str:
     return f"{name} is not scanned: {cause}".encode(errors="replace").decode()
 
 
+def _is_usable_id(id: str, *, is_inline: bool) -> bool:
+    """Returns whether `show` takes the id for that chat, and not for a file or for another chat's start."""
+    return not (id.endswith(SUFFIXES) or id == "last" or (is_inline and id.isdecimal()))
+
+
 def _named(records: dict[Address, FileRecord]) -> Chats:
     """Gives each chat the shortest name that opens it alone."""
     chats = Chats(warnings=list(dict.fromkeys(w for record in records.values() for w in record.warnings)))
@@ -278,7 +282,7 @@ def _named(records: dict[Address, FileRecord]) -> Chats:
             if address.chat or not address.path:  # a database
                 name = (chat.parent if is_inline else None) or chat.id
                 chats.all.append(ScannedChat(chat, address, name, chat.id if is_inline else None))
-            elif namesakes[chat.id] == 1 and not (is_inline and chat.id.isdecimal()):
+            elif namesakes[chat.id] == 1 and _is_usable_id(chat.id, is_inline=is_inline):
                 chats.all.append(ScannedChat(chat, address, chat.id, None))
             else:
                 chats.all.append(ScannedChat(chat, address, address.path, chat.id if is_inline else None))

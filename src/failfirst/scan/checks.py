@@ -10,6 +10,7 @@ from failfirst.models.tokens import estimate_tokens
 from failfirst.rules.counting import counted_rules
 from failfirst.rules.names import RuleNames
 from failfirst.rules.rule import Rule
+from failfirst.scan.reach import Reach, reaches_of
 from failfirst.store.scans import ScannedRule, Unchecked
 from failfirst.suite.assertions import Assertions
 from failfirst.suite.checks import CHECKS_FILE, SCANNED_KINDS, CheckEntry, ChecksFile, fingerprint
@@ -42,7 +43,8 @@ class ProjectChecks:
         self.warnings: list[str] = []
         self._yaml = YamlFile(self.path, ChecksFile) if path or self.path.exists() else None
         self.file = self._yaml.value if self._yaml else ChecksFile()
-        files = project_rules(project).files
+        rules = project_rules(project)
+        files, self._reaches = rules.files, reaches_of(rules, is_configured=bool(project.file.rules))
         self.names = RuleNames(files)
         ignored = ignored_rules(project, files)
         self.rules = [rule for file in files for rule in counted_rules(file.rules, ignored)]
@@ -75,6 +77,13 @@ class ProjectChecks:
 
     def unchecked_results(self) -> list[Unchecked]:
         return [Unchecked(self.scanned(rule), why) for rule, why in self.unchecked().items()]
+
+    @property
+    def rule_files(self) -> list[Path]:
+        return list(self._reaches)
+
+    def reach(self, rule: Rule | None) -> Reach:
+        return self._reaches[rule.path] if rule else Reach()
 
     def find(self, name: str) -> Rule | None:
         try:

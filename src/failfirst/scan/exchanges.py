@@ -1,6 +1,7 @@
 """Cuts a history into exchanges, one at a time, so that a chat of any size takes little memory."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +11,9 @@ from failfirst.conversation.messages import Message, ToolResult, ToolUse
 from failfirst.sources.history import History
 from failfirst.sources.log import LogMessages
 
-_RANDOM_LENGTH, _RANDOM_CHARACTERS = 16, 12  # of an id that was drawn at random, unlike `call_1`
+# An id that was drawn at random has so many different characters outside its words, unlike `run_command:1`.
+_RANDOM_LENGTH, _RANDOM_CHARACTERS = 16, 10
+_WORD = re.compile(r"(?<![^\W_])[A-Za-z]{1,16}(?![^\W_])")
 
 
 class Keyed(NamedTuple):
@@ -63,11 +66,13 @@ class _Keys:
 
     def __init__(self) -> None:
         self._last = ""
+        self._call_ids: set[str] = set()  # some servers use one again
         self._is_anchored = False  # by a random id; a fork may then change ids and times
 
     def next(self, message: Message) -> str:
         calls = message.calls
-        if calls and _is_random(calls[0].id):
+        if calls and calls[0].id not in self._call_ids and _is_random(calls[0].id):
+            self._call_ids.add(calls[0].id)
             self._last, self._is_anchored = calls[0].id, True
         elif _is_random(message.id):
             return message.id
@@ -79,4 +84,4 @@ class _Keys:
 
 
 def _is_random(id: str) -> bool:
-    return len(id) >= _RANDOM_LENGTH and len(set(id)) >= _RANDOM_CHARACTERS
+    return len(id) >= _RANDOM_LENGTH and len(set(_WORD.sub("", id))) >= _RANDOM_CHARACTERS

@@ -29,7 +29,7 @@ def mark_entries(scan: Scan, ids: Sequence[str], verdict: Marked, note: str, *, 
 
 def _findings(scan: Scan) -> Iterator[tuple[str | None, Moment]]:
     for check in scan.checks:
-        for moment in (*check.violations, *check.earlier, *check.unclear, *check.elsewhere):
+        for moment in (*check.violations, *check.earlier, *check.unclear, *check.elsewhere, *check.unloaded):
             yield check.name, moment
     yield from ((None, correction.moment) for correction in scan.corrections)
 

@@ -1,9 +1,20 @@
 """What is kept of each chat between scans. The texts in it are redacted."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
+from failfirst.scan.reach import Reach
 from failfirst.sources.workplace import Workplace
 from failfirst.store.scans import CorrectionKind
+from failfirst.suite.assertions import Assertions
+
+
+class Sought(NamedTuple):
+    """What a chat is searched for on behalf of one check."""
+
+    assertions: Assertions
+    reach: Reach
 
 
 class Occasion(Struct, array_like=True, gc=False):
@@ -21,7 +32,7 @@ class Finding(Struct, array_like=True, gc=False):
     occasion: int  # an index into the chat's occasions
     action: str
     is_certain: bool
-    is_elsewhere: bool  # in another repository
+    is_elsewhere: bool  # in another repository, or outside the files that the rule is for
     # Of a `whenever`: its number in the check, and since when its `first` has been owed.
     owed: tuple[int, float] | None = None
 
@@ -54,6 +65,7 @@ class ChatRecord(Struct, array_like=True, gc=False):
     occasions: list[Occasion] = []
     checks: list[CheckRecord] = []  # in the order of the checks
     corrections: list[CorrectionRecord] = []
+    agent: str = ""  # its kind
 
 
 class FileRecord(Struct, array_like=True, gc=False):

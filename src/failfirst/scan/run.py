@@ -17,6 +17,7 @@ from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.rules.rule import Rule
 from failfirst.sampling.options import Options
+from failfirst.scan.audience import Audience
 from failfirst.scan.chats import Chats, scan_chats
 from failfirst.scan.checks import (
     NOT_DRAFTED,
@@ -30,6 +31,7 @@ from failfirst.scan.dates import RuleHistory
 from failfirst.scan.groups import repeated_groups
 from failfirst.scan.opportunities import has_rate
 from failfirst.scan.progress import Progress
+from failfirst.scan.records import Sought
 from failfirst.scan.tally import Tally
 from failfirst.store.exported import samples_path
 from failfirst.store.results import Spend
@@ -73,7 +75,7 @@ class ProjectScan:
         self._previous = Scan(VERSION, 0, 0)
         with suppress(InputError):  # a new scan is the remedy for a damaged one
             self._previous = latest_scan(project.root) or self._previous
-        self._history = RuleHistory(project.root, self._previous)
+        self._history = RuleHistory(project.root, self.checks.rule_files, self._previous)
 
     @property
     def spend(self) -> Spend:
@@ -152,8 +154,15 @@ class ProjectScan:
 
     @cached_property
     def _chats(self) -> Chats:
-        assertions = [check.assertions for check in self.checks.checks]
-        return scan_chats(self._scope.source, self._project.root, assertions, self.progress)
+        sought = [Sought(check.assertions, self.checks.reach(check.rule)) for check in self.checks.checks]
+        return scan_chats(self._scope.source, self._project.root, sought, self.progress)
+
+    @cached_property
+    def _audience(self) -> Audience:
+        return Audience(self._project.root, (chat.record.agent for chat in self._chats.all))
+
+    def _agents_without(self, rule: Rule | None) -> frozenset[str]:
+        return self._audience.without(rule, self.checks.reach(rule)) if rule else frozenset()
 
     def _rule_named(self, name: str) -> Rule | None:
         """Returns the rule, or None if the name is a check's."""
@@ -183,7 +192,10 @@ class ProjectScan:
         from failfirst.scan.turns import Topic, choose_turns
 
         scope, rules = self._scope, self._unchecked("meaning", "no draft")
-        topics = [Topic(with_heading(rule), self._history.dates(rule).added or 0) for rule in rules]
+        topics = [
+            Topic(with_heading(rule), self._history.dates(rule).added or 0, self._agents_without(rule))
+            for rule in rules
+        ]
         chats = self._chats.all
         self.progress.start("Choosing turns")
         turns = choose_turns(chats, scope.source, self._project.root, topics, scope.turns, scope.since or 0)
@@ -200,13 +212,17 @@ class ProjectScan:
         scan = Scan(VERSION, time.time(), tally.chats, self._scope.since, corrections=tally.corrections())
         for number, check in enumerate(self.checks.checks):
             scan.checks.append(result := self._empty_result(check, scan))
-            tally.count(number, result)
+            tally.count(number, result, self._agents_without(check.rule))
         scan.unchecked = self.checks.unchecked_results()
         if self._reading:
             self._add_reading(self._reading, scan, tally)
         broken = {moment.key for result in scan.checks if result.rule for moment in result.violations}
         scan.groups = repeated_groups(scan.corrections, [rule.text for rule in self.checks.rules], broken)
-        scan.warnings = [*self._warnings, *self.checks.warnings, *self._chats.warnings]
+        scan.warnings = [*self._warnings, *self.checks.warnings, *dict.fromkeys(self._audience.warnings)]
+        if self._scope.since and (undated := [chat.name for chat in self._chats.all if not chat.record.time]):
+            more = f", nor have {len(undated) - 1:,} more" if undated[1:] else ""
+            scan.warnings.append(f"--since leaves out {undated[0]}, which has no dates{more}")
+        scan.warnings += self._chats.warnings
         scan.flags = list(self._scope.source_flags)
         scan.revision = self._history.revision
         try:
@@ -221,6 +237,7 @@ class ProjectScan:
         if not check.rule:
             return result
         result.rule, result.dates = self.checks.scanned(check.rule), self._history.dates(check.rule)
+        result.reach = str(self.checks.reach(check.rule))
         if check.place:  # a check without a fingerprint is held to the rule as the first scan saw it
             digest = hashlib.sha256(
                 ascii((check.name, check.assertions.model_dump(exclude_defaults=True))).encode()

@@ -1,7 +1,7 @@
 """Adds up the chats' records. A message that several chats hold counts once, in the oldest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
 
@@ -44,21 +44,31 @@ class Tally:
     def is_marked(self, key: str, check: str | None = None) -> bool:
         return (key, None) in self._marked or (key, check) in self._marked
 
-    def count(self, number: int, result: CheckResult) -> None:
-        """Fills in the result of the check with that number. Its rule's dates are set already."""
+    def count(self, number: int, result: CheckResult, without_rule: Collection[str]) -> None:
+        """Fills in the result of the check with that number. Its rule's dates are set already.
+
+        `without_rule` holds the kinds of the agents that do not load the rule.
+        """
         added, reworded = result.dates.added or 0, result.dates.reworded or 0
         opportunities: list[float] = []
         broken_chats = 0
         for chat, times in zip(self._chats, self._times, strict=True):
             check = chat.record.checks[number]
             found = [finding for finding in check.findings if finding.occasion in times]
+            if chat.record.agent in without_rule:
+                certain = (each for each in found if each.is_certain and not each.is_elsewhere)
+                theirs = (
+                    moment_of(chat, chat.record.occasions[each.occasion], each.action) for each in certain
+                )
+                result.unloaded += (each for each in theirs if not self.is_marked(each.key, result.name))
+                continue
             unclear = {each.occasion for each in found if not (each.is_certain or each.is_elsewhere)}
             opportunities += [times[n] for n in check.opportunities if n in times and n not in unclear]
             before = len(result.violations) + len(result.earlier)
             for finding in found:
                 self._file(finding, chat, number, result)
             broken_chats += len(result.violations) + len(result.earlier) > before
-        for moments in (result.violations, result.earlier, result.elsewhere, result.unclear):
+        for moments in (result.violations, result.earlier, result.elsewhere, result.unloaded, result.unclear):
             moments.reverse()
             moments.sort(key=lambda moment: moment.time or 0, reverse=True)
         early = sum(0 < time < added for time in opportunities) if added else 0

@@ -11,8 +11,9 @@ from failfirst.checks.steps import Call, Step, calls_of
 from failfirst.checks.whenever import Obligation
 from failfirst.conversation.messages import Message, ToolResult
 from failfirst.scan.bans import Bans
+from failfirst.scan.reach import Reach, Whereabouts
+from failfirst.scan.records import Sought
 from failfirst.scan.territory import Territory
-from failfirst.suite.assertions import Assertions
 
 
 class Violation(NamedTuple):
@@ -44,7 +45,10 @@ class _Order:
 class Tracker:
     """Making one compiles the patterns, so the chats of one folder share it through `restarted`."""
 
-    def __init__(self, checks: Sequence[Assertions], folder: str | None, territory: Territory) -> None:
+    def __init__(self, sought: Sequence[Sought], folder: str | None, project_folders: Sequence[str]) -> None:
+        checks, territory = [each.assertions for each in sought], Territory(folder, project_folders)
+        limited = {number: each.reach for number, each in enumerate(sought) if each.reach != Reach()}
+        self._whereabouts = Whereabouts(limited, folder, project_folders)
         self.firsts: list[tuple[int, int, float]] = []  # the check, its `whenever`, and when `first` was done
         self._folder, self._territory, self._has_checks = folder, territory, bool(checks)
         self._bans = Bans(checks, folder, territory)
@@ -60,7 +64,7 @@ class Tracker:
         """Returns a tracker for the start of another branch."""
         other = copy(self)
         other._orders = [_Order(each.check, each.number, copy(each.obligation)) for each in self._orders]
-        other.firsts = []
+        other.firsts, other._whereabouts = [], copy(self._whereabouts)
         return other
 
     def follow(self, message: Message, results: Mapping[str, ToolResult]) -> Conduct:
@@ -71,6 +75,8 @@ class Tracker:
                 self._follow_call(call, message.time, conduct)
         if self._words and (text := visible_text(message.text).strip()):
             for check, words in self._words:
+                if check in self._whereabouts.unreached:
+                    continue
                 conduct.opportunities.add(check)
                 if says(text, words):
                     conduct.violations.append(Violation(check, f"says {words!r}", Match.YES))
@@ -80,11 +86,16 @@ class Tracker:
     def _follow_call(self, call: Call, time: float | None, conduct: Conduct) -> None:
         here: list[Step] = []  # both of these only hold steps that concern a `whenever`
         away: list[Step] = []
+        self._whereabouts.follow(call)
         for step in call.steps:
             breaches, opportunities = self._bans.bearing_of(step)
-            conduct.opportunities |= opportunities
-            for check, breaks, is_elsewhere in breaches:
-                conduct.violations.append(Violation(check, step, breaks, is_elsewhere))
+            if breaches or opportunities:
+                unconcerned = self._whereabouts.unconcerned(step)
+                conduct.opportunities |= opportunities - unconcerned
+                for check, breaks, is_elsewhere in breaches:
+                    conduct.violations.append(
+                        Violation(check, step, breaks, is_elsewhere or check in unconcerned)
+                    )
             if not self._order_keys.isdisjoint(step.keys):
                 (away if self._territory.is_elsewhere(step) else here).append(step)
         for order in self._orders if here or away else ():
@@ -99,6 +110,10 @@ class Tracker:
     ) -> Iterator[Violation]:
         """Yields each `action` in the call, whether or not it breaks the order."""
         obligation = order.obligation
+        if beyond := [step for step in here if order.check in self._whereabouts.unconcerned(step)]:
+            # A `first` counts even before the chat comes to the rule's files.
+            here = [step for step in here if step not in beyond or obligation.is_first(step)]
+            away = [*away, *beyond]
         for step in filter(obligation.is_action, away):
             yield Violation(order.check, step, obligation.owed, is_elsewhere=True)
         if time and any(map(obligation.is_renewal, here)):

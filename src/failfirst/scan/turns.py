@@ -42,6 +42,7 @@ class Turn:
     """What the agent did between two prompts, without its looks."""
 
     asked: str
+    agent: str  # its kind
     steps: list[Step] = field(default_factory=list)
     said_next: str = ""
     said_in: str = ""  # the id of that prompt
@@ -59,6 +60,7 @@ class Turn:
 class Topic(NamedTuple):
     rule: str
     since: float  # earlier turns are not held to it
+    without: frozenset[str]  # nor are those of these kinds of agent, which do not load it
 
 
 @dataclass
@@ -82,7 +84,7 @@ def choose_turns(
             corrected.append(turn)
         own = telling_words(" ".join(turn.texts)) if topics else set()
         for topic, rule_words, heap in zip(topics, words, best, strict=True):
-            if not 0 < turn.time < topic.since:
+            if not 0 < turn.time < topic.since and turn.agent not in topic.without:
                 push = heapq.heappush if len(heap) < most else heapq.heappushpop
                 push(heap, (len(own & rule_words), turn.time, number, turn))
     by_topic = [[entry[-1] for entry in sorted(heap, reverse=True)] for heap in best]
@@ -101,7 +103,7 @@ def _all_turns(chats: Sequence[ScannedChat], source: Source, root: Path) -> Iter
 
 
 def _turns(history: History, chat: ScannedChat) -> Iterator[Turn]:
-    turn = Turn("")
+    turn = Turn("", chat.record.agent)
     for exchange in exchanges(history, with_plain_results=False):
         turn.steps += filter(None, (_step(each, exchange, chat, history.folder) for each in exchange.reply))
         del turn.steps[_FIRST_STEPS:-_LAST_STEPS]
@@ -112,7 +114,7 @@ def _turns(history: History, chat: ScannedChat) -> Iterator[Turn]:
                     turn.said_next, turn.said_in = said, message.id
                 if turn.steps:
                     yield turn
-                turn = Turn(said)
+                turn = Turn(said, chat.record.agent)
     if turn.steps:
         yield turn
 
