@@ -48,8 +48,18 @@ class _RecordedReply:
     broken: list[BrokenAssertion] = field(default_factory=list)
 
 
+def can_diagnose(plan: HistoryPlan) -> bool:
+    """Returns whether the test asserts on replies. A chat records no end state."""
+    return plan.test.file.assertions.kinds != {"end_state"}
+
+
 async def diagnose(plan: HistoryPlan, sampler: TrialSampler | None = None) -> Diagnosis:
     """Returns how the history keeps to the test. With a sampler, a judge decides the `graded` assertions."""
+    if not can_diagnose(plan):
+        place = plan.test.yaml.place("assertions")
+        raise InputError(
+            f"{place}: a chat records no end state, so only `failfirst expand` can try its windows"
+        )
     whole, warnings = await available_history(plan)
     length, assertions = len(plan.window.messages), plan.grader.assertions
     messages = [*whole.messages, *plan.inline]

@@ -83,7 +83,7 @@ def describe(
     return replace(
         result,
         window=Window(len(window.messages), window.older, digest),
-        repairs=history.repairs,
+        repairs=history.repairs if test.file.runner == "builtin" else [],  # a program makes its own request
         older_history=_older_history(history),
     )
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from failfirst.errors import RunStopped
-from failfirst.experiments.diagnose import diagnose
+from failfirst.experiments.diagnose import can_diagnose, diagnose
 from failfirst.experiments.order import in_order, places_for_tests
 from failfirst.experiments.prove import USUAL_RIGOUR, Rigour, TestRun
 from failfirst.experiments.rule_effects import evidence_among, pairs_wanted, rule_effects, trials_of
@@ -84,7 +84,8 @@ class SuiteRun:
         await test_run.run()
         test_run.export()
         self._results[test_run] = result = test_run.result()
-        if (history := history_of(test_run.plan)) and result.verdict == "vacuous":
+        history = history_of(test_run.plan)
+        if history and result.verdict == "vacuous" and can_diagnose(history):
             self._diagnoses[test_run] = await diagnose(history)
 
     async def _settle_rules(self, places: asyncio.Semaphore) -> None:

@@ -221,6 +221,14 @@ def test_expand_changes_the_window_and_never_the_start_state(cli, server):
     assert only(cli("run", path, "--trials=1", "--json"))["without_rule"]["failed"] == 1
 
 
+def test_an_end_state_says_nothing_about_pockets(cli, server):
+    server.script = lambda _: say("Finished.")
+    path = write_test(cli, server, last=2, assertions={"end_state": [{"unchanged": "CHANGES"}]})
+    shown = cli("run", path).stdout
+    assert ("VACUOUS" in shown, "failfirst expand" in shown, "pocket" in shown) == (True, True, False)
+    assert "a chat records no end state" in refusal(cli("diagnose", path))
+
+
 def test_check_starts_from_the_patched_files_at_the_recorded_path(cli, server):
     solution = f"grep -q round {FOLDER}/cart.py && echo rounding > CHANGES"
     result = cli("check", write_test(cli, server, solution=solution))
