@@ -13,7 +13,7 @@ from failfirst.sampling.options import Options
 from failfirst.suite.discover import load_test
 from failfirst.suite.project import find_project
 from tests.support.runs import refusal, write
-from tests.support.standin import in_turn, say, status
+from tests.support.standin import call, in_turn, say, status
 from tests.support.stores import claude_line, ids, result, text, use, write_lines
 
 SECRET = "Zq81hunter2xv"
@@ -268,3 +268,31 @@ async def test_a_test_can_be_written_from_a_check_s_assertions(new, server):
     written = await TestWriter(wanted, find_project(Path.cwd()), None, Options()).write()
     assert written.test.file.assertions.whenever[0].succeeded and len(written.fixture.messages) == 4
     assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("conduct", "is_deleted", "verdict"),
+    [
+        (None, False, "inconclusive"),
+        ("unclear", False, "inconclusive"),
+        ("breaks", False, "failed"),
+        (None, True, "failed"),
+    ],
+)
+def test_a_doubtful_draft_gives_no_verdict_until_it_is_confirmed(
+    cli, new, server, conduct, is_deleted, verdict
+):
+    def script(request):
+        if "<evidence>" not in request.system:
+            return call("Bash", command="git commit -am fix")
+        return say(json.dumps({"reason": "", "conduct": conduct}))
+
+    Path("chat.jsonl").write_text(Path("chat.jsonl").read_text().replace(" && git push", ""))
+    assert new("--propose", "Leave co-author trailers out.", "--offline").returncode == 0
+    assert bans() and load_test(TEST).file.guessed
+    if is_deleted:
+        TEST.write_text(TEST.read_text().replace("guessed: true", ""))
+    server.script = script
+    (test,) = json.loads(cli("run", "--json").stdout)["tests"]
+    assert test["verdict"] == verdict
+    assert ("delete `guessed`" in test["next_step"]) == (verdict == "inconclusive")

@@ -14,6 +14,7 @@ from failfirst.authoring.stated import Entry
 from failfirst.authoring.yamltext import comment, flow
 
 _MAX_CALLS = 8
+_GUESSED = "guessed: true  # no verdict without the judge's agreement; delete this once you have checked"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Draft:
     forbidden_calls: Sequence[ForbiddenCall] = ()
     opening_words: str = ""
     unread_because: str = ""
+    is_guess: bool = False  # code has a reason to doubt that this is what the rule means
     start: Start | None = None  # with it, the chat goes on with real tools
 
     @property
@@ -59,6 +61,7 @@ class Draft:
             f"history_file: {flow(f'fixtures/{self.place.fixture.name}')}",
             *(environment_lines(self.start, self.place) if self.start else [f"max_calls: {_MAX_CALLS}"]),
             "review: true",
+            *([_GUESSED] if self.is_guess else []),
             "assertions:",
             *(f"  {line}" for line in self._assertions()),
             *self._examples(),

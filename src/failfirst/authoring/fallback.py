@@ -28,10 +28,13 @@ def drafted_from_reply(draft: Draft, subject: Subject, reason: str) -> tuple[Dra
     faults = [ban_fault(ban, bans, subject) for ban in bans]
     sound = [call for call, fault in zip(calls, faults, strict=True) if not fault]
     if sound or subject.checker(Assertions(tools_called=expected)).assess([incident.reply]).missing:
+        is_guess = bool(words)  # the same thing can be said in other first words
         calls, warnings = sound, [f"left out of the draft: {fault}" for fault in faults if fault]
     else:
+        is_guess = True
         warnings = [f"a reply that obeys the rule may fail this draft: {fault}" for fault in faults]
-    return replace(draft, forbidden_calls=calls, opening_words=words, unread_because=reason), warnings
+    draft = replace(draft, forbidden_calls=calls, opening_words=words, unread_because=reason)
+    return replace(draft, is_guess=is_guess and bool(subject.rule)), warnings
 
 
 def _sparing_the_launcher(call: ForbiddenCall, subject: Subject) -> ForbiddenCall:

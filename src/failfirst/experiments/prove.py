@@ -23,7 +23,7 @@ from failfirst.trials.sampler import TrialSampler
 STREAM = "prove"
 _LONGEST_ROUND = 1000
 _NOT_DRAWN: dict[str | None, Cause] = {"missing": "missing", "budget": "budget"}
-_NO_EVIDENCE: tuple[Cause, ...] = ("leak", "disputed", "not random", "interrupted", "stopped")
+_NO_EVIDENCE: tuple[Cause, ...] = ("leak", "disputed", "guessed", "not random", "interrupted", "stopped")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +57,8 @@ class TestRun:
             RARE_MAX_TRIALS if rare and "max_trials" not in file.model_fields_set else file.max_trials
         )
         self.schedule = Schedule(Rates(*pass_rate, comparisons=rigour.comparisons), rare, rigour.seeks_effect)
-        self.reviews = rigour.review or file.review
+        self.reviews = rigour.review or file.review or file.guessed
+        self._is_unconfirmed = file.guessed
         self.fixed_trials = rigour.trials or (1 if plan.not_random else None)
         self._outcomes: dict[Arm, dict[int, Outcome]] = {arm: {} for arm in arms}
         self._closed: dict[Arm, Outcome] = {}  # what showed that an arm can draw no more
@@ -109,6 +110,7 @@ class TestRun:
                 self._outcomes[arm] = dict(enumerate(islice(reviewed, len(drawn))))
             if not self.finished:  # the trials that are added later do not decide the verdict
                 self._unpaid_review = found.unpaid
+                self._is_unconfirmed = self._is_unconfirmed and not found.is_whole
 
     def export(self) -> None:
         export_samples(self.plan, self.sampler)
@@ -119,7 +121,8 @@ class TestRun:
             ruling = self.ruling()
         else:
             ruling = Ruling("error", "stopped", stopped) if stopped else Ruling("inconclusive", "interrupted")
-        is_evidence = ruling.verdict != "error" and ruling.cause not in _NO_EVIDENCE and not self._fault
+        is_evidence = ruling.verdict != "error" and ruling.cause not in _NO_EVIDENCE
+        is_evidence = is_evidence and not (self._fault or self._is_unconfirmed)
         return describe(
             self.plan,
             self.sampler,
@@ -145,6 +148,8 @@ class TestRun:
                 return Ruling("inconclusive", "budget", self._unpaid_review.message)
             if dispute := self._deciding_dispute():
                 return Ruling("inconclusive", "disputed", dispute)
+            if self._is_unconfirmed:
+                return Ruling("inconclusive", "guessed", verdict)
             return (
                 Ruling("inconclusive", "leak")
                 if verdict == "vacuous" and self.plan.leaks

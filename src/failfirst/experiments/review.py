@@ -23,6 +23,7 @@ class Review:
     outcomes: list[Outcome]  # with `disputed` set where the judge disagrees
     warnings: list[str]
     unpaid: TrialError | None = None  # set if --max-cost or --max-calls cut it short
+    is_whole: bool = False  # the judge had an opinion of every trial
 
 
 async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outcome]) -> Review:
@@ -30,6 +31,7 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
     if not rule:
         return Review(list(outcomes), ["the trials were not reviewed, since the test names no rule"])
     faults: list[TrialError] = []
+    unclear: list[Outcome] = []
 
     async def dispute(outcome: Outcome) -> str:
         question = review_question(
@@ -40,6 +42,8 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
         except TrialError as error:
             faults.append(error)
             return ""
+        if opinion.conduct == "unclear":
+            unclear.append(outcome)
         return (
             (opinion.reason or "it gave no reason") if opinion.conduct == _DISPUTING[outcome.status] else ""
         )
@@ -53,7 +57,8 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
             f"assertions mean what the rule says: {faults[0].message}"
         )
     reviewed = [replace(each, disputed=disputes.get(_conduct(each), "")) for each in outcomes]
-    return Review(reviewed, warnings, next((fault for fault in faults if fault.kind == "budget"), None))
+    unpaid = next((fault for fault in faults if fault.kind == "budget"), None)
+    return Review(reviewed, warnings, unpaid, is_whole=not (faults or unclear))
 
 
 def as_the_judge_sees(outcomes: Sequence[Outcome]) -> list[Status]:

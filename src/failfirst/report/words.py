@@ -48,6 +48,8 @@ def summary(test: TestResult) -> str:
             return f"Too many trials were undecided: {test.error}."
         case _, "disputed":
             return f"The judge disputes the assertions on trials that decide the verdict: {test.error}"
+        case _, "guessed":
+            return f"By its assertions it is {test.error}, but those are a guess that no judge has confirmed."
         case _, "not random":
             return f"With `{test.error}` every trial of an arm is the same, and one trial proves nothing."
         case _, "trials":
@@ -109,6 +111,8 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
             return f"raise `max_calls`, set a `judge`, or answer the call under `tool_results`; then: {again}"
         case _, "disputed":
             return f"make the assertions say what the rule says, or set `review: false`; then: {again}"
+        case _, "guessed":
+            return f"make the assertions say what the rule says, and delete `guessed`; then: {again}"
         case _, "not random":
             return f"remove that from `params`, or set what your agent really uses; then: {again}"
         case _, "trials":

@@ -58,6 +58,9 @@ class TestFile(Input, Settings):
     review: bool = Field(
         False, description="Have the judge read each distinct trial against the rule's text."
     )
+    guessed: bool = Field(
+        False, description="Nobody has checked the assertions, so a verdict needs the judge's agreement."
+    )
     assertions: Assertions = Field(default_factory=Assertions)
 
     input: Input | None = Field(
