@@ -17,7 +17,7 @@ import pytest
 from failfirst.trials.cluster import connection, dispatch
 from failfirst.trials.cluster import workers as workers
 from tests.support.cluster import Cluster, kill
-from tests.support.environments import RULES, eventually, is_running, write_test
+from tests.support.environments import RULES, eventually, is_running, write_test, write_tree
 from tests.support.projects import TEST, obedient, write_project
 from tests.support.standin import StandIn, call, say, status
 
@@ -107,6 +107,25 @@ def test_a_fixture_goes_once_a_worker_and_a_kept_folder_names_its_worker(cli, cl
     path, host = re.search(r"kept:\s+(\S+)\s+\(worker\s+tcp://\S+\s+on\s+(\S+)\)", done.stdout).groups()
     assert (host, Path(path, "a.txt").read_text()) == (socket.gethostname(), "a")
     assert eventually(lambda: not [p for w in cluster.workers for p in w.home.glob("failfirst-run-*")])
+
+
+@pytest.mark.sandbox
+def test_a_worker_installs_and_each_test_keeps_its_own_helpers(cli, server, cluster, tmp_path):
+    server.script = lambda request: say("yes")
+    test = {
+        "rule": "none",
+        "task": "Go.",
+        "environment": {"install": "mkdir a; touch a/b", "git": True},
+        "assertions": {"python": "checks.py:check", "end_state": [{"command": "git check-ignore a/b"}]},
+    }
+    files = {"failfirst.yaml": f"model: chat/m\nbase_url: {server.base_url()}"}
+    for word in ("no", "yes"):
+        files[f"evals/{word}/test.yaml"] = json.dumps(test, indent=1)
+        files[f"evals/{word}/checks.py"] = "from helpers.words import check"
+        files[f"evals/{word}/helpers/words.py"] = f"def check(reply):\n    return reply.text == {word!r}"
+    write_tree(tmp_path, files)
+    tests = json.loads(cli("run", "--trials", 1, "--json", "--scheduler", cluster.address).stdout)["tests"]
+    assert [(each["with_rule"]["passed"], each["with_rule"]["failed"]) for each in tests] == [(0, 1), (1, 0)]
 
 
 def test_a_servers_fault_comes_back_as_what_it_was(cli, server, cluster, monkeypatch):
