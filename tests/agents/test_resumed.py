@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.real_agent, pytest.mark.usefixtures("on_path")]
 MODELS = {"claude": "anthropic/claude-sonnet-5", "codex": "openai/gpt-5.5"}
 
 
-def run(cli, monkeypatch, chat_of, runner, script, *flags, model=None, steps=None, **keys):
+def run(cli, monkeypatch, chat_of, runner, script, *flags, model=None, steps=None, image=None, **keys):
     monkeypatch.setenv("MADE_UP_KEY", "sk-made-up-0123456789abcdef")
     start = repository("CLAUDE.md" if chat_of == "claude" else "AGENTS.md")
     if chat_of == "claude":
@@ -42,7 +42,7 @@ def run(cli, monkeypatch, chat_of, runner, script, *flags, model=None, steps=Non
             "history_file": "chat.json",
             "assertions": {"end_state": [LOGGED]},
         }
-        test["environment"] = {"files": {"git": ".", "rev": commit({"cart.py": ROUNDED})}}
+        test["environment"] = {"files": {"git": ".", "rev": commit({"cart.py": ROUNDED})}, "image": image}
         result = only(
             cli("run", write("t.yaml", test | keys), "--runner", runner, "--trials=1", "--json", *flags)
         )
