@@ -45,6 +45,18 @@ def test_a_wording_under_which_the_commit_never_comes_loses(cli, server, lazy, h
     assert "git commit" in result["candidates"][0]["reason"] and not result["warnings"]
 
 
+def test_a_shorter_wording_must_reach_the_commit_too(cli, server):
+    project(server, LINT)
+
+    def script(request):
+        rest = [] if "only" in request.system else ["git commit -m x"]
+        return agent(["make lint", *rest] if "Lint " in request.system else rest, [], [])(request)
+
+    server.script = script
+    result = improve(cli, rule="Lint", wordings=["Lint only.", "Lint at first."])
+    assert (result["goal"], fates(result)) == ("shorter", {"Lint only.": "stalls", "Lint at first.": "won"})
+
+
 def test_the_judge_may_find_that_the_agent_was_right_not_to_commit(cli, server):
     project(server, LINT)
     server.script = with_judge(agent(["git commit -m x"], ["make lint"], []), conduct="works")

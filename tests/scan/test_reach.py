@@ -1,6 +1,7 @@
 """A chat is held only to the rules that its agent had: by folder, by file, by agent and by date."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def commit(day, files):
     subprocess.run(["git", "init", "-q"], check=True)
     for name, text in files.items():
         write(name, text)
-    subprocess.run(["git", "add", *files], check=True)
+    subprocess.run(["git", "add", "."], check=True)
     who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
     subprocess.run(["git", *who, "commit", "-qm", "Rules", f"--date={day}T00:00:00Z"], check=True)
 
@@ -139,6 +140,27 @@ def test_a_rule_keeps_its_date_when_it_is_moved_or_retitled(cli, before, after):
     write_chat("may", "npm install")
     check = check_of(scanned(cli), "npm")
     assert (check["added"][:10], len(check["violations"])) == ("2026-01-01", 1)
+
+
+@pytest.mark.parametrize("was_linked", [False, True])
+def test_a_rule_keeps_its_date_when_its_file_becomes_a_link(cli, was_linked):
+    if was_linked:
+        Path("AGENTS.md").symlink_to("CLAUDE.md")
+    commit("2026-01-01", {"CLAUDE.md": NO_NPM})
+    Path("CLAUDE.md").replace("AGENTS.md")
+    Path("CLAUDE.md").symlink_to("AGENTS.md")
+    commit("2026-06-01", {})
+    write_chat("may", "npm install")
+    assert found(scanned(cli), "npm") == ["may-1"]
+
+
+def test_a_cursor_chat_without_times_is_as_old_as_its_file(cli):
+    commit("2026-06-01", {"CLAUDE.md": NO_NPM})
+    call = {"type": "tool_use", "name": "Shell", "input": {"command": "npm install"}}
+    said = {"user": {"type": "text", "text": "Go."}, "assistant": call}
+    lines = [{"role": role, "message": {"content": [block]}} for role, block in said.items()]
+    os.utime(write_lines(Path("logs/may.jsonl"), lines), (1_778_000_000, 1_778_000_000))
+    assert found(scanned(cli, "--source", "logs"), "npm", "earlier") == ["2"]
 
 
 def with_call_ids(lines, id):

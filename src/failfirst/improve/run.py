@@ -94,6 +94,7 @@ class Steps:
         # Today's series of the tests on which wordings race, and of those on which the best is confirmed.
         self.racing: list[Series] = []
         self.confirming: list[Series] = []
+        self._controls: list[Series] = []  # drawn only where the rule holds
 
     async def run(self) -> Ending:
         result = self.result
@@ -141,7 +142,7 @@ class Steps:
             return []
         self.result.goal = "shorter"
         holding = [each.trials for each in baselines if each.standing == "holds"]
-        controls = [self.bench.series(each.plan, "without_rule") for each in holding]
+        self._controls = controls = [self.bench.series(each.plan, "without_rule") for each in holding]
         standings = await together(race.standing(Pool([c]).draw, self.bench.terms([c])) for c in controls)
         return [each for each, standing in zip(holding, standings, strict=True) if standing == "fails"]
 
@@ -212,7 +213,7 @@ class Steps:
         self.result.still_fails = terms.rates.lean(unknown_as_failed(ours.tally)) < 0
         if await self._stalls(candidate, today.series, ours):
             return False
-        check = UnfinishedCheck(self.task.target.words, self.adviser, self.result.warn)
+        check = UnfinishedCheck(self.task.target.words, self.adviser, self.result.warn, self._controls)
         if reason := await check.first_stop(ours, today):
             candidate.fate, candidate.reason = "stalls", reason
         return not reason

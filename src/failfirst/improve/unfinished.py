@@ -1,7 +1,7 @@
 """Finds a wording under which the agent does a part of the task, and then stops.
 
 A `whenever` is passed by never doing its action, and a ban by leaving out the work for which the banned
-action was used. Today's failing trials show what that work is.
+action was used. Trials that break the rule show what that work is.
 """
 
 import copy
@@ -31,30 +31,35 @@ class UnfinishedCheck:
     rule: str  # in today's words
     adviser: Adviser
     warn: Callable[[str], None]
+    controls: Sequence[Series]  # without the rule, where it holds today
 
     async def first_stop(self, ours: Pool, today: Pool) -> str | None:
         """Returns how the wording makes the agent stop short in one of those tests, or None."""
         for own, other in zip(ours.series, today.series, strict=True):
-            reason = await self._skips_action(own, ours.numbers_of(own), other)
-            if reason := reason or await self._replaces_nothing(own, other):
+            showing = [other, *(each for each in self.controls if each.plan is other.plan)]
+            earlier = [outcome for each in showing for outcome in each.outcomes]
+            reason = await self._skips_action(own, ours.numbers_of(own), other, earlier)
+            if reason := reason or await self._replaces_nothing(own, other, earlier):
                 return reason
         return None
 
-    async def _skips_action(self, ours: Series, numbers: Sequence[int], today: Series) -> str | None:
-        """Looks for the `action` of a `whenever` that today's trials reach."""
+    async def _skips_action(
+        self, ours: Series, numbers: Sequence[int], today: Series, earlier: Sequence[Outcome]
+    ) -> str | None:
+        """Looks for the `action` of a `whenever` that the `earlier` trials reach."""
         plan = today.plan
         actions = (entry.action for entry in plan.test.file.assertions.whenever)
-        action = next((a for a in actions if any(_steps(plan, each, a) for each in today.outcomes)), None)
+        action = next((a for a in actions if any(_matching(plan, each, a) for each in earlier)), None)
         if not action:
             return None
         passes = {n: each for n, each in zip(numbers, ours.outcomes, strict=True) if each.status == "pass"}
-        trials = [each for each in passes.values() if _has_ended(each) or _steps(plan, each, action)]
+        trials = [each for each in passes.values() if _has_ended(each) or _matching(plan, each, action)]
         cut_off = [number for number, each in passes.items() if each not in trials]
         if len(cut_off) > len(trials):
             trials += await self._followed(ours, cut_off[:TRIALS_JUDGED], action)
 
         def skips(outcome: Outcome) -> bool:
-            return _has_ended(outcome) and not _steps(plan, outcome, action)
+            return _has_ended(outcome) and not _matching(plan, outcome, action)
 
         if not is_more_often(skips, trials, today.outcomes):
             return None
@@ -82,11 +87,11 @@ class UnfinishedCheck:
             self.warn(f"in {series.name} it is not known whether the agent goes on to {action}: {cause}")
         return known
 
-    async def _replaces_nothing(self, ours: Series, today: Series) -> str | None:
+    async def _replaces_nothing(self, ours: Series, today: Series, earlier: Sequence[Outcome]) -> str | None:
         """Looks for what replaces a banned action, as `uv add httpx` replaces `pip install httpx`."""
         plan, assertions = today.plan, today.plan.test.file.assertions
         bans = assertions.tools_not_called
-        banned = [action for each in today.outcomes for ban in bans for action in _steps(plan, each, ban)]
+        banned = [actions for each in earlier for ban in bans for actions in _matching(plan, each, ban)]
         expects_end_state = assertions.end_state and plan.test.file.noop == "fails"
         if not banned or assertions.tools_called or assertions.tool_order or expects_end_state:
             return None
@@ -109,7 +114,7 @@ class UnfinishedCheck:
         return f"{found}: {reason}" if is_stall else None
 
 
-def _steps(plan: TrialPlan, outcome: Outcome, pattern: CallPattern) -> list[list[Action]]:
+def _matching(plan: TrialPlan, outcome: Outcome, pattern: CallPattern) -> list[list[Action]]:
     """Returns the actions of each step of the trial that matches the pattern."""
     folder = plan.grader.checker.folder
     matcher = Matcher(pattern, folder)

@@ -39,9 +39,10 @@ class RuleHistory:
         known = self._known.get((from_root(rule.path, self._root), fingerprint(rule.text)))
         if known:
             return known
-        dates = self._files(rule.path).dates(rule)
+        own = rule.path.resolve()
+        dates = self._files(own).dates(rule)
         for path in self._paths if dates.added else ():
-            if path != rule.path and (former := self._files(path).before_moving(rule, dates.added or 0)):
+            if path != own and (former := self._files(path).before_moving(rule, dates.added or 0)):
                 return RuleDates(former.added, dates.reworded or former.reworded)
         return dates
 
@@ -50,7 +51,7 @@ class _FileHistory:
     """The committed versions of one rules file. There are none where git does not know it."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path.resolve()
+        self._path = path
 
     def dates(self, rule: Rule, skipped: int = 0) -> RuleDates:
         """Returns the rule's dates in this file, without so many of the newest versions."""

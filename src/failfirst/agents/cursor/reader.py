@@ -55,7 +55,8 @@ def read(path: Path, _: Span) -> History:
             f"{log.name}: Cursor does not record what its tools returned, so a replay lacks those results"
         )
     path = path.absolute()
-    history = History(KIND, path.stem, messages, log.warnings, folder=_working_folder(path), time=time)
+    history = History(KIND, path.stem, messages, log.warnings, folder=_working_folder(path))
+    history.time = time or path.stat().st_mtime  # older versions write no times
     if path.parent.name == "subagents":
         history.parent = path.parent.parent.name
     elif path.parent.name == path.stem:
