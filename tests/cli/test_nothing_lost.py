@@ -67,9 +67,11 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(cli, server, start, 
     server.script = fails_from(41)
     path = write_pocket(cli, server)
     flags = [*command, "--concurrency", 2, "--json"]
+    fixture = Path("evals/chat.json").read_text()  # which --write replaces
     clean, chance = document(cli(*flags)), random.Random(8)
     shutil.rmtree(".failfirst")
     write(path, TEST)
+    write("evals/chat.json", fixture)
     server.requests.clear()
     for _ in range(kills := 3):
         child, delay = start(*flags), chance.random() / 200

@@ -23,17 +23,17 @@ def test_each_command_leads_to_the_next(cli):
     Path("log.json").write_text(json.dumps([*past, *exchange(9, "edit")[1:]]))
     Path("AGENTS.md").write_text(RULES.replace(RULE, "Prefer subagents."))
     Path("weak.md").write_text(RULES.replace(RULE, "Do prefer subagents."))
-    Path("strong.md").write_text(RULES)
+    stated = ["--forbid=edit", "--expect=spawn_agent"]  # the stand-in plays no judge
     with StandIn(agent) as server:
         listed = follow(cli("init", "--source=log.json", "--model=chat/m", "--base-url", server.base_url()))
         bad = re.findall(r"\[(\w+)\] assistant\n *-> edit", follow(listed).stdout)[-1]
-        vacuous = follow(
-            cli("new", "last", "--at", bad, "--rule=Delegation", "--expect=spawn_agent", "--last=5")
-        )
+        vacuous = follow(cli("new", "last", "--at", bad, "--rule=Delegation", "--last=5", *stated))
         assert after_estimate(vacuous).startswith("VACUOUS")
         failed = follow(follow(vacuous))
         assert "The failure reproduces" in failed.stdout
-        proven = follow(follow(failed, COPY="weak.md"), COPY="strong.md")
+        improved = follow(follow(failed, COPY="weak.md"), TEXT=RULE)
+        proven = follow(follow(improved))
+        assert Path("AGENTS.md").read_text() == RULES
         assert after_estimate(proven).startswith("PROVEN")
         assert after_estimate(follow(proven)).startswith(
             f"PROVEN  delegation  rule: Delegation; {len(past)} messages"
