@@ -141,6 +141,15 @@ PASSWORD_FORMS = [
     "redis-cli -h db -a § ping",
     "app:§@tcp(db:3306)/app",
     "smtp://app@example.com:§@mail.example.com",
+    "id,email,password\n1,a@example.com,§\n",
+    'Users:\n"Name";"Password";"Role"\r\n"Doe; Jo";"§";"admin"\r\n',
+    "     1→name,password\n     2→jo,\n     3→al,§",
+    "db.example.com:5432:app:admin:§",
+    "-[ RECORD 1 ]\nname     | jo\npassword | §\n",
+    "echo '§' | docker login -u app --password-stdin",
+    "security add-generic-password -s app -w §",
+    'variable "db_password" {\n  type    = string\n  default = "§"\n}',
+    "gh secret set DATABASE --body §",
 ]
 KEY_FORMS = [
     "STRIPE_KEY=§",
@@ -159,6 +168,8 @@ KEY_FORMS = [
     '{"auths": {"example.com": {"auth": "§"}}}',
     "Cookie: sessionid=§; theme=dark",
     "my API key is §",
+    "id\tapi_key\n1\t§\n",
+    "Cookie: theme=dark; connect.sid=§",
 ]
 
 
@@ -237,6 +248,12 @@ def test_the_form_says_where_a_password_ends(form, password):
         'cut(kv, "PWD="); ok && lang != "C"\nurl = "?password=" + word + "&a"\nenv("DB_PASSWORD="+word)',
         "Now pass arg123, and **pass after**. The **password rules**. --pass: #34d399;",
         'HEADERS = ("authorization", "x-amz-content-sha256"); secret = "test-only-secret-of-64-bytes"',
+        "user,password,host\nlogin(user2,password2,host2)",
+        "  name, password, token,\n  user2, hashed2x, other,",
+        "name,password\njo,${JO_PASSWORD}\n",
+        'echo "$TOKEN" | docker login --password-stdin; gh secret set KEY --body "$KEY"',
+        "src/app.py:5432:def:read:file2",
+        'variable "password_length" {\n  default = "length32"\n}',
         "if password2 != password1: self.token = token2",
     ],
 )
@@ -255,6 +272,8 @@ def test_ordinary_text_is_left_alone(text):
         "|---|\n",
         "password: a",
         "<password>",
+        "password,a\n",
+        "key,",
         "insert into a(pwd) values(",
         " ",
     ],

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from failfirst.conversation.secrets.found import Found
 from failfirst.conversation.secrets.labels import kind_of
-from failfirst.conversation.secrets.names import Meaning, meaning_of
-from failfirst.conversation.secrets.patterns import LINE_BREAK, compiled
+from failfirst.conversation.secrets.names import HINTS, Meaning, meaning_of
+from failfirst.conversation.secrets.patterns import LINE_BREAK, MARGIN, compiled
 from failfirst.conversation.secrets.values import Setting, is_secret
 
 _INSERT = r"(?i:insert into) [\w.\"`]{1,100} ?\(([^()]{1,1000}+)\)\s{0,20}(?i:values)"
@@ -16,6 +16,17 @@ _INSERT_CELL = r"\s*+(?:(?:'((?:[^']|'')*+)')|(?:\([^()]*+\)|[^,])*+)\s*+(?:,|$)
 _RULE = r"---[ :]?[|+][ :|+-]{0,1000}+"
 _TABLE_CELL = r"[ `*]*+([^|]*?)[ `*]{0,100}+(?:\||$)"
 _LONGEST_ROW = 1000
+# A line that holds only names, with the same mark between them, as at the head of CSV.
+_COLUMN = r'\\?"?[A-Za-z_][\w .-]{0,60}+\\?"?'
+_CSV_HEAD = rf"(?m)(?:^|\f)\"?{MARGIN}({_COLUMN}([,;\t])(?:{_COLUMN}\2){{0,60}}+{_COLUMN})(?=[\r\n\f])"
+_CSV_ROW = (
+    rf"[\r\n\f]{{1,6}}+(?:[ ]{{0,9}}+\d{{1,6}}→|[ ]{{1,9}}+\d{{1,6}}\t)?([^\r\n\f]{{1,{_LONGEST_ROW}}}+)"
+)
+_CSV_CELL = r' *+(?:\\?"((?:[^"\\]|"")*+)\\?"|([^{0}"]*+))(?:{0}|"?$)'
+# One field of a record that psql prints with \x.
+_RECORD_FIELD = r"[\n\f](\w{1,60}+) ++\| ([^\s|]{4,200}+)(?![^\r\n\f])"
+_TERRAFORM_DEFAULT = r'variable \\?"(\w{1,100}+)\\?" \{[^{}]{0,300}?default *+= \\?"([^"\\]{4,200}+)'
+
 _VALUE_THEN_NAME = rf"- value: [\"']?([^\s\"']++)[\"']?{LINE_BREAK}name: (\S{{1,100}})"
 _MANIFEST_ENTRY = rf"{LINE_BREAK}(?!kind:|type:|apiVersion:)[\w.-]{{1,100}}: \S{{1,9000}}+"
 _MANIFEST_DATA = rf"(?:stringD|\bd)ata:((?:{_MANIFEST_ENTRY}){{1,100}})"
@@ -23,7 +34,7 @@ _MANIFEST_VALUE = r": [\"']?([^\s\"']++)"
 
 
 def find_in_tables(text: str, lower: str) -> Iterator[Found]:
-    """Yields the secrets in tables, INSERT statements and Kubernetes Secrets."""
+    """Yields the secrets in tables, CSV, INSERT statements, Terraform's variables and Kubernetes Secrets."""
     if "insert into" in lower:
         yield from _find_in_inserts(text)
     if "|" in text and "---" in text:
@@ -32,6 +43,38 @@ def find_in_tables(text: str, lower: str) -> Iterator[Found]:
         yield from _find_in_manifests(text)
     if "- value: " in text:
         yield from _find_before_names(text)
+    if "-[ RECORD " in text:
+        yield from _find_in_pairs(text, _RECORD_FIELD, Setting.LINE)
+    if "variable " in text and "default" in text:
+        yield from _find_in_pairs(text, _TERRAFORM_DEFAULT, Setting.QUOTED)
+    if compiled(HINTS).search(lower):
+        yield from _find_in_csv(text)
+
+
+def _find_in_pairs(text: str, pattern: str, setting: Setting) -> Iterator[Found]:
+    for pair in compiled(pattern).finditer(text):
+        if (meaning := meaning_of(pair[1])) and is_secret(pair[2], meaning, setting):
+            yield Found(*pair.span(2), kind_of(meaning))
+
+
+def _find_in_csv(text: str) -> Iterator[Found]:
+    """Yields the secrets in the lines under a head, for as long as they have as many cells as it has."""
+    position = 0
+    while head := compiled(_CSV_HEAD).search(text, position):
+        position, cell = head.end(), compiled(_CSV_CELL.format(head[2]))
+        meanings = [meaning_of(column) for column in head[1].split(head[2])]
+        while any(meanings) and (row := compiled(_CSV_ROW).match(text, position)):
+            cells, start = list[re.Match[str]](), row.start(1)
+            while len(cells) < len(meanings) and (found := cell.match(text, start, row.end())):
+                cells.append(found)
+                start = found.end()
+            if len(cells) < len(meanings) or start < row.end() or head[2] not in row[1]:
+                break
+            for meaning, each in zip(meanings, cells, strict=True):
+                group = each.lastindex or 0
+                if meaning and is_secret(each[group], meaning, Setting.LINE):
+                    yield Found(*each.span(group), kind_of(meaning))
+            position = row.end()
 
 
 def _find_before_names(text: str) -> Iterator[Found]:
