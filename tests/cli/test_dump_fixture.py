@@ -73,3 +73,20 @@ def test_with_no_source_it_says_how_to_set_one(cli):
     done = cli("dump-fixture", 42, 17, 40)
     assert done.returncode == 2
     assert "`source:` in failfirst.yaml" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "code"),
+    [
+        ("AGENTS.md", "- Never push.\n", 2),
+        ("evals/a.yaml", "rule: Delegation\n", 2),
+        ("tools.json", '[{"name": "edit"}]', 2),
+        ("evals/a.samples.json", '{"format": "failfirst.samples/1", "samples": []}', 2),
+        ("evals/a.json", '{"format": "failfirst.fixture/1", "messages": []}', 0),
+        ("evals/a.json", '[{"role": "user", "content": "Hi"}]', 0),
+    ],
+)
+def test_only_an_earlier_history_is_overwritten(cli, project, name, text, code):
+    (project / name).write_text(text)
+    assert cli("dump-fixture", 42, "-o", name).returncode == code
+    assert ((project / name).read_text() == text) == bool(code)

@@ -22,7 +22,7 @@ from failfirst.conversation.personal import without_personal_details
 from failfirst.conversation.redaction import EDITION, Secrets
 from failfirst.conversation.window import last as last_messages
 from failfirst.errors import InputError
-from failfirst.files import shown, write_atomic
+from failfirst.files import check_replaceable, shown, write_atomic
 from failfirst.sources.history import History, Span
 
 MAX_WARNINGS = 20
@@ -112,6 +112,12 @@ def save_fixture(fixture: Conversation, path: Path, root: Path) -> None:
     origin = anchored(fixture.source.get("path") or fixture.source["url"], root)
     if Path(origin).resolve() == path.resolve():
         raise InputError(f"{shown(path)} is the source itself; write the fixture to another file")
+
+    def is_history(start: bytes) -> bool:
+        is_plain = b'"role"' in start or b"{" not in start
+        return b'"failfirst.fixture/' in start[:200] or (path.suffix == ".json" and is_plain)
+
+    check_replaceable(path, "a fixture", is_history)
     write_atomic(path, encode_fixture(fixture))
 
 
