@@ -44,6 +44,20 @@ def test_changed_picks_the_tests_whose_own_rule_or_files_changed(
     )
 
 
+@pytest.mark.parametrize("ignored", ["AGENTS.md", "evals/chat.json", "evals/*.yaml"])
+def test_changed_picks_a_test_whose_rule_or_history_git_cannot_compare(cli, repository, ignored):
+    write(".gitignore", ignored)
+    for command in (f"rm -q --cached {ignored}", "-c user.name=a -c user.email=a@example.com commit -qm two"):
+        subprocess.run(["git", *command.split()], check=True)
+    assert len(document(cli("run", "--json", "--trials", 1, "--changed"))["tests"]) == 2
+
+
+def test_changed_picks_a_test_whose_rule_comes_from_outside_the_repository(cli, repository):
+    other = write(Path.home() / "other.md", RULES.replace("plain", "clear"))
+    run = document(cli("run", "--json", "--trials", 1, "--changed", "--rules", other))
+    assert "tone" in [test["name"] for test in run["tests"]]
+
+
 def test_changed_works_bare_with_a_revision_and_beside_paths(cli, repository):
     for words in (
         ["--changed"],

@@ -57,27 +57,34 @@ class _Changes:
         names = self._git(*(tracked if commit else ("ls-files", "-z")), required=True)
         names += self._git("ls-files", "--others", "--exclude-standard", "-z", required=True)
         self._paths = {self._top / name for name in names.split("\0") if name}
+        listed = self._git("ls-files", "-z", required=True)
+        self._tracked = {self._top / name for name in listed.split("\0")}
         self._former: dict[Path, RuleFile] = {}
 
     def has(self, path: Path) -> bool:
         return path.parent.resolve() / path.name in self._paths or path.resolve() in self._paths
 
+    def may_have(self, path: Path) -> bool:
+        """Like `has`, and also true of a file that git cannot compare, such as one that it ignores."""
+        return self.has(path) or (os.path.isfile(path) and path.resolve() not in self._tracked)  # noqa: PTH113
+
     def has_rule_of(self, test: Test) -> bool:
         """Returns whether the words that the control lacks are new. A rule that only moved is not."""
-        files = [file for file in test.rules.files if self.has(file.path)]
+        files = [file for file in test.rules.files if self.may_have(file.path)]
         former = [self._former_file(path) for path in (*(file.path for file in files), *self._deleted_rules)]
         if test.removes_all:
             return _lines(files) != _lines(former)
         known = {_words(rule.text) for file in former for rule in file.rules}
         rules = [] if test.file.proposed else test.removed
-        return any(self.has(rule.path) and _words(rule.text) not in known for rule in rules)
+        return any(self.may_have(rule.path) and _words(rule.text) not in known for rule in rules)
 
     def has_file_of(self, test: Test) -> bool:
         file, seen = test.file, set[Path]()
         layers = (file, test.project.file.agents.get(file.agent or ""), test.project.file)
         prompt = next((layer.system for layer in layers if layer and layer.system), None)
         named = [path for name in (file.turns.history_file, prompt) if name for path in _places(test, name)]
-        if any(map(self.has, filter(None, [test.path, test.root / PROJECT_FILE, test.tools_path, *named]))):
+        own = [test.path, test.root / PROJECT_FILE, test.tools_path, *named]
+        if any(map(self.may_have, filter(None, own))):
             return True
         scripts = [name.rpartition(":")[0] for name in file.assertions.python]
         if file.environment:
