@@ -129,7 +129,19 @@ def test_a_need_that_was_there_before_is_not_new_and_one_that_was_not_is_not_gon
 
 def test_samples_that_no_audit_has_seen_show_no_change():
     cut_short = result("inconclusive", Tally(0, 2), Tally(0, 9), cause="interrupted")
-    assert Pair(result("proven", Tally(0, 2)), cut_short).change == "no evidence"
+    assert Pair(result("proven", Tally(0, 2)), cut_short).change == "error"
+
+
+@pytest.mark.parametrize("cause", ["undecided", "missing", "errors"])
+def test_a_side_that_ended_for_want_of_trials_is_no_sign_that_nothing_changed(cause):
+    before = result("proven", Tally(0, 2))
+    assert Pair(before, result("inconclusive", Tally(0, 2), Tally(1), cause=cause)).change == "error"
+    assert Pair(before, result("inconclusive", Tally(0, 2), Tally(0, 9), cause=cause)).change == "worse"
+
+
+def test_assertions_that_the_judge_disputes_show_no_change():
+    disputed = result("inconclusive", Tally(0, 2), Tally(0, 9), cause="disputed", error="It obeys.")
+    assert "It obeys." in Pair(result("proven", Tally(0, 2)), disputed).fault
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,6 @@ class Pair:
             return "only before" if self.before else "only after"
         if self.fault:
             return "error"
-        if "interrupted" in (self.before.cause, self.after.cause):  # so the server was not audited
-            return "no evidence"
         return self._change(Tally.of(self.before.tested), Tally.of(self.after.tested))
 
     @property
@@ -61,10 +59,16 @@ class Pair:
                 return f"{side}: {result.error}"
             if result.cause == "not random":
                 return f"{side}: with `{result.error}` every trial is the same, so none can be counted"
+            if result.cause == "interrupted":  # so the server was not audited
+                return f"{side}: it was interrupted"
+            if result.cause == "disputed":
+                return f"{side}: the judge disputes the assertions: {result.error}"
             if result.cause == "budget" and not has_changed:
                 return f"{side}: it stopped early: {result.error}"
-            if result.cause != "interrupted" and not Tally.of(result.tested).valid:
+            if not Tally.of(result.tested).valid:
                 return f"{side}: no trial passed or failed: {result.error}"
+            if result.cause in ("undecided", "missing", "errors") and not has_changed:
+                return f"{side}: too few trials passed or failed: {result.error}"
         return "the limit was reached while the sides looked different" if self.is_cut_short else ""
 
     def _change(self, before: Tally, after: Tally) -> Change:
