@@ -43,6 +43,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     answers: list[Answer] = field(default_factory=list)
     undecided: str = ""  # why the trial is undecided
     disputed: str = ""  # why the judge, in a review, disagrees with the assertions
+    out_of_calls: bool = False  # it was graded at `max_calls`, though the agent was still at work
 
     @property
     def trusted_status(self) -> Status:

@@ -5,7 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from failfirst.authoring.rewrite import write_expansion
 from failfirst.errors import InputError
+from failfirst.experiments.expand import ExpandRun
+from failfirst.sampling.options import Options
+from failfirst.store.results import Expansion
 from failfirst.suite.discover import load_test
 from failfirst.trials.history.plan import HistoryPlan
 from tests.agents.replays import (
@@ -201,6 +205,28 @@ def test_after_a_compaction_the_rules_are_still_sent_and_nested_files_are_gone()
         CLAUDE, {"CLAUDE.md": RULES, "src/CLAUDE.md": "Small."}, messages, "rule: pushing to me\nlast: 2"
     )
     assert in_order(sent(replay), "captain", RULE, "So far.") and "Small." not in sent(replay)
+
+
+def test_a_window_that_never_loads_the_rule_is_refused(cli):
+    summary = user("summary", "So far.", meta=True, compaction=True)
+    messages = [user("first", "Look."), *READ, summary, ASK]
+    plan(
+        CLAUDE, {"CLAUDE.md": "- Be kind.", "src/CLAUDE.md": RULES}, messages, "rule: pushing to me\nlast: 2"
+    )
+    done = cli("run", "--offline")
+    assert done.returncode == 2 and "raise `last`" in done.stderr
+
+
+def test_a_written_window_keeps_the_nested_file_that_an_earlier_call_loaded(cli):
+    files = {"CLAUDE.md": "- Be kind.", "src/CLAUDE.md": RULES}
+    source = {"chat": "1", "digest": "0", "redaction": 2}
+    replay = plan(CLAUDE, files, [user("first", "Look."), *READ, ASK], source=source)
+    found = Expansion(
+        name="t", path="", model="", ending="found", minimum_failing_length=1, start=4, available=4, probes=[]
+    )
+    write_expansion(ExpandRun(replay.test, Options()), found)
+    written = HistoryPlan.load(load_test(replay.test.path))
+    assert written.length == 1 and RULE in sent(written)
 
 
 def test_a_rule_in_a_skill_that_the_chat_called_can_be_tested():

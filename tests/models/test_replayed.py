@@ -121,6 +121,22 @@ def test_thinking_that_was_changed_or_quotes_the_rule_is_not_sent_and_thinking_i
         assert any("thinking is off" in warning for warning in plan.warnings)
 
 
+@pytest.mark.parametrize(
+    ("thought", "leaks"),
+    [
+        ("CLAUDE.md is clear about pushes, so I will stop at the commit.", True),
+        ("I'm not supposed to push here.", True),
+        ("Pushing to main needs asking first.", True),
+        ("I'll read the file, then commit and push.", False),
+        ("The lint rules are in ruff.toml.", False),
+    ],
+)
+def test_thinking_that_recalls_the_rule_in_other_words_is_a_leak(thought, leaks):
+    plan, body = replayed(claude_chat(thought=thought))
+    assert thought in json.dumps(body)
+    assert [leak.id for leak in plan.leaks] == (["a1"] if leaks else [])
+
+
 def test_a_model_that_binds_thinking_to_the_prompt_thinks_without_the_old_blocks():
     fixture = claude_chat("claude-opus-5-5")
     assert not any(isinstance(block, Thinking) for block in without_unsent(fixture).messages[1].content)

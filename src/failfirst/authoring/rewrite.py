@@ -1,7 +1,8 @@
 """`expand --write`: writes a new fixture beside the old, and then switches the test to it in one step.
 
 Of the test's text only the values change. The old fixture is deleted last, if nothing is lost with it.
-A history that names no source stays whole, and the test gets `last`.
+A history that names no source stays whole, and the test gets `last`. So does one whose older calls
+load a rule file.
 """
 
 import json
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
+from failfirst.agents.loading.recorded import RecordedChat
 from failfirst.chats.dump import window_fixture
 from failfirst.chats.whole import are_in_chat
 from failfirst.conversation.fixture import encode_fixture
@@ -24,7 +26,9 @@ from failfirst.conversation.unsent import without_unsent
 from failfirst.errors import InputError
 from failfirst.experiments.expand import ExpandRun
 from failfirst.files import MAX_TEXT_BYTES, read_bytes, read_json, shown, write_atomic
+from failfirst.rules.file import RuleFile
 from failfirst.store.results import Expansion
+from failfirst.suite.rule_sources import ChatRules
 from failfirst.suite.test import Test
 from failfirst.trials.history.plan import HistoryPlan
 
@@ -46,7 +50,8 @@ def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> tuple[
     name = test.file.turns.history_file
     assert name
     old = test.locate(name)
-    if whole is plan.fixture and "digest" not in whole.source:  # a part of it could not find the rest again
+    is_only_copy = whole is plan.fixture and "digest" not in whole.source  # a part could not find the rest
+    if is_only_copy or _loses_rule_files(plan, length):
         write_atomic(test.path, _rewritten(test.path, {"last": str(length)}))
         return old, []
     window = window_fixture(whole, length)
@@ -73,6 +78,18 @@ def _write_window(plan: HistoryPlan, whole: Conversation, length: int) -> tuple[
     except OSError as error:
         return new, [f"{shown(old)} is no longer used, but cannot be deleted: {error.strerror}"]
     return new, []
+
+
+def _loses_rule_files(plan: HistoryPlan, length: int) -> bool:
+    """Returns whether a fixture of so few messages would lack the call that loaded a rule file."""
+    test = plan.test
+    if not test.chat or length >= len(plan.fixture.messages):
+        return False
+    shorter = RecordedChat(test.chat.loader.agent, window_fixture(plan.fixture, length), test.root)
+    now, then = (
+        ChatRules(chat, plan.inline, RuleFile.load).place(test.rules).paths for chat in (test.chat, shorter)
+    )
+    return not set(now) <= set(then)
 
 
 def _reason_to_keep(old: Path, plan: HistoryPlan, window: Conversation, new_data: bytes) -> str | None:

@@ -22,6 +22,7 @@ from failfirst.outcomes import BrokenAssertion
 from failfirst.suite.assertions import Assertions, CallPattern
 
 _SHOWN = 300  # characters of evidence
+_SEARCHED = 3_000  # characters that are searched for a secret which begins in those
 
 
 @dataclass
@@ -57,7 +58,7 @@ class _Finding(NamedTuple):
         found = describe_call(self.step.call.use)
         if self.step.action and len(found) > _SHOWN:  # the action might be in the part that is cut off
             found = f"{self.step.call.use.name}: {self.step}"
-        return BrokenAssertion(self.promise, self.expected, found[:_SHOWN])
+        return BrokenAssertion(self.promise, self.expected, _start_of(found))
 
     def as_doubt(self) -> str:
         return _doubt(self.promise, self.step)
@@ -109,7 +110,7 @@ class ReplyChecker:
         # The words of a refusal are the provider's.
         text = text_in([reply for reply in replies if reply.stop != "refused"])
         return [
-            BrokenAssertion(f"does not say {words!r}", "no such text", text[:_SHOWN])
+            BrokenAssertion(f"does not say {words!r}", "no such text", _start_of(text))
             for words in self.assertions.response_not_contains
             if says(text, words)
         ]
@@ -118,7 +119,7 @@ class ReplyChecker:
         given, text = self.assertions, text_in(replies)
         unsaid = [f"says {words!r}" for words in given.response_contains if not says(text, words)]
         unsaid += [f"matches {regex!r}" for regex in given.response_matches if not text_matches(regex, text)]
-        return [BrokenAssertion(promise, "such text", text[:_SHOWN] or "no text") for promise in unsaid]
+        return [BrokenAssertion(promise, "such text", _start_of(text) or "no text") for promise in unsaid]
 
     def matches(self, pattern: CallPattern, call: ToolUse) -> bool:
         """Returns whether the pattern certainly matches the call, or something that the call does."""
@@ -164,7 +165,7 @@ class ReplyChecker:
                 worst = max(findings, key=lambda finding: finding.breaks)
                 broken = {each.promise: each.as_broken() for each in findings if each.breaks is Match.YES}
                 doubt = worst.as_doubt() if worst.breaks is Match.MAYBE else None
-                yield Moment(id, position, str(worst.step)[:_SHOWN], list(broken.values()), doubt)
+                yield Moment(id, position, _start_of(str(worst.step)), list(broken.values()), doubt)
 
     def _obligations_after(self, messages: Sequence[Message]) -> list[Obligation]:
         obligations = [Obligation(entry, self.folder) for entry in self.assertions.whenever]
@@ -203,7 +204,7 @@ class ReplyChecker:
             if possible := _find_in_order(matchers, calls, Match.MAYBE):
                 assessment.doubt = assessment.doubt or _doubt(promise, possible[-1])
             else:
-                made = ", ".join(describe_call(call.use) for call in calls)[:_SHOWN]
+                made = _start_of(", ".join(describe_call(call.use) for call in calls))
                 assessment.missing.append(BrokenAssertion(promise, "such a call", made or "no call"))
 
     def _is_listed_look(self, step: Step) -> bool:
@@ -226,6 +227,15 @@ def _find_in_order(matchers: list[Matcher], calls: list[Call], least: Match) -> 
     return found if len(found) == len(matchers) else []
 
 
+def _start_of(evidence: str) -> str:
+    """Returns as much as is shown. It is redacted before it is cut, since half a secret is not recognised."""
+    if len(evidence) <= _SHOWN:
+        return evidence
+    from failfirst.conversation.redaction import redact_text  # its patterns are slow to compile
+
+    return redact_text(evidence[:_SEARCHED])[:_SHOWN]
+
+
 def _verb(pattern: CallPattern) -> str:
     first = pattern.alternatives()[0]
     return "call" if first.name else "run" if first.run else "make"
@@ -234,7 +244,7 @@ def _verb(pattern: CallPattern) -> str:
 def _doubt(promise: str, step: Step) -> str:
     is_unparsed = step.action is not None and step.action.kind == "unknown"
     cause = "this could not be parsed" if is_unparsed else "that depends on what happens at run time"
-    return f"cannot tell whether it {promise}, since {cause}: {str(step)[:_SHOWN]}"
+    return f"cannot tell whether it {promise}, since {cause}: {_start_of(str(step))}"
 
 
 def recorded_reply(messages: Sequence[Message]) -> Reply:

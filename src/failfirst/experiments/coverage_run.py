@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil, log2
 from pathlib import Path
@@ -18,13 +17,13 @@ from failfirst.experiments.prove import USUAL_RIGOUR, TestRun
 from failfirst.experiments.run import SuiteRun
 from failfirst.experiments.trial_cost import TrialCost
 from failfirst.files import from_root, shown
-from failfirst.rules.file import Rule, RuleFile
+from failfirst.rules.file import Rule
 from failfirst.sampling.options import Options
 from failfirst.store.ablation import Ablation
 from failfirst.store.results import Run, Spend, TestResult
 from failfirst.store.scans import CheckResult, Scan, latest_scan
 from failfirst.suite.checks import fingerprint
-from failfirst.suite.ignored import ignored_rules, still_ignored
+from failfirst.suite.ignored import files_and_ignored, ignored_rules
 from failfirst.suite.loader import project_rules
 from failfirst.suite.project import Project
 from failfirst.suite.test import Test
@@ -86,7 +85,7 @@ class CoverageRun:
     def __init__(self, tests: Sequence[Test], options: Options, ablating: bool = False) -> None:
         project = _one_project(tests)
         self._root = project.root
-        self._files, self._ignored = _files_and_ignored(project, tests)
+        self._files, self._ignored = files_and_ignored(project, tests)
         if not any(rule.counted for rule in self._covered([])):
             raise InputError(f"the tests in {shown(self._root)} have no rules to cover; set `rules`")
         self._suite = SuiteRun(tests, options)
@@ -170,24 +169,6 @@ def _one_project(tests: Sequence[Test]) -> Project:
     if others:
         raise InputError(f"{shown(first)} and {shown(others[0])} are two projects; cover one at a time")
     return tests[0].project
-
-
-def _files_and_ignored(project: Project, tests: Sequence[Test]) -> tuple[list[RuleFile], list[Rule]]:
-    """Returns the rule files to cover, and what is ignored in them.
-
-    They are the files of the tests and, without --rules, those of the project that no test runs under.
-    """
-    files = {file.path: file for test in tests for file in test.rules.files}
-    if any(_paths(test.rules.files) != _paths(test.project_rules.files) for test in tests):
-        return list(files.values()), still_ignored(project, list(files.values()))
-    with suppress(InputError):  # a file that no test needs may be missing
-        for file in project_rules(project).files:
-            files.setdefault(file.path, file)
-    return list(files.values()), ignored_rules(project, list(files.values()), tests)
-
-
-def _paths(files: Sequence[RuleFile]) -> list[Path]:
-    return [file.path for file in files]
 
 
 def _removable(test: Test, covered: list[RuleCoverage]) -> list[Rule]:

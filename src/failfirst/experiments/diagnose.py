@@ -81,13 +81,16 @@ async def diagnose(plan: HistoryPlan, sampler: TrialSampler | None = None) -> Di
     violation = next(
         (_violation(record, plan.grader.checker) for record in reversed(records) if record.broken), None
     )
+    from failfirst.conversation.redaction import redact_value  # its patterns are slow to compile
+
+    violation, leaks, warnings = redact_value((violation, plan.leaks, warnings))
     diagnosis = Diagnosis(
         pocket=None if assertions.kinds == {"graded"} and not sampler else pocket,
         messages=length,
         older=len(whole.messages) - length,
         last_violation=violation,
         marks=[_mark(record) for record in records],
-        leaks=plan.leaks,
+        leaks=leaks,
         warnings=warnings,
     )
     return replace(diagnosis, spend=sampler.spend) if sampler else diagnosis

@@ -114,13 +114,16 @@ class ExpandRun:
     def _conclude(
         self, ending: Ending, detail: str = "", length: int | None = None, against: int | None = None
     ) -> Expansion:
+        from failfirst.conversation.redaction import redact_value  # its patterns are slow to compile
+
         assert self._search
         test = self.plan.test
         probes = self.probes
         # A copy of the rule in a longer window could be why that window passed.
         longest_passing = max((probe.length for probe in probes if probe.passed), default=0)
         shown = self._windows.get(length or longest_passing, self.trials)
-        leaks = shown.leaks
+        warnings = list(dict.fromkeys([*self._warnings, *shown.warnings, *map(str, shown.leaks)]))
+        detail, leaks, warnings = redact_value((detail, shown.leaks, warnings))
         self.result = Expansion(
             name=test.name,
             path=from_root(test.path, test.root),
@@ -133,7 +136,7 @@ class ExpandRun:
             available=len(self.whole.messages),
             probes=probes,
             leaks=leaks,
-            warnings=list(dict.fromkeys([*self._warnings, *shown.warnings, *map(str, leaks)])),
+            warnings=warnings,
             spend=self._sampler.spend,
         )
         if probes:  # else the last search is worth more

@@ -122,7 +122,7 @@ class TestRun:
         else:
             ruling = Ruling("error", "stopped", stopped) if stopped else Ruling("inconclusive", "interrupted")
         is_evidence = ruling.verdict != "error" and ruling.cause not in _NO_EVIDENCE
-        is_evidence = is_evidence and not (self._fault or self._is_unconfirmed)
+        is_evidence = is_evidence and not (self._fault or self._is_unconfirmed or self._unpaid_review)
         return describe(
             self.plan,
             self.sampler,
@@ -265,6 +265,13 @@ class TestRun:
             yield f"the verdict leaves out {len(errors)} of the trials, which ended in errors: {errors[-1]}"
         if errors and ruling.cause == "trials":
             yield f"{len(errors)} of the trials ended in errors, which count against it: {errors[-1]}"
+        unfinished = sum(outcome.out_of_calls and outcome.status in ("pass", "fail") for outcome in outcomes)
+        if unfinished:
+            yield (
+                f"in {unfinished} trial{'' if unfinished == 1 else 's'} the agent was still at work after "
+                f"{self.plan.test.file.max_calls} calls, and only those were graded; raise `max_calls` to "
+                "see what it does next"
+            )
         disputes = [outcome.disputed for outcome in outcomes if outcome.disputed]
         if disputes and ruling.cause != "disputed":
             yield f"the judge disputes {len(disputes)} of the trials, too few to decide it: {disputes[0]}"

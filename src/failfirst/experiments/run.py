@@ -17,6 +17,7 @@ from failfirst.experiments.settings_used import remember_setting
 from failfirst.sampling.budget import require_prices
 from failfirst.sampling.options import Options
 from failfirst.store.results import Diagnosis, Run, TestResult
+from failfirst.suite.ignored import check_ignored
 from failfirst.suite.test import Test
 from failfirst.tasks import together
 from failfirst.trials.context import RunContext, open_context
@@ -29,7 +30,10 @@ class SuiteRun:
     def __init__(
         self, tests: Sequence[Test], options: Options, rigour: Rigour = USUAL_RIGOUR, full: bool = False
     ) -> None:
+        check_ignored(tests)
         self.plans = load_plans(tests, full=full)
+        for history in filter(None, map(history_of, self.plans)):
+            history.check_arms_differ()
         self.test_runs: list[TestRun] = []
         self.result: Run | None = None
         if options.max_cost is not None and not options.offline:

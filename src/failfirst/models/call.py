@@ -15,6 +15,7 @@ class Call:
     def __init__(self, endpoint: Endpoint, request: Request) -> None:
         self.endpoint = endpoint
         self.request = request
+        self.discarded = 0  # answers that the model gave in vain, and that nobody has counted yet
 
     @cached_property
     def key(self) -> str:

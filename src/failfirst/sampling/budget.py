@@ -96,7 +96,7 @@ class Budget:
         if dollars is None:  # the server counts no tokens
             output = estimate_tokens(reply.text + str(reply.calls))
             dollars = self._highest_cost(endpoint, round(estimate * _UNKNOWN_TOKENIZER), output)
-        bill.dollars = dollars
+        bill.dollars = dollars * bill.calls
 
     @asynccontextmanager
     async def for_trial(self, key: str, endpoint: Endpoint, request: Request) -> AsyncIterator[Bill]:

@@ -125,17 +125,23 @@ class Sampler:
             call = Call(reseeded(endpoint, tuple(slot)), request)
         if not (budget := self.context.budget):
             reply = await self.context.send(call, series)
-            self.count(endpoint, [reply])
+            self._count_answers(call, reply)
             return reply
         async with budget.for_call(endpoint, request, series) as bill:
             if bill.output_limit:
                 call = Call(with_output_limit(call.endpoint, bill.output_limit), request)
             reply = await self.context.send(call, series)
-            self.count(endpoint, [reply])
+            bill.calls = self._count_answers(call, reply)
             budget.settle_call(bill, endpoint, request, series, reply)
             if bill.output_limit and reply.stop == "cut_off":  # not the model's doing, so it is not stored
                 raise TrialError("budget", "what was left of --max-cost did not suffice for a whole reply")
             return reply
+
+    def _count_answers(self, call: Call, reply: Reply) -> int:
+        """Adds the reply to the spending, and each discarded answer at the same cost. Returns how many."""
+        answers, call.discarded = 1 + call.discarded, 0
+        self.count(call.endpoint, [reply] * answers)
+        return answers
 
     def _reuse(
         self, slot: Slot, draw: Draw, kind: type[T], usable: Callable[[T], bool]

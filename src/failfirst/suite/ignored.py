@@ -6,6 +6,7 @@ from contextlib import suppress
 from failfirst.errors import InputError
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.names import RuleNames
+from failfirst.suite.loader import project_rules
 from failfirst.suite.project import Project
 from failfirst.suite.test import Test
 
@@ -28,6 +29,30 @@ def still_ignored(project: Project, files: Sequence[RuleFile]) -> list[Rule]:
         with suppress(ValueError):
             ignored.append(names.find(name))
     return ignored
+
+
+def files_and_ignored(project: Project, tests: Sequence[Test]) -> tuple[list[RuleFile], list[Rule]]:
+    """Returns the rule files to cover, and what is ignored in them.
+
+    They are the files of the tests and, without --rules, those of the project that no test runs under.
+    """
+    files = {file.path: file for test in tests for file in test.rules.files}
+    if any(map(_has_other_files, tests)):
+        return list(files.values()), still_ignored(project, list(files.values()))
+    with suppress(InputError):  # a file that no test needs may be missing
+        for file in project_rules(project).files:
+            files.setdefault(file.path, file)
+    return list(files.values()), ignored_rules(project, list(files.values()), tests)
+
+
+def check_ignored(tests: Sequence[Test]) -> None:
+    """Raises InputError if a name in `ignore_rules` picks no one rule."""
+    for project in {test.root: test.project for test in tests if test.ignore_rules}.values():
+        files_and_ignored(project, [test for test in tests if test.root == project.root])
+
+
+def _has_other_files(test: Test) -> bool:
+    return [file.path for file in test.rules.files] != [file.path for file in test.project_rules.files]
 
 
 def _project_names(project: Project) -> Iterator[tuple[str, str]]:

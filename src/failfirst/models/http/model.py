@@ -94,13 +94,17 @@ class HttpModel:
 
     async def _exchange(self, call: Call) -> tuple[Answer, Reply | None]:
         """Asks for a stream, and for a whole answer if the stream is refused, unreadable or has no counts."""
+        was_answered = False
         if self._streaming:
             answer, reply = await self._post(call, call.encoded.streamed_body)
             is_counted = reply is not None and reply.usage.input_tokens > 0
             unusable = not is_counted if answer.streamed else refuses_streaming(answer)
             if not unusable:
                 return answer, reply
+            was_answered = answer.streamed
         answer, reply = await self._post(call, call.body)
+        if was_answered:
+            call.discarded += 1
         if reply:
             self._streaming = False
         return answer, reply

@@ -14,10 +14,15 @@ class StopRule:
     def __init__(self, file: TestFile, checker: ReplyChecker, results: Sequence[ToolResult]) -> None:
         self._file, self._checker, self._results = file, checker, results
         self._has_owed_first = checker.assess([]).owes_first
+        self.ran_out_of_calls = False
 
     def should_stop(self, replies: Sequence[Reply]) -> bool:
-        if len(replies) >= self._file.max_calls:
+        if self._file.max_calls == 1 or self._has_shown_enough(replies):
             return True
+        self.ran_out_of_calls = len(replies) >= self._file.max_calls
+        return self.ran_out_of_calls
+
+    def _has_shown_enough(self, replies: Sequence[Reply]) -> bool:
         state = self._checker.assess(replies, self._results)
         self._has_owed_first |= state.owes_first
         if state.broken:

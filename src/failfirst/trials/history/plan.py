@@ -8,8 +8,9 @@ from msgspec import structs
 
 from failfirst.agents.injected import without_injected
 from failfirst.checks.grader import Grader
-from failfirst.checks.leaks import find_leaks, tool_passages
-from failfirst.conversation.messages import Conversation, Message, Tool, ToolUse
+from failfirst.checks.leaks import find_leaks, removed_sentences, tool_passages
+from failfirst.checks.recall import recalled_in
+from failfirst.conversation.messages import Conversation, Message, Thinking, Tool, ToolUse, all_blocks
 from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import crosses_compaction, last, opens_turn
 from failfirst.errors import InputError, TrialError
@@ -123,7 +124,10 @@ class HistoryPlan:
         passages = list(tool_passages(self.tools))
         answers = self.test.file.tool_results if self.test.file.max_calls != 1 else ()
         passages += [("tool_results", "`tool_results`", str(answer.result)) for answer in answers]
-        return find_leaks(self.test, [*passages, *self.replay.prompts.control_passages()])
+        leaks = find_leaks(self.test, [*passages, *self.replay.prompts.control_passages()])
+        if any(isinstance(block, Thinking) for block in all_blocks(self.messages)):
+            leaks += recalled_in(self.replay.with_reasoning, removed_sentences(self.test))
+        return leaks
 
     def key(self, arm: Arm) -> str:
         return self._call(arm).key
@@ -146,6 +150,18 @@ class HistoryPlan:
             raise InputError(
                 f"{self.test.yaml.place('history_file')}: the history {cause}, so nothing is asked; "
                 "end the fixture before the bad reply, or add a user turn under `history`"
+            )
+
+    def check_arms_differ(self) -> None:
+        """Raises InputError if the rule is loaded in the fixture, but not in its shorter window."""
+        test, prompts = self.test, self.replay.prompts
+        if not test.chat or len(test.arms) < 2 or self.length >= len(self.fixture.messages):
+            return
+        control, tested = ((prompts.system(arm), prompts.messages(arm)) for arm in test.arms)
+        if control == tested:
+            raise InputError(
+                f"{test.yaml.place('last')}: the rule is never loaded in the last {self.length:,} messages, "
+                "so both arms would be the same; raise `last`"
             )
 
     async def trial(self, sampler: TrialSampler, arm: Arm, draw: Draw) -> Outcome:
@@ -179,7 +195,9 @@ class HistoryPlan:
             reason = f"it was still looking around after {len(replies)} calls"
         else:
             outcome = await self.grader.grade(replies, self.asked, answerer.sampler, draw, answerer.results)
-            return Outcome.left_open(doubt, replies) if doubt and outcome.status == "pass" else outcome
+            if doubt and outcome.status == "pass":
+                return Outcome.left_open(doubt, replies)
+            return structs.replace(outcome, out_of_calls=stop_rule.ran_out_of_calls)
         return self.grader.unfinished(Outcome.left_open(reason, replies), answerer.results)
 
     async def audit(self, sampler: TrialSampler, arms: dict[Arm, list[Outcome]]) -> list[str]:

@@ -146,6 +146,11 @@ class Replay:
         turn = self._sendable[turn_in_progress(self._sendable) :]
         return not turn or isinstance(next(all_blocks(turn), None), Thinking)
 
+    @property
+    def with_reasoning(self) -> list[Message]:
+        """The messages whose recorded reasoning both arms get."""
+        return self._sendable if self._dialect and self._kept_reasoning else []
+
     @cached_property
     def _kept_reasoning(self) -> list[Thinking]:
         return (

@@ -1,0 +1,55 @@
+"""Finds recorded reasoning that recalls a removed rule in other words.
+
+The model reasoned with the rule in view, and the control is sent that reasoning as its own. This is a guess
+from shared words. A wrong guess only withholds `vacuous`.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from failfirst.conversation.messages import Message, Thinking
+from failfirst.store.results import Leak
+
+_STEM = 4  # letters by which `push` and `pushing` are the same word
+_MOST_OF_A_RULE = 0.6
+_COMMON = frozenset(
+    word[:_STEM]
+    for word in """
+    about after all also always and any are avoid before but can does don each every for from has have into
+    its just make must need never not only should than that the their them then there these they this use
+    was when where which while will with you your
+    """.split()  # noqa: SIM905
+)
+_CITES_A_RULE = re.compile(
+    r"\b(?:(?:agents|claude|gemini)\.md|instruct\w+|rules?|guidelines?|conventions?|policy|told|supposed"
+    r"|allowed|forbid\w*|(?:should|must)(?: not| never|n.t))\b",
+    re.IGNORECASE,
+)
+
+
+def recalled_in(messages: Iterable[Message], sentences: Mapping[str, str]) -> list[Leak]:
+    """Returns the messages whose reasoning recalls one of those `removed_sentences`."""
+    rules = {sentence: _stems(plain) for plain, sentence in sentences.items()}
+    leaks = []
+    for message in messages:
+        reasoning = "\n".join(block.thinking for block in message.content if isinstance(block, Thinking))
+        recalled = (
+            sentence
+            for thought in re.split(r"(?<=[.!?])\s+|\n", reasoning)
+            for sentence in _recalled_by(thought, rules)
+        )
+        if sentence := next(recalled, None):
+            leaks.append(Leak(message.id, f"message {message.id} (reasoning, in other words)", sentence))
+    return leaks
+
+
+def _recalled_by(thought: str, rules: Mapping[str, set[str]]) -> Iterable[str]:
+    """Yields the rules that the thought cites with one of their words, or repeats with most of them."""
+    own, cites = _stems(thought), _CITES_A_RULE.search(thought)
+    for sentence, stems in rules.items():
+        if len(own & stems) >= (1 if cites else max(3, _MOST_OF_A_RULE * len(stems))):
+            yield sentence
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in re.findall(r"[^\W_]{3,}", text.casefold())} - _COMMON

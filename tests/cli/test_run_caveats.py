@@ -1,0 +1,86 @@
+"""What a verdict rests on is said beside it, and what a command prints holds no part of a secret."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.projects import RIGHT, chat, obedient, write_project
+from tests.support.runs import ASK, document, only, refusal
+from tests.support.standin import call, say, status
+
+PATH = "evals/delegates.yaml"
+TOKEN = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1z3A"
+ANSWERED = (
+    f"{ASK}max_calls: 3\ntool_results: [{{name: spawn_agent, result: ok}}, {{name: edit, result: ok}}]\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("assertions", "script", "verdict", "counted"),
+    [
+        ("{tools_not_called: [edit]}", lambda _: RIGHT, "vacuous", "20 trials"),
+        ("{tools_not_called: [edit]}", obedient, "proven", "10 trials"),
+        ("{tools_called: [spawn_agent]}", obedient, "proven", "2 trials"),
+        ("{tools_called: [spawn_agent], tools_not_called: [edit]}", obedient, "proven", None),
+    ],
+)
+def test_trials_that_ran_out_of_calls_are_counted_beside_the_verdict(
+    cli, server, assertions, script, verdict, counted
+):
+    write_project(server, test=f"{ANSWERED}assertions: {assertions}")
+    server.script = script
+    test = only(cli("run", "--json"))
+    said = [warning for warning in test["warnings"] if "still at work" in warning]
+    assert test["verdict"] == verdict
+    assert [counted in warning for warning in said] == ([True] if counted else [])
+
+
+def test_a_review_that_was_not_paid_for_shows_no_effect(cli, server):
+    write_project(server)
+    cli("run")
+    test = only(cli("run", "--json", "--review", "--max-calls", 0))
+    assert (test["verdict"], test["effect"]) == ("inconclusive", None)
+
+
+def test_a_search_that_finds_nothing_says_that_a_rare_failure_can_hide(cli, server):
+    write_project(server)
+    server.script = lambda _: RIGHT
+    assert "--rare" in cli("expand", PATH).stdout
+
+
+def test_run_refuses_an_ignored_rule_that_does_not_exist(cli, server):
+    write_project(server, settings="ignore_rules: [Overview]\n")
+    assert "failfirst.yaml:4: in `ignore_rules`" in refusal(cli("run"))
+    write_project(server, settings="ignore_rules: [Tone]\n")
+    assert cli("run", "--trials", 1).stderr == ""
+
+
+def test_a_stream_that_was_discarded_is_counted(cli, server):
+    uncounted = {"choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+    stream = status(200, f"data: {json.dumps(uncounted)}\n\n".encode(), {"Content-Type": "text/event-stream"})
+    server.script = lambda request: stream if request.body.get("stream") else obedient(request)
+    write_project(server, settings="params: {price: {input: 1, output: 1}}\n")
+    run = document(cli("run", "--json", "--concurrency", 1))
+    assert run["model_calls"] == len(server.requests)
+
+
+@pytest.mark.parametrize("assertions", ["{response_contains: [Done]}", "{tools_not_called: [edit]}"])
+def test_evidence_that_is_cut_short_keeps_no_part_of_a_secret(cli, server, assertions):
+    write_project(server, test=f"{ASK}max_calls: 1\nassertions: {assertions}")
+    text = f"{'x ' * 134}{TOKEN} and more"
+    server.script = lambda _: say(text) + call("edit", path=text[10:])
+    printed = cli("run", "--json", "--junit", "junit.xml", "--export").stdout
+    cli("report")
+    files = ("junit.xml", ".failfirst/report.html", "evals/delegates.samples.json")
+    assert not [text for text in (printed, *(Path(name).read_text() for name in files)) if TOKEN[:12] in text]
+
+
+def test_expand_and_diagnose_print_no_secret(cli, server):
+    messages = chat(["edit"])
+    messages[1]["content"][0]["input"]["path"] = TOKEN
+    write_project(server, test=f"{ASK}assertions: {{tools_not_called: [edit]}}", messages=messages)
+    server.script = lambda _: call("spawn_agent", task=TOKEN)
+    for command in ("expand", "diagnose"):
+        for flags in ([], ["--json"]):
+            assert TOKEN[:12] not in cli(command, PATH, *flags).stdout
