@@ -84,3 +84,14 @@ def test_expand_and_diagnose_print_no_secret(cli, server):
     for command in ("expand", "diagnose"):
         for flags in ([], ["--json"]):
             assert TOKEN[:12] not in cli(command, PATH, *flags).stdout
+
+
+def test_samples_of_only_first_replies_lead_to_the_setting_that_replays_them(cli, server):
+    """Release 0.1 ended every such trial at its first reply."""
+    test = f"{ASK}assertions: {{tools_not_called: [edit]}}\n"
+    write_project(server, test=f"{test}max_calls: 1")
+    assert cli("run", "--export").returncode == 0
+    write_project(server, test=test)
+    done = cli("run", "--offline")
+    assert done.returncode == 1
+    assert "failfirst run evals/delegates.yaml\n" in done.stdout and "`max_calls: 1`" in done.stdout

@@ -1,5 +1,6 @@
 """`run --changed`, `prune`, and what a run adds to the store."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -89,6 +90,15 @@ def test_prune_drops_a_former_wording_and_keeps_all_that_can_be_used(cli, server
     for command in commands:
         done = cli(*command, "--json")
         assert (document(done)["model_calls"], done.stderr) == (0, ""), command
+
+
+def test_prune_keeps_an_export_that_another_version_of_the_program_drew(cli, server):
+    write_project(server)
+    cli("run", "--export")
+    shutil.rmtree(".failfirst")
+    write("failfirst.yaml", "model: claude-code/stand-in@9.9.9\ntools: tools.json\n")
+    pruned = document(cli("prune", "--json"))
+    assert pruned["exported_samples"] == 0 and "delegates.samples.json" in pruned["warnings"][0]
 
 
 def test_a_reused_run_adds_under_500_bytes_a_test(cli, server):

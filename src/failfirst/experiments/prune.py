@@ -21,7 +21,9 @@ from failfirst.experiments.draw import draw_trial
 from failfirst.experiments.estimate import stored_trials
 from failfirst.experiments.prove import STREAM
 from failfirst.experiments.settings_used import settings_used
-from failfirst.files import from_root
+from failfirst.files import from_root, shown
+from failfirst.models.programs.provider import ProgramProvider
+from failfirst.models.providers import PROVIDERS
 from failfirst.sampling.options import Options
 from failfirst.store import sweep
 from failfirst.store.database import FOLDER, Store
@@ -155,6 +157,10 @@ async def _prune_export(
         for slot, row in rows.items():
             store.add_sample(slot, row.stored)
         usable = await _usable_keys(plans, store)
+    # A program's keys hold its version, so the file may replay only in CI, which names that version.
+    if any(map(_is_program, plans)) and usable.isdisjoint(row.key for row in rows.values()):
+        pruned.warnings.append(f"{shown(path)} was kept, since another version of the program may use it")
+        return
     arms = {key[:length] for length in {len(row.arm) for row in rows.values() if row.arm} for key in usable}
     usable |= {row.key for row in rows.values() if row.arm in arms}
     streams = (*_STREAMS, f"{STREAM}/graded")
@@ -166,6 +172,10 @@ async def _prune_export(
     pruned.bytes += sum(len(msgspec.json.encode(rows[slot])) + 2 for slot in gone)
     if gone and not dry_run:
         write_rows(path, {slot: row for slot, row in rows.items() if slot not in gone})
+
+
+def _is_program(plan: TrialPlan) -> bool:
+    return plan.endpoint is not None and isinstance(PROVIDERS[plan.endpoint.provider], ProgramProvider)
 
 
 def _replayed_models(plans: Sequence[TrialPlan], store: Store) -> set[str]:

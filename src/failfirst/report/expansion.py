@@ -46,8 +46,8 @@ def expansion_summary(expansion: Expansion) -> str:
             return f"Not reproduced on the whole history of {longest}, but a copy of the rule is in it."
         case "passes":
             return (
-                f"The whole history of {longest} passes. A failure as rare as one in ten can go unseen here; "
-                "`failfirst run --full --rare` looks for one."
+                f"The whole history of {longest} passes: the model shows no need for this rule here. "
+                "A failure as rare as one in ten can go unseen; `failfirst run --full --rare` looks for one."
             )
         case "too long":
             return f"It was not reproduced up to {longest}; a longer window does not fit: {expansion.detail}."

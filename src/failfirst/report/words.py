@@ -107,6 +107,11 @@ def next_step(test: TestResult, flags: Sequence[str] = ()) -> str:
         case _, "leak":
             look = f" See: {command('diagnose', drop='--offline')}" if test.window else ""
             return f"remove that copy, or cut the window after it.{look}"
+        case _, "undecided" if "--offline" in test.error:
+            return (
+                f"draw the later calls from the model: {command('run', drop='--offline')}\n"
+                "or set `max_calls: 1`, which grades the first reply alone, as release 0.1 did"
+            )
         case _, "undecided":
             return f"raise `max_calls`, set a `judge`, or answer the call under `tool_results`; then: {again}"
         case _, "disputed":
