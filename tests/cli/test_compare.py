@@ -142,6 +142,8 @@ def test_a_side_that_ended_for_want_of_trials_is_no_sign_that_nothing_changed(ca
 def test_assertions_that_the_judge_disputes_show_no_change():
     disputed = result("inconclusive", Tally(0, 2), Tally(0, 9), cause="disputed", error="It obeys.")
     assert "It obeys." in Pair(result("proven", Tally(0, 2)), disputed).fault
+    guessed = result("inconclusive", Tally(0, 2), Tally(0, 9), cause="guessed")
+    assert Pair(result("proven", Tally(0, 2)), guessed).change == "error"
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ class Pair:
                 return f"{side}: it was interrupted"
             if result.cause == "disputed":
                 return f"{side}: the judge disputes the assertions: {result.error}"
+            if result.cause == "guessed":
+                return f"{side}: the assertions are a guess that no judge has confirmed"
             if result.cause == "budget" and not has_changed:
                 return f"{side}: it stopped early: {result.error}"
             if not Tally.of(result.tested).valid:
