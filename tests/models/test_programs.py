@@ -209,6 +209,22 @@ def test_a_search_for_known_tools_is_answered_with_references():
     assert result["content"] == [{"type": "tool_reference", "tool_name": "WebFetch"}]
 
 
+STARTED = {"id": "turn/start", "result": {"turn": {"id": "new"}}}
+
+
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_only_the_new_turns_items_are_codexs_reply_in_whatever_order_they_come(position):
+    def item(turn, name):
+        call = {"type": "function_call", "name": name}
+        return {"method": "rawResponseItem/completed", "params": {"turnId": turn, "item": call}}
+
+    events = [item("injected", "of_the_history"), item("new", "of_the_model")]
+    events.insert(position, STARTED)
+    ending = [{"method": "rawResponse/completed", "params": {"usage": None}}, {"method": "turn/completed"}]
+    answer = asyncio.run(codex.Session(Script(*events, *ending), "/p").ask("thread", {}))
+    assert [call["name"] for call in answer["output"]] == ["of_the_model"]
+
+
 def test_codex_must_trust_the_gate():
     script = Script({"id": "initialize", "result": {}}, {"id": "hooks/list", "result": {"data": []}})
     with pytest.raises(RunStopped, match="does not trust the hook"):
@@ -230,7 +246,7 @@ def test_codex_must_trust_the_gate():
     ],
 )
 def test_codexs_own_words_are_never_a_reply(method, params, error, words):
-    script = Script({"id": "turn/start", "result": {}}, {"method": method, "params": params})
+    script = Script(STARTED, {"method": method, "params": params})
     with pytest.raises(error, match=words):
         asyncio.run(codex.Session(script, "/p").ask("thread", {}))
 

@@ -82,7 +82,7 @@ async def test_it_adds_the_key_and_records_the_exchange(trial, standin, tmp_path
     assert (reply.text, tuple((call.name, call.input) for call in reply.calls)) == (SAID.text, SAID.calls)
     assert reply.usage.input_tokens == seen.tokens()
     (tmp_path / "trial.jsonl").write_text(gateway.recording())
-    assert_exact(dump("trial.jsonl", source=None, root=tmp_path))
+    assert_exact(dump(str(tmp_path / "trial.jsonl"), source=None, root=tmp_path))
 
 
 async def test_it_adds_the_users_headers_and_hides_their_secrets(trial, standin, monkeypatch):

@@ -1,6 +1,7 @@
 """One run of `codex app-server`, spoken to in JSON-RPC. A hook keeps every call of a tool from running."""
 
 import json
+from collections import deque
 from collections.abc import Iterable
 
 from failfirst.agents.codex import AGENT
@@ -50,6 +51,7 @@ def _is_gate(hook: Json) -> bool:
 class Session:
     def __init__(self, channel: Channel, folder: str) -> None:
         self._channel, self._folder = channel, folder
+        self._early: deque[Json] = deque()  # notices that came before the answer to a request
 
     async def open(self) -> list[Json]:
         """Greets the server, and returns its hooks."""
@@ -72,7 +74,7 @@ class Session:
         """Sends a prompt, and raises RunStopped unless the gate stops it before the model is asked."""
         await self.request("turn/start", {"threadId": thread, "input": [{"type": "text", "text": "Hello."}]})
         while True:
-            match await self._channel.receive():
+            match await self._next():
                 case {"method": "hook/completed", "params": {"run": run}} if run["source"] == "sessionFlags":
                     if run["status"] == "blocked":
                         return
@@ -84,7 +86,7 @@ class Session:
     async def request(self, method: str, params: Json) -> Json:
         self._channel.send({"id": method, "method": method, "params": params})
         while (message := await self._channel.receive()).get("id") != method:
-            pass
+            self._early.append(message)
         if error := message.get("error"):
             said = f"{AGENT.title} refused `{method}`: {str(error.get('message'))[:500]}"
             raise TrialError("rejected", said)
@@ -93,17 +95,19 @@ class Session:
     async def ask(self, thread: str, turn: Json) -> Json:
         """Starts a turn with no input, and returns the model's first answer as the Responses API gives it."""
         started = await self.request("turn/start", {"threadId": thread, "input": [], **turn})
+        turn_id = started["turn"]["id"]
         output: list[Json] = []
         searches = 0
         while True:
-            message = await self._channel.receive()
+            message = await self._next()
             match message.get("method"), message.get("params"):
-                case "rawResponseItem/completed", {"item": item} if _is_of_the_model(item):
-                    output.append(_as_function_call(item))
+                case "rawResponseItem/completed", {"item": item, "turnId": id}:
+                    if id == turn_id and _is_of_the_model(item):  # Codex also repeats the history's items
+                        output.append(_as_function_call(item))
                 case "rawResponse/completed", _ if _only_searches(output) and searches < _MOST_SEARCHES:
                     output, searches = [], searches + 1  # Codex loads what was found, and asks again
                 case "rawResponse/completed", dict(params):
-                    await self._interrupt(thread, started["turn"]["id"])
+                    await self._interrupt(thread, turn_id)
                     return {"status": "completed", "output": output, "usage": _usage(params["usage"] or {})}
                 case "item/started", {"item": {"type": "contextCompaction"}}:
                     raise TrialError("overflow", f"{AGENT.title} began to compact the history; lower `last`")
@@ -116,10 +120,13 @@ class Session:
                 case _:
                     _check_guard(message)
 
+    async def _next(self) -> Json:
+        return self._early.popleft() if self._early else await self._channel.receive()
+
     async def _interrupt(self, thread: str, turn: str) -> None:
         params = {"threadId": thread, "turnId": turn}
         self._channel.send({"id": "turn/interrupt", "method": "turn/interrupt", "params": params})
-        while (message := await self._channel.receive()).get("method") != "turn/completed":
+        while (message := await self._next()).get("method") != "turn/completed":
             _check_guard(message)
 
 
