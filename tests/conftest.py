@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -21,6 +22,11 @@ PROGRAMS = Path(sys.executable).parent
 def pytest_xdist_auto_num_workers(config):
     """A real model or agent needs all cores to itself."""
     return None if config.option.markexpr.startswith("not ") else 0
+
+
+def pytest_sessionstart():
+    """A job in the background inherits a SIGINT that is ignored, and the tests of Ctrl-C would hang."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_generate_tests(metafunc):
