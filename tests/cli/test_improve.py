@@ -252,6 +252,15 @@ def test_a_test_with_no_result_ends_it(cli, server):
     assert improve(cli, wordings=[GOOD])["ending"] == "error"
 
 
+def test_a_test_with_guessed_assertions_is_left_out(cli, server):
+    write("evals/second.yaml", f"{TEST}message: And the lexer.\nguessed: true\n")
+    write("evals/tone.yaml", f"{TONE}guessed: true\n")
+    result = improve(cli, wordings=[GOOD])
+    assert (result["winner"], result["incidents"], result["unharmed"]) == (GOOD, 1, [])
+    assert [warning.split()[0] for warning in result["warnings"]] == ["second", "tone"]
+    assert "`guessed`" in refusal(cli("improve", "Tone"))
+
+
 def test_bad_input_gets_one_line(cli, server):
     server.script = obedient
     assert "is not in AGENTS.md" in refusal(cli("improve", "Nothing such"))

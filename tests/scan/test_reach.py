@@ -97,6 +97,27 @@ def test_a_nested_file_that_the_root_imports_holds_everywhere(cli):
     assert found(scanned(cli), "npm") == ["first-1"]
 
 
+def test_a_worktree_that_is_gone_was_the_same_repository(cli):
+    write("CLAUDE.md", NO_NPM)
+    here = Path.cwd()
+    write_chat("adds", "git worktree add -b fix ../fix main", f"cd {here.parent}/fix && npm install")
+    write_chat("named", f"cd {here}__worktrees/fix && npm install", f"cd {here}-old && npm install")
+    write_chat("other", "cd /tmp/x && git worktree add /tmp/y", "cd /tmp/y && npm install")
+    write_chat("later", f"cd {here.parent}/fix && npm install")
+    assert sorted(found(scanned(cli), "npm")) == ["adds-2", "named-1"]
+
+
+def test_a_test_with_guessed_assertions_lends_no_check(cli):
+    write("failfirst.checks.yaml", "checks: []\n")
+    write(
+        "evals/a.yaml",
+        "rule: Be brief\nmessage: Go.\nguessed: true\nassertions: {tools_not_called: [Bash]}\n",
+    )
+    write_chat("first", "npm install")
+    scan = scanned(cli)
+    assert not scan["checks"] and "guessed" in scan["warnings"][0]
+
+
 def test_an_agent_is_not_held_to_another_agents_file(cli):
     write("CLAUDE.md", NO_NPM)
     write_chat("claude", "npm install")

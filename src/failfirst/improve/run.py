@@ -51,8 +51,14 @@ class Task:
                 f"{target.rule.place}: this heading has no text of its own to reword; "
                 "name a rule under it, or give --wording"
             )
-        plans = load_plans([*map(target.with_own_control, target.tests), *target.other_tests])
-        own, others = plans[: len(target.tests)], plans[len(target.tests) :]
+        tests = [target.with_own_control(test) for test in target.tests if not test.file.guessed]
+        if not tests:
+            raise InputError(
+                f"{shown(target.tests[0].path)}: its assertions are guessed, so it cannot tell which wording "
+                "is better; make them say what the rule says, and delete `guessed`"
+            )
+        plans = load_plans([*tests, *(test for test in target.other_tests if not test.file.guessed)])
+        own, others = plans[: len(tests)], plans[len(tests) :]
         for plan in own:
             if plan.not_random:
                 raise InputError(
@@ -98,6 +104,9 @@ class Steps:
 
     async def run(self) -> Ending:
         result = self.result
+        for test in (*result.target.tests, *result.target.other_tests):
+            if test.file.guessed:
+                result.warn(f"{test.name} is left out, since its assertions are guessed")
         result.baselines = await together(map(self._baseline, self.task.plans))
         if not self.task.target.rule:
             await find_overlap(result, self.adviser)

@@ -122,7 +122,9 @@ class ProjectChecks:
             assertions = Assertions(**{kind: getattr(file.assertions, kind) for kind in SCANNED_KINDS})
             if not rule or not assertions.kinds or any(overlap(rule, other) for other in own):
                 continue
-            if not any((rule, repr(assertions)) == (each.rule, repr(each.assertions)) for each in lent):
+            if file.guessed:
+                self.warnings.append(f"{shown(test.path)} lends no check, since its assertions are guessed")
+            elif not any((rule, repr(assertions)) == (each.rule, repr(each.assertions)) for each in lent):
                 name = file.scenario or file.name or test.path.stem
                 is_taken = any(name == each.name for each in (*self.checks, *lent))
                 lent.append(

@@ -76,6 +76,9 @@ class Whereabouts:
             self._start = self._from_root(str(workspace.folder)) or "/"
         self.unreached = frozenset(n for n, reach in reaches.items() if not reach.has_folder(self._start))
 
+    def add_worktree(self, folder: str) -> None:
+        self._projects = [folder, *self._projects]
+
     def follow(self, call: "Call") -> None:
         for action in call.actions if self.unreached else ():
             self.unreached -= {n for n in self.unreached if self._is_inside(action, self._reaches[n])}

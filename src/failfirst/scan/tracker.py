@@ -51,6 +51,7 @@ class Tracker:
         self._whereabouts = Whereabouts(limited, folder, project_folders)
         self.firsts: list[tuple[int, int, float]] = []  # the check, its `whenever`, and when `first` was done
         self._folder, self._territory, self._has_checks = folder, territory, bool(checks)
+        self._checks, self._project_folders = checks, project_folders
         self._bans = Bans(checks, folder, territory)
         self._words = [(n, words) for n, check in enumerate(checks) for words in check.response_not_contains]
         self._orders = [
@@ -88,6 +89,8 @@ class Tracker:
         away: list[Step] = []
         self._whereabouts.follow(call)
         for step in call.steps:
+            if worktree := self._territory.new_worktree(step):
+                self._add_worktree(worktree)
             breaches, opportunities = self._bans.bearing_of(step)
             if breaches or opportunities:
                 unconcerned = self._whereabouts.unconcerned(step)
@@ -104,6 +107,13 @@ class Tracker:
                     conduct.violations.append(found)
                 elif not found.is_elsewhere:
                     conduct.opportunities.add(order.check)
+
+    def _add_worktree(self, folder: str) -> None:
+        """Makes it a part of the project on this branch alone. The others share the old objects."""
+        self._project_folders = [*self._project_folders, folder]
+        self._territory = Territory(self._folder, self._project_folders)
+        self._bans = Bans(self._checks, self._folder, self._territory)
+        self._whereabouts.add_worktree(folder)
 
     def _follow_order(
         self, order: _Order, call: Call, here: list[Step], away: list[Step], time: float | None
