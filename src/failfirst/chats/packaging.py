@@ -20,9 +20,10 @@ from failfirst.conversation.window import opens_turn, pair_calls
 from failfirst.errors import InputError
 from failfirst.files import MAX_TEXT_BYTES, MIB, read_bytes
 
-# These tools only keep notes or pass messages, so their results are nothing that the subagent read.
-_BOOKKEEPING = re.compile(
-    r"todo_?(write|read)|write_todos|update_plan|task(create|update)|read_agent_thread|send_?message",
+# These tools edit, keep notes or pass messages, whatever their arguments look like.
+_NOT_A_READ = re.compile(
+    r"(multi|notebook)?_?(edit|write)(_file|_todos)?|create(_file)?|replace|(apply_)?patch|todo_?(write|read)"
+    r"|update_plan|task(create|update)|read_agent_thread|send_?message",
     re.IGNORECASE,
 )
 
@@ -120,7 +121,7 @@ def _reads(work: list[Message]) -> Iterator[Message]:
 def _may_read(call: ToolUse) -> bool:
     """Agents also read through shells, searches and tools of their own, so only edits are ruled out."""
     kinds = {action.kind for action in actions_of(call)}
-    return kinds != {"edit"} and not _BOOKKEEPING.fullmatch(call.name)
+    return kinds != {"edit"} and not _NOT_A_READ.fullmatch(call.name)
 
 
 def _analysis(work: list[Message]) -> Iterator[Message]:
