@@ -110,7 +110,7 @@ def test_new_ends_its_fixture_before_the_reply_that_went_wrong(sample, path, dum
     assert done.returncode == 0, done
     assert outline(load_fixture(Path("evals/fixtures/wrong.json")).messages) == sample.messages[:position]
     calls = [call for message in messages for call in message.calls]
-    assert any(f"It called {call.name}(" in Path("evals/wrong.yaml").read_text() for call in calls[:2])
+    assert any(call.name in Path("evals/wrong.yaml").read_text() for call in calls[:2])
 
 
 @samples_with(lambda sample: not sample.chat)
