@@ -95,3 +95,15 @@ def test_samples_of_only_first_replies_lead_to_the_setting_that_replays_them(cli
     done = cli("run", "--offline")
     assert done.returncode == 1
     assert "failfirst run evals/delegates.yaml\n" in done.stdout and "`max_calls: 1`" in done.stdout
+
+
+def test_junit_does_not_overwrite_a_file_that_the_run_itself_made(cli, server):
+    write_project(server)
+    assert cli("run", "--export", "--junit", "evals/delegates.samples.json").returncode == 2
+    assert json.loads(Path("evals/delegates.samples.json").read_text())["samples"]
+
+
+def test_a_proposed_rule_with_misspelt_assertions_is_not_passed_over(cli, server):
+    write_project(server)
+    Path("evals/new.yaml").write_text("proposed: Be kind.\nmessage: Hi.\nasserts: {graded: It is kind.}\n")
+    assert "evals/new.yaml" in refusal(cli("run"))

@@ -52,6 +52,7 @@ def _write(cases: list[Element], started: float, seconds: float, path: Path) -> 
     root = Element("testsuites", totals)
     SubElement(root, "testsuite", totals, skipped="0", timestamp=timestamp).extend(cases)
     indent(root)
+    check_junit_path(path)  # again, since the run may have written something there
     write_atomic(path, tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
 

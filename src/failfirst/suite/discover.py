@@ -21,7 +21,7 @@ _LOOKED_AT = 2**21  # bytes of a file
 # Any one of these at the top level marks a test, so that a misspelt one is refused and not passed over.
 _TEST_KEY = re.compile(
     rb"(?:^(?:\xef\xbb\xbf)?|^ ?[{ ]|\A *)"
-    rb"""["']?(?:assertions?|scenario|history|history_file|task|rule)["']? *:"""
+    rb"""["']?(?:assertions?|scenario|history|history_file|task|rule|proposed)["']? *:"""
     rb"|\A(?:\xff\xfe|\xfe\xff)",
     re.MULTILINE,
 )
