@@ -2,9 +2,17 @@ import os
 
 import pytest
 
+from failfirst.sandbox import folders
 from failfirst.sandbox.diff import diff
 from failfirst.sandbox.tree import Tree
 from tests.support.environments import write_tree
+
+
+@pytest.fixture(autouse=True, params=sorted({folders.HAS_DESCRIPTORS, False}), ids="descriptors={}".format)
+def as_on_each_system(request, monkeypatch):
+    monkeypatch.setattr(folders, "HAS_DESCRIPTORS", request.param)
+    if not request.param:
+        monkeypatch.setattr(folders, "_FILE", os.O_RDONLY | getattr(os, "O_BINARY", 0))
 
 
 @pytest.fixture

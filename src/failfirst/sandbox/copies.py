@@ -1,13 +1,14 @@
 """Copies of a prepared work folder: a whole one for a trial, and its verifier files afterwards."""
 
-import os
+import posixpath
 import shutil
 import stat
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from failfirst.sandbox.tree import Tree, is_bytecode, open_folder, parents
+from failfirst.sandbox.folders import is_folder, open_folder
+from failfirst.sandbox.tree import Tree, is_bytecode, parents
 
 # Python's test runners load these from the folders above a test, or in place of themselves.
 HOOKS = (
@@ -61,7 +62,7 @@ def restore(patterns: Sequence[str], template: Tree, end: Tree, spare: Path) -> 
 
 
 def _has_own_parents(pattern: str, tree: Tree) -> bool:
-    path = os.path.normpath(pattern)
+    path = posixpath.normpath(pattern)
     return all(tree.resolve(parent) == parent for parent in parents(path))
 
 
@@ -71,14 +72,14 @@ def _put_back(path: str, template: Tree, work: Path, spare: Path) -> None:
         above, _, name = ancestor.rpartition("/")
         with open_folder(work, above) as folder:
             with suppress(FileNotFoundError):
-                if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
+                if is_folder(folder.info(name)):
                     continue
-                os.rename(name, spare / str(depth), src_dir_fd=folder)
-            os.mkdir(name, dir_fd=folder)
+                folder.move_out(name, spare / str(depth))
+            folder.make_folder(name)
     above, _, name = path.rpartition("/")
     with open_folder(work, above) as folder:
         with suppress(FileNotFoundError):
-            os.rename(name, spare / "theirs", src_dir_fd=folder)
+            folder.move_out(name, spare / "theirs")
         if path in template.entries and template.entries[path].kind != "special file":
             copy(template.root / path, spare / "ours")
-            os.rename(spare / "ours", name, dst_dir_fd=folder)
+            folder.move_in(spare / "ours", name)

@@ -5,10 +5,11 @@ import subprocess
 import sys
 from typing import Any
 
-# Ctrl-C must reach only failfirst, which then ends its helpers in order.
-DETACHED: dict[str, Any] = {"start_new_session": True}
-if sys.platform == "win32":
-    DETACHED = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+# Ctrl-C must reach only failfirst, which then ends its helpers in order. Each system heeds one of the two.
+DETACHED: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 
 
 def essential_variables() -> dict[str, str]:

@@ -1,8 +1,4 @@
-"""Reads a folder that an agent can write to, without ever leaving it.
-
-Each step down opens one name relative to its parent and follows no link, so neither a planted link nor
-one swapped in meanwhile leads to a file of the host.
-"""
+"""Reads a folder that an agent can write to, without ever leaving it."""
 
 import errno
 import hashlib
@@ -18,11 +14,12 @@ from msgspec import Struct
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB
+from failfirst.sandbox import folders
+from failfirst.sandbox.folders import Folder, is_link
 from failfirst.sandbox.shortages import raise_if_shortage
 
 MAX_ENTRIES = 500_000
 MAX_DEPTH = 100
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_LINKS = 40
 _FEW = 100  # paths, up to which it is quickest to compare with each
 
@@ -42,35 +39,35 @@ class Tree:
         self.root = root
         self._seen_as = seen_as  # where absolute links inside the sandbox find the root
         self.entries: dict[str, Entry] = {}
-        self._scan(None, str(root), "", 0)
+        self._scan(Folder(), str(root), "", 0)
 
-    def _scan(self, parent: int | None, name: str, path: str, depth: int) -> None:
+    def _scan(self, parent: Folder, name: str, path: str, depth: int) -> None:
         self.entries[path] = Entry("unreadable folder")
         if depth > MAX_DEPTH:
             return
         try:
-            with _opened(name, _FOLDER, parent) as folder:
-                for child in sorted(os.listdir(folder)):  # noqa: PTH208
+            with parent.folder(name) as folder:
+                for child in folder.names():
                     self._add(folder, child, f"{path}/{child}" if path else child, depth)
             self.entries[path] = Entry("folder")
         except OSError as error:
             raise_if_shortage(error)
 
-    def _add(self, folder: int, name: str, path: str, depth: int) -> None:
+    def _add(self, folder: Folder, name: str, path: str, depth: int) -> None:
         if len(self.entries) > MAX_ENTRIES:
             raise TrialError("environment", f"the work folder is over the limit of {MAX_ENTRIES:,} files")
         try:
-            info = os.lstat(name, dir_fd=folder)
-            target = os.readlink(name, dir_fd=folder) if stat.S_ISLNK(info.st_mode) else ""
+            info = folder.info(name)
+            target = folder.target(name) if is_link(info) else None
         except FileNotFoundError:  # a running service removed it
             return
-        if stat.S_ISDIR(info.st_mode):
-            self._scan(folder, name, path, depth + 1)
-        elif stat.S_ISREG(info.st_mode):
+        if target is None and stat.S_ISREG(info.st_mode):
             stamp = (info.st_ino, info.st_mtime_ns, info.st_ctime_ns)
             self.entries[path] = Entry("file", info.st_size, bool(info.st_mode & 0o100), stamp=stamp)
+        elif target is None and stat.S_ISDIR(info.st_mode):
+            self._scan(folder, name, path, depth + 1)
         else:
-            self.entries[path] = Entry("link" if target else "special file", target=target)
+            self.entries[path] = Entry("link" if target else "special file", target=target or "")
 
     def resolve(self, path: str) -> str | None:
         """Returns where a path leads, following links as the sandbox would, or None if it leads outside."""
@@ -87,7 +84,7 @@ class Tree:
                 target, links = PurePosixPath(entry.target), links + 1
                 if target.is_absolute() and self._seen_as and target.is_relative_to(self._seen_as):
                     done, target = [], target.relative_to(self._seen_as)
-                if target.is_absolute() or links > _MAX_LINKS:
+                if target.is_absolute() or os.path.splitdrive(target)[0] or links > _MAX_LINKS:
                     return None
                 todo[:0] = target.parts
             else:
@@ -132,12 +129,8 @@ class Tree:
     def open(self, path: str) -> Iterator[BinaryIO]:
         """Opens a regular file without following any link. Raises OSError."""
         parent, _, name = path.rpartition("/")
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # a FIFO must not make this wait
-        with open_folder(self.root, parent) as folder, _opened(name, flags, folder) as file:
-            if not stat.S_ISREG(os.fstat(file).st_mode):
-                raise OSError(errno.EINVAL, "not a regular file")
-            with open(file, "rb", closefd=False) as stream:
-                yield stream
+        with folders.open_folder(self.root, parent) as folder, folder.file(name) as stream:
+            yield stream
 
     def read(self, path: str, limit: int) -> bytes:
         with self.open(path) as file:
@@ -190,22 +183,11 @@ def parents(path: str) -> list[str]:
 
 @contextmanager
 def open_folder(root: Path, path: str) -> Iterator[int]:
-    above, _, name = path.rpartition("/")
-    if not path:
-        with _opened(str(root), _FOLDER, None) as folder:
-            yield folder
-    else:
-        with open_folder(root, above) as parent, _opened(name, _FOLDER, parent) as folder:
-            yield folder
-
-
-@contextmanager
-def _opened(name: str, flags: int, parent: int | None) -> Iterator[int]:
-    descriptor = os.open(name, flags, dir_fd=parent)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    """Yields the descriptor of the folder at that path below the root. Raises OSError on Windows."""
+    with folders.open_folder(root, path) as folder:
+        if folder._descriptor is None:
+            raise OSError(errno.ENOSYS, "this system cannot hide the rule files from a check")
+        yield folder._descriptor
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str], partly: bool) -> bool:

@@ -66,7 +66,13 @@ def _size(folders: list[str]) -> int:
             for entry in entries:
                 with suppress(OSError):
                     info = entry.stat(follow_symlinks=False)
-                    total += info.st_size if sys.platform == "win32" else info.st_blocks * 512
+                    total += _space(info)
                     if entry.is_dir(follow_symlinks=False) and entry.path not in seen:
                         todo.append(entry.path)
     return total
+
+
+def _space(info: os.stat_result) -> int:
+    if sys.platform == "win32":
+        return info.st_size
+    return info.st_blocks * 512
