@@ -25,7 +25,9 @@ def test_each_command_leads_to_the_next(cli):
     Path("weak.md").write_text(RULES.replace(RULE, "Do prefer subagents."))
     stated = ["--forbid=edit", "--expect=spawn_agent"]  # the stand-in plays no judge
     with StandIn(agent) as server:
-        listed = follow(cli("init", "--source=log.json", "--model=chat/m", "--base-url", server.base_url()))
+        scanned = follow(cli("init", "--source=log.json", "--model=chat/m", "--base-url", server.base_url()))
+        assert scanned.stdout.startswith("Scanned 1 chat")
+        listed = cli("chats")  # with no judge to draft checks, the scan finds nothing
         bad = re.findall(r"\[(\w+)\] assistant\n *-> edit", follow(listed).stdout)[-1]
         vacuous = follow(cli("new", "last", "--at", bad, "--rule=Delegation", "--last=5", *stated))
         assert after_estimate(vacuous).startswith("VACUOUS")
