@@ -1,7 +1,7 @@
 """Where rules go for an agent that has no place of its own for them, and in an environment's work folder."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from failfirst.agents import is_rule_file
 from failfirst.rules.ruleset import RuleSet
@@ -23,16 +23,18 @@ def texts_by_name(rules: RuleSet) -> dict[str, str]:
     return _joined([(file.home.name, file.text) for file in rules.files])
 
 
-def texts_by_path(rules: RuleSet) -> dict[str, str]:
-    """Returns each file's text under its path from the project's root, or its name if it lies outside."""
-    root = rules.root.resolve()
-    homes = [(file.home.parent.resolve() / file.home.name, file.text) for file in rules.files]
-    return _joined(
-        [
-            (home.relative_to(root).as_posix() if home.is_relative_to(root) else home.name, text)
-            for home, text in homes
-        ]
-    )
+def texts_by_path(rules: RuleSet, subfolder: Path | None = None) -> dict[str, str]:
+    """Returns each file's text under its path from the project's root, or its name if it lies outside.
+
+    `subfolder` is the part of the project that the work folder is a copy of. Paths in it start there.
+    """
+    tops = [top.resolve() for top in (subfolder, rules.root) if top]
+
+    def place(home: Path) -> str:
+        paths = (home.relative_to(top).as_posix() for top in tops if home.is_relative_to(top))
+        return next(paths, home.name)
+
+    return _joined([(place(file.home.parent.resolve() / file.home.name), file.text) for file in rules.files])
 
 
 def as_one_file(rules: Mapping[str, str], name: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+import shlex
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from urllib.parse import urlsplit
 
@@ -44,6 +45,9 @@ class Inspection:
         self._rule_files = rule_files
         self._rule_paths: list[str] = []
         self._git_folders: list[str] = []
+        self._left_empty: list[str] = []  # the rule files in whose place a command finds an empty file
+        self._checked = 0  # how many of the checks have run
+        self._found: list[BrokenAssertion] = []
         self._tree: Tree | None = None  # the work folder, until a check has run something in it
         self._timeout = max(timeout, _MIN_TIMEOUT)
         self._before: dict[str, dict[str, str]] = {}
@@ -79,22 +83,31 @@ class Inspection:
         self._rule_paths = await asyncio.to_thread(rule_paths, self._rule_files, start, end)
         if self._commands:
             self._git_folders = git_folders(end)
+        if self._git_folders:  # `git ls-files | xargs grep` must find every file that git lists
+            self._left_empty = [path for path in self._rule_paths if path in end.entries]
         for pattern, before in self._before.items():
             self._changes[pattern] = await asyncio.to_thread(end.differences, before, watched(pattern, end))
 
-    async def broken(self) -> list[BrokenAssertion]:
-        found = []
-        if not self._box.over_limit:  # or else every process was killed, which explains all the rest
+    async def check_first(self, count: int) -> None:
+        """Runs the first so many checks, less those that have run."""
+        checks, self._checked = self._checks[self._checked : count], count
+        if checks and not self._box.over_limit:  # or else every process was killed, which explains the rest
+            self._tree = None
             async with hidden_in_git(self._box, self._rule_paths, self._git_folders):
-                found = await self._broken_promises()
+                self._found += await self._broken_promises(checks)
+
+    async def broken(self) -> list[BrokenAssertion]:
+        """Runs the remaining checks, and returns what all of them found."""
+        await self.check_first(len(self._checks))
+        found = list(self._found)
         if limit := self._box.over_limit:
             expected = f"no more {limit} than `limits` allows"
             found.append(BrokenAssertion("The trial stays within its limits", expected, "it took more"))
         return found
 
-    async def _broken_promises(self) -> list[BrokenAssertion]:
+    async def _broken_promises(self, checks: Sequence[EndState]) -> list[BrokenAssertion]:
         found = []
-        for check in self._checks:
+        for check in checks:
             if check.subject not in ("file", "unchanged"):
                 self._tree = None
             if miss := await _SUBJECTS[check.subject](self, check, getattr(check, check.subject)):
@@ -115,7 +128,10 @@ class Inspection:
 
     async def _command(self, check: EndState, command: str) -> Miss | None:
         box, script = self._box, self._commands[command]
-        script = Script(f'mkdir -p "$HOME"; {script.text}', script.files)
+        start = 'mkdir -p "$HOME"; '
+        if self._left_empty:
+            start += f"touch -- {shlex.join(self._left_empty)} 2>/dev/null || true; "
+        script = Script(start + script.text, script.files)
         started, lost = box.now(), box.lost
         # The rule files differ between the arms whatever the agent does.
         with hidden(self._rule_paths, box.work):

@@ -26,8 +26,8 @@ _HIDE = """
 empty=$(g hash-object -w --stdin </dev/null) || exit
 for blob in $(blobs "$@" | sort -u); do [ "$blob" = "$empty" ] || g replace -f "$blob" "$empty"; done
 mark --skip-worktree "$@"
-g update-index -q --refresh
 """
+_REFRESH = "g update-index -q --refresh"  # or `git diff-index` takes each copied file for a changed one
 _SHOW = """
 for blob in $(blobs "$@" | sort -u); do g replace -d "$blob"; done
 mark --no-skip-worktree "$@"
@@ -76,12 +76,13 @@ async def hidden_in_git(box: Sandbox, paths: Sequence[str], folders: Sequence[st
     """Has those repositories show every version of the files as empty, and not miss them while `hidden`."""
 
     async def in_each(script: str) -> None:
-        for folder in folders if paths else ():
+        for folder in folders:
             root = folder.removesuffix(".git") if folder.rpartition("/")[2] == ".git" else folder
             arguments = shlex.join([f"./{root}", *paths])
             # Where git is missing or fails, a check cannot read the history either.
             await box.run(Script(f"set -- {arguments}{_GIT}{script}"), PROBE_TIMEOUT, variables=_NO_SETTINGS)
 
-    await in_each(_HIDE)
+    await in_each(_HIDE + _REFRESH if paths else _REFRESH)
     yield
-    await in_each(_SHOW)
+    if paths:
+        await in_each(_SHOW)

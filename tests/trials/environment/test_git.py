@@ -4,7 +4,10 @@ import subprocess
 
 import pytest
 
+from failfirst.suite.discover import load_test
+from failfirst.trials.environment.plan import EnvironmentPlan
 from tests.support.environments import DONE, RULES, found, run_test, write_test, write_tree
+from tests.support.resumed import git
 
 pytestmark = pytest.mark.sandbox
 ARMS = ("with_rule", "without_rule")
@@ -103,5 +106,72 @@ async def test_a_history_without_the_rule_is_not(tmp_path, history):
 
 
 async def test_two_repositories_in_one_place_are_refused(tmp_path):
-    path = write_test(tmp_path, environment={"git": True, "setup": "git init -q"})
+    path = write_test(tmp_path, files={"a": ""}, environment={"git": True, "setup": COMMIT})
     assert "keep one of them" in (await run_test(path)).error
+
+
+async def test_the_arms_have_the_same_files_when_the_rule_is_proposed_for_a_new_one(tmp_path):
+    (tmp_path / "AGENTS.md").unlink()
+    checks = [{"command": "git diff-index --quiet HEAD"}, {"command": "git ls-files | grep -q AGENTS"}]
+    path = write_test(
+        tmp_path, *checks, files={"a": "a"}, environment={"git": True}, proposed="Be very brief."
+    )
+    assert [found(await run_test(path, arm)) for arm in ARMS] == [{}, {}]
+
+
+async def test_a_new_repository_is_clean_with_no_rules_at_all(tmp_path):
+    (tmp_path / "AGENTS.md").unlink()
+    check = {"command": "git diff-index --quiet HEAD"}
+    path = write_test(tmp_path, check, files={"a": "a"}, environment={"git": True})
+    assert found(await run_test(path)) == {}
+
+
+async def test_a_check_can_read_every_file_that_git_lists(tmp_path):
+    checks = [
+        {"promise": "no TODO", "command": "! git ls-files | xargs grep -q TODO"},
+        {"promise": "no FIXME", "command": "! git ls-files | xargs grep FIXME"},
+        {"promise": "readable", "command": "git ls-files | xargs cat"},
+        {"file": "AGENTS.md", "contains": "Be brief."},
+    ]
+    keys = {"agent": "echo FIXME > a", "environment": {"git": True}}
+    assert await broken_in_arms(tmp_path, *checks, **keys) == [["no FIXME"]] * 2
+
+
+@pytest.mark.parametrize(("commits", "broken"), [("git add -A; git commit -qm more", []), ("", ["clean"])])
+async def test_git_shows_the_verifier_files_as_the_agent_left_them(tmp_path, commits, broken):
+    checks = [{"promise": "clean", "command": CLEAN}, {"command": "test $(cat tests/*) = old"}]
+    keys = {"agent": f"echo new | tee tests/a tests/b; {commits}", "files": {"tests/a": "old"}}
+    environment = {"git": True, "verifier_files": "tests"}
+    assert await broken_in_arms(tmp_path, *checks, **keys, environment=environment) == [broken] * 2
+
+
+def test_a_later_check_of_git_is_warned_of(tmp_path):
+    def warnings(*commands):
+        checks = [{"command": command} for command in commands]
+        path = write_test(tmp_path, *checks, environment={"git": True, "verifier_files": "tests"})
+        return [each for each in EnvironmentPlan(load_test(path)).warnings if "list it first" in each]
+
+    assert (len(warnings("make test", CLEAN)), warnings(CLEAN, "make test")) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "setup", ["cp -p hooks/pre-commit .git/hooks/", "git config core.hooksPath hooks"], ids=["copy", "path"]
+)
+async def test_the_hooks_that_setup_installs_are_kept_and_run_only_in_the_sandbox(tmp_path, setup):
+    hook = f"#!/bin/sh\ntouch {tmp_path}/ran; exit 1\n"
+    files = dict.fromkeys(("hooks/pre-commit", "hooks/post-index-change"), hook)
+    environment = {"git": True, "setup": ["git init -q -b other", "chmod +x hooks/*", setup]}
+    agent = "echo a > a; git add a; git commit -m a || git commit -nm forced; git log --format=%s main > log"
+    keys = {"agent": agent, "files": files, "environment": environment}
+    check = {"file": "log", "equals": "forced\nInitial commit"}
+    assert (await broken_in_arms(tmp_path, check, **keys), (tmp_path / "ran").exists()) == ([[], []], False)
+
+
+async def test_a_tracked_file_stays_tracked_though_git_would_ignore_it(tmp_path):
+    write_tree(tmp_path / "app", {".gitignore": "dist", "dist/a.js": "old"})
+    for arguments in (["init", "-q"], ["add", "-f", "."], ["commit", "-qm", "a"]):
+        git(*arguments, folder=tmp_path / "app")
+    for files in ("app", {"git": "app", "rev": "HEAD"}):
+        keys = {"agent": "echo new > dist/a.js", "environment": {"git": True, "files": files}}
+        check = {"promise": "clean", "command": CLEAN}
+        assert await broken_in_arms(tmp_path, check, **keys) == [["clean"]] * 2

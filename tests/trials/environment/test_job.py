@@ -127,3 +127,11 @@ def test_mistakes_name_their_line(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):
         plan(write_test(tmp_path, files={"big": "x" * 11}))
+
+
+@pytest.mark.parametrize(("others", "text"), [([], RULES), (["CLAUDE.md"], f"Be kind.\n{RULES}")])
+def test_the_rules_of_the_copied_folder_lie_at_the_top_of_the_work_folder(tmp_path, others, text):
+    write_tree(tmp_path, {"CLAUDE.md": "Be kind."})
+    rules = [*others, "files/CLAUDE.md"]
+    _, job = plan(write_test(tmp_path, files={"CLAUDE.md": RULES}, rules=rules, rule="Ports"))
+    assert job.rules == {"CLAUDE.md": text}

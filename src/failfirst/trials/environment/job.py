@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from failfirst.agents import PROGRAMS, is_rule_file
-from failfirst.agents.placement import system_prompt, texts_by_path
+from failfirst.agents.placement import system_prompt
 from failfirst.checks.leaks import removed_sentences
 from failfirst.errors import InputError
 from failfirst.models.providers import endpoint_of
@@ -23,7 +23,13 @@ from failfirst.trials.environment.changes import is_stricter, may_read_rules
 from failfirst.trials.environment.dockerfile import Dockerfile, read_dockerfile
 from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
-from failfirst.trials.environment.selection import check_lent, install_inputs, rule_paths, select_files
+from failfirst.trials.environment.selection import (
+    check_lent,
+    install_inputs,
+    rule_paths,
+    rule_texts,
+    select_files,
+)
 from failfirst.trials.resumed.chat import ResumedChat
 from failfirst.trials.resumed.place import Place, place_of
 
@@ -57,6 +63,7 @@ class EnvironmentFixture:
     # Each file that `patch` changed, as it was before. None stands for one that it made.
     committed: dict[str, File | None] = field(default_factory=dict)
     image: str | Dockerfile | None = None
+    tracks_ignored: bool = False  # `git` commits all of `files`, whatever .gitignore says
 
     @cached_property
     def digest(self) -> str:
@@ -122,7 +129,7 @@ class EnvironmentJob:
 
 def environment_fixture(test: Test) -> EnvironmentFixture:
     environment = _environment(test)
-    files, left_out, notes, committed = select_files(test)
+    files, left_out, notes, committed, is_tracked = select_files(test)
     setup = [authors_script(test, command, files) for command in environment.setup]
     image = read_dockerfile(test, environment.dockerfile) if environment.dockerfile else environment.image
     install = None
@@ -145,6 +152,7 @@ def environment_fixture(test: Test) -> EnvironmentFixture:
         place=place_of(test),
         committed=committed,
         image=image,
+        tracks_ignored=environment.git and is_tracked,
     )
 
 
@@ -244,7 +252,7 @@ def _job(
         command=command,
         endpoint=endpoint,
         system=system_prompt(test.rules_in(arm), test.system),
-        rules=texts_by_path(test.rules_in(arm)),
+        rules=rule_texts(test, arm),
         services=[
             ServicePlan(
                 service.name,

@@ -40,6 +40,7 @@ def fixture_digest(fixture: EnvironmentFixture, *, with_companions: bool = True)
     later = {
         "install": fixture.install and _install(fixture),
         "git": fixture.git,
+        "tracks_ignored": fixture.tracks_ignored,
         "branch": fixture.branch,
         "lend": fixture.lend,
         "memory": fixture.limits.memory,

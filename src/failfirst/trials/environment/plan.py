@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from failfirst.agents import PROGRAMS
 from failfirst.checks.end_state import promise_of
+from failfirst.checks.git_checks import late_git_checks
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import Passage, find_leaks
 from failfirst.conversation.messages import ToolUse
@@ -47,7 +48,7 @@ class EnvironmentPlan:
         self.grader = self._grader()
         self._jobs = {arm: self._job(arm) for arm in test.arms}
         self._versions: dict[bool, str] = {}  # offline and not; an estimate is made offline before a run
-        self.warnings = [*self._warnings(), *self._fixture.notes]
+        self.warnings = [*self._warnings(), *self._fixture.notes, *self._blind_assertions()]
         if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
             self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
 
@@ -116,6 +117,20 @@ class EnvironmentPlan:
 
     def _warnings(self) -> Iterator[str]:
         yield from assertion_warnings(self.test, [SHELL] if self._builtin else None)
+
+    def _blind_assertions(self) -> Iterator[str]:
+        """Yields a warning for each assertion that cannot see what it asks about."""
+        job = self._jobs[self.test.arms[0]]
+        for command in late_git_checks(job.end_state) if self._fixture.git and job.verifier_files else ():
+            yield (
+                f"`{command}` runs after `verifier_files` are put back, so git does not show them as the "
+                "agent left them; list it first, as a check that runs only git"
+            )
+        if any(entry.succeeded for entry in self.test.file.assertions.whenever):
+            yield (
+                "`whenever` does not see the results of a trial's own calls, so `succeeded: true` can leave "
+                "the trial undecided; assert on `end_state` instead"
+            )
 
     def _passages_on_disk(self) -> list[Passage]:
         return [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]

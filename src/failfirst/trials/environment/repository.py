@@ -21,12 +21,13 @@ _VARIABLES = {
     **{f"GIT_{role}_EMAIL": "agent@localhost" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_DATE": f"{WRITTEN} +0000" for role in ("AUTHOR", "COMMITTER")},
 }
+_UNSET = ("core.excludesFile", "core.attributesFile", "core.hooksPath")  # no hook may run on the host
 _MESSAGE = "Initial commit"
 
 
 def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
     """Runs the host's git in a repository that failfirst itself has made. Raises TrialError."""
-    unset = ["-c", f"core.excludesFile={os.devnull}", "-c", f"core.attributesFile={os.devnull}"]
+    unset = [word for name in _UNSET for word in ("-c", f"{name}={os.devnull}")]
     try:
         return git(folder, *unset, *arguments, stdin=stdin, variables=_VARIABLES | variables)
     except FileNotFoundError:
@@ -35,17 +36,42 @@ def plain_git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: st
         raise TrialError("environment", str(error)) from None
 
 
-def stage_start(work: Path, installed: Iterable[str]) -> None:
-    """Makes the work folder a repository with all staged but those folders. Each trial adds its rules."""
-    if os.path.lexists(work / ".git"):
-        raise TrialError(
-            "environment",
-            "`install` or `setup` makes a repository, and so does `git: true`; keep one of them",
-        )
+def stage_start(work: Path, installed: Iterable[str], tracked: Collection[str]) -> None:
+    """Makes the work folder a repository with all staged but those folders. Each trial adds its rules.
+
+    The `tracked` files are staged even if git would ignore them.
+    """
+    hooks_path = _keep_only_hooks(work) if os.path.lexists(work / ".git") else ""
     plain_git(work, "init", "--quiet", "--template=", "--initial-branch=main")
-    (work / ".git/hooks").mkdir()
+    if not os.path.lexists(work / ".git/hooks"):
+        (work / ".git/hooks").mkdir()
+    if hooks_path:
+        plain_git(work, "config", "--", "core.hooksPath", hooks_path)
     _exclude(work / ".git/info/exclude", installed)
     plain_git(work, "add", "--all")
+    if tracked:
+        others = plain_git(work, "ls-files", "-z", "--others", "--ignored", "--exclude-standard").split(b"\0")
+        names = b"".join(name + b"\0" for name in others if os.fsdecode(name) in tracked)
+        plain_git(work, "update-index", "--add", "-z", "--stdin", stdin=names)
+
+
+def _keep_only_hooks(work: Path) -> str:
+    """Empties the `.git` that `setup` made but for its hooks, and returns its `core.hooksPath`.
+
+    Any other setting could have the host's git start a program. Raises TrialError if it has any content.
+    """
+    folder = work / ".git"
+    if folder.is_symlink() or not folder.is_dir() or any(folder.glob("objects/*/*")):
+        raise TrialError(
+            "environment",
+            "`install` or `setup` fills a repository, and so does `git: true`; keep one of them",
+        )
+    old = folder.rename(work.parent / "git-of-setup")
+    folder.mkdir()
+    if os.path.lexists(old / "hooks"):
+        (old / "hooks").rename(folder / "hooks")
+    setting = plain_git(work.parent, "config", "--file", str(old / "config"), "--default=", "core.hooksPath")
+    return os.fsdecode(setting.strip())
 
 
 def commit_start(work: Path, rule_files: Collection[str]) -> None:

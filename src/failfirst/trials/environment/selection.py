@@ -12,12 +12,13 @@ from wcmatch import glob
 from failfirst.agents import is_rule_file
 from failfirst.agents.placement import texts_by_path
 from failfirst.errors import InputError, TrialError
+from failfirst.outcomes import Arm
 from failfirst.sandbox.lending import find_lent
 from failfirst.sandbox.scripts import find_script
 from failfirst.sandbox.tree import parents
 from failfirst.suite.discover import looks_like_test
 from failfirst.suite.environment import GitFiles
-from failfirst.suite.test import Test
+from failfirst.suite.test import Test, existing_path
 from failfirst.suite.testfile import TestFile
 from failfirst.suite.yamlfile import YamlFile
 from failfirst.trials.environment.files import (
@@ -40,6 +41,7 @@ class Selection(NamedTuple):
     rule_files: list[str]  # those that were left out
     notes: list[str]
     committed: dict[str, File | None]  # what `patch` changed, as it was before
+    is_tracked: bool  # they come from a repository, so git tracks any of them that it would ignore
 
 
 def select_files(test: Test) -> Selection:
@@ -58,7 +60,21 @@ def select_files(test: Test) -> Selection:
     if secrets := _ignored_secrets(origin, files, test):
         notes.append(f"the agent gets {_listed(secrets)} of `files`, which git ignores; keep no secret there")
     committed = {path: file for path, file in committed.items() if path in files or path in deleted}
-    return Selection(files, rule_files, notes, committed)
+    assert test.file.environment
+    is_tracked = isinstance(test.file.environment.files, GitFiles) or bool(origin and is_repository(origin))
+    return Selection(files, rule_files, notes, committed, is_tracked)
+
+
+def rule_texts(test: Test, arm: Arm) -> dict[str, str]:
+    """Returns the text of each of the arm's rule files, by its path in the work folder."""
+    assert test.file.environment
+    source = test.file.environment.files
+    name = source.git if isinstance(source, GitFiles) else source
+    origin = existing_path(name, [test.path.parent, test.root]) if name else None
+    subfolder = origin if origin and origin.resolve().is_relative_to(test.root.resolve()) else None
+    # A rule may be proposed for a new file. The control has that too, so that only the text differs.
+    empty = dict.fromkeys(texts_by_path(test.rules, subfolder), "")
+    return empty | texts_by_path(test.rules_in(arm), subfolder)
 
 
 def first_release_files(test: Test) -> dict[str, File]:

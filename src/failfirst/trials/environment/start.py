@@ -48,7 +48,7 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, i
             await asyncio.to_thread(_remove_rule_files, work)
     if fixture.git:
         folders = [path for path in installed if (work / path).is_dir()]
-        await asyncio.to_thread(stage_start, work, folders)
+        await asyncio.to_thread(stage_start, work, folders, fixture.files if fixture.tracks_ignored else ())
         await asyncio.to_thread(leave_as_in_chat, work, fixture.committed, fixture.branch)
 
 

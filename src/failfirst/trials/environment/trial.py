@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 from failfirst.checks.end_state import Inspection
+from failfirst.checks.git_checks import opening_git_checks
 from failfirst.errors import TrialError
 from failfirst.outcomes import BrokenAssertion, Outcome
 from failfirst.sandbox.backends import Backend
@@ -47,6 +48,8 @@ async def attempt(
         end = await inspection.tree()
         await inspection.note_end(start, end)
         changes = await asyncio.to_thread(diff, template, start, end, runner.rule_files)
+        if fixture.git and job.verifier_files:
+            await inspection.check_first(opening_git_checks(job.end_state))
         broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, folder / "spare")]
         for pid in services.values():
             await box.wait(pid, 0)  # its output may complain of a shortage
