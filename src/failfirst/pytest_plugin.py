@@ -2,8 +2,6 @@
 
 import pytest
 
-from failfirst.sandbox.names import SANDBOX_CHOICES
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     collect = "Collect failfirst's YAML tests. They call a model."
@@ -19,7 +17,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--failfirst-concurrency", type=int, metavar="N", help="Calls or trials at once.")
     add(
         "--failfirst-sandbox",
-        choices=SANDBOX_CHOICES,
+        choices=("auto", "bwrap", "docker", "podman", "none"),  # as in sandbox/names.py
         default="auto",
         help="With `none`, commands run on this machine, uncontained.",
     )

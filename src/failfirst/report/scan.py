@@ -65,6 +65,8 @@ def next_lines(scan: Scan, command: Sequence[str]) -> Iterator[Text]:
     if any(each.rule and (each.violations or each.earlier) and not each.is_suspect for each in scan.checks):
         yield Text("If a finding is wrong, or you asked for it, give its id to --wrong or --allow.", "dim")
         yield from next_line(shlex.join([*command, "--write-tests"]), "")
+    elif scan.checks:
+        yield from next_line("if you saw a rule broken, find the chat: failfirst chats --grep TEXT", "")
 
 
 def written_lines(written: Written) -> Iterator[Text]:
