@@ -6,12 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from failfirst.errors import InputError
+from failfirst.errors import InputError, TrialError
 from failfirst.sandbox import box as boxes
 from failfirst.sandbox import bubblewrap, link
 from failfirst.sandbox.availability import choose, sandbox_problem
 from failfirst.sandbox.backends import BACKENDS
 from failfirst.sandbox.box import open_sandbox
+from failfirst.sandbox.containers.engine import Engine
+from failfirst.sandbox.containers.images import Image
+from failfirst.sandbox.containers.python import find_python
 from failfirst.sandbox.scripts import Script
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its programs are shell scripts")
@@ -102,3 +105,12 @@ async def test_a_container_that_hangs_at_its_start_is_removed_and_started_again(
     async with open_sandbox(tmp_path, "docker") as box:
         assert (await box.run(Script("echo up"), 20)).stdout == "up\n"
     assert removed == [True]
+
+
+async def test_an_engine_that_hangs_is_not_taken_for_an_image_without_python(monkeypatch):
+    async def hang(*_):
+        raise TimeoutError
+
+    monkeypatch.setattr(Engine, "_run", hang)
+    with pytest.raises(TrialError, match=r"^`docker run` gave no answer"):
+        await find_python(Engine("docker", "docker"), Image("python:3", "id", {}))

@@ -18,6 +18,10 @@ SLOW = 3600
 _engines: Once["Engine"] = Once()
 
 
+class CommandFailedError(TrialError):
+    """The engine answered with a failure, which a hang is not."""
+
+
 @dataclass(frozen=True)
 class Engine:
     name: str
@@ -43,9 +47,12 @@ class Engine:
             with suppress(TimeoutError):
                 code, stdout, stderr = await self._run(arguments, timeout)
                 if code:
-                    raise TrialError("environment", f"{command} failed: {_ending(stdout, stderr, timeout)}")
+                    cause = _ending(stdout, stderr, timeout)
+                    raise CommandFailedError("environment", f"{command} failed: {cause}")
                 return stdout
-        raise TrialError("environment", f"{command} gave no answer in {timeout:g} s")
+        raise TrialError(
+            "environment", f"{command} gave no answer in {timeout:g} s; the machine may be too busy"
+        )
 
     async def _run(self, arguments: tuple[str, ...], timeout: float) -> tuple[int | None, str, str]:
         process = await asyncio.create_subprocess_exec(

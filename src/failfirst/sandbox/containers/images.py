@@ -4,10 +4,9 @@ import asyncio
 import os
 from dataclasses import dataclass
 
-from failfirst.errors import TrialError
 from failfirst.files import parse_json
 from failfirst.sandbox.access import SYSTEM_PATH, Build
-from failfirst.sandbox.containers.engine import SLOW, Engine
+from failfirst.sandbox.containers.engine import SLOW, CommandFailedError, Engine
 from failfirst.sandbox.notices import say
 from failfirst.sandbox.once import Once
 from failfirst.sandbox.scratch import scratch_folder
@@ -36,7 +35,7 @@ async def find_image(engine: Engine, source: str | Build | None) -> Image:
         shown = name if isinstance(wanted, str) else "the image of `dockerfile`"
         try:
             return await _inspect(engine, name, shown)
-        except TrialError:
+        except CommandFailedError:
             await (_pull(engine, name) if isinstance(wanted, str) else _build(engine, wanted, name))
             return await _inspect(engine, name, shown)
 

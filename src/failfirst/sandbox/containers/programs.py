@@ -10,7 +10,7 @@ from failfirst.errors import TrialError
 from failfirst.sandbox.access import OWN_PATH, AgentProgram, Mount
 from failfirst.sandbox.containers.cache import cached_folder
 from failfirst.sandbox.containers.command import Tool, run_options
-from failfirst.sandbox.containers.engine import SLOW, Engine
+from failfirst.sandbox.containers.engine import SLOW, CommandFailedError, Engine
 from failfirst.sandbox.containers.images import Image, find_image
 from failfirst.sandbox.notices import say
 from failfirst.sandbox.once import Once
@@ -41,13 +41,14 @@ async def _find(engine: Engine, image: Image, program: AgentProgram) -> Tool:
     if sys.platform == "linux":
         places = {name: f"{OWN_PATH}/{name}" for name in program.binds}
         mounts = [Mount(path, places[name]) for name, path in program.binds.items()]
-        with suppress(TrialError):  # it needs libraries that the image lacks
+        with suppress(CommandFailedError):  # it needs libraries that the image lacks
             return await _tried(engine, image, Tool(program.command(places), mounts))
+    installed = await _from_npm(engine, program)
     try:
-        return await _tried(engine, image, await _from_npm(engine, program))
-    except TrialError as error:
-        cause = f"{program.name} {program.version} cannot be made to run in {image.name}"
-        raise TrialError("environment", f"{cause}, which needs glibc for it: {error.message}") from None
+        return await _tried(engine, image, installed)
+    except CommandFailedError as error:
+        cause = f"{program.name} {program.version} does not run in {image.name}, which needs glibc for it"
+        raise TrialError("environment", f"{cause}: {error.message}") from None
 
 
 async def _tried(engine: Engine, image: Image, tool: Tool) -> Tool:

@@ -6,7 +6,7 @@ from failfirst.errors import TrialError
 from failfirst.sandbox.access import INSIDE, OWN_PATH, Mount
 from failfirst.sandbox.containers.cache import cached_folder
 from failfirst.sandbox.containers.command import Tool, run_options
-from failfirst.sandbox.containers.engine import SLOW, Engine
+from failfirst.sandbox.containers.engine import SLOW, CommandFailedError, Engine
 from failfirst.sandbox.containers.images import Image, find_image
 from failfirst.sandbox.once import Once
 
@@ -25,7 +25,7 @@ async def find_python(engine: Engine, image: Image) -> Tool:
 async def _find(engine: Engine, image: Image) -> Tool:
     try:
         return Tool([await _own_python(engine, image)])
-    except TrialError as error:
+    except CommandFailedError as error:
         lack = f"{image.name} has no usable python3 ({error.message})"
     try:
         donor = await find_image(engine, None)
