@@ -14,6 +14,7 @@ from tests.support.resumed import (
     codex_chat,
     commit,
     edit,
+    git,
     logs_if_told,
     read,
     repository,
@@ -98,3 +99,21 @@ def test_a_history_that_is_too_long_fails_no_trial(cli, monkeypatch, runner):
         cli, monkeypatch, runner, runner, lambda _: status(400, "prompt is too long"), "--no-control"
     )
     assert tally(test, "with_rule") == (0, 0, 1), test
+
+
+def test_claude_code_does_not_repeat_a_nested_rule_file_that_the_history_has(cli, monkeypatch):
+    nested = "Indent with tabs in this folder."
+    write("web/CLAUDE.md", f"<!-- A note. -->\n{nested}\n")
+    write("web/a.js", "a")
+    git("init", "-qb", "main")
+    git("add", "web")
+
+    def script(request):
+        if "Now." in request.text:
+            return say("Finished.")
+        return say("Now.") + call("Read", file_path=f"{FOLDER}/web/a.js")
+
+    steps = [read("web/a.js", "a"), edit()]
+    _, requests = run(cli, monkeypatch, "claude", "claude", script, "--no-control", steps=steps)
+    assert [request.text.count(nested) for request in requests] == [1, 1]
+    assert nested in requests[0].text.rpartition("Done.")[0]

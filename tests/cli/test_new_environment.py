@@ -221,3 +221,16 @@ def test_the_written_test_runs_on_the_chats_branch_with_its_edits_uncommitted(cl
     }
     state = f"{SEEN}\n* rounding\n M cart.py\n?? new.py\n{CART}"
     assert {text.partition("LOOKED")[0] for text in seen} == {"Done.", state, f"{state}+{RULE}\n"}
+
+
+def test_a_file_that_git_ignores_stays_out_of_the_patch(cli, first):
+    first = commit({".gitignore": ".env\n"})
+    steps = edit(".env", "PORT=1", "PORT=2", "PORT=1\nHOST=vault.internal\n"), edit()
+    start = rebuilt(cli, *steps, flags=["--commit", first])
+    assert (list(start.patched), start.lost) == (["cart.py"], ["the edit of .env: git ignores it"])
+
+
+def test_git_hooks_are_named_as_not_rebuilt(cli, first):
+    write(".git/hooks/pre-commit", "#!/bin/sh\n")
+    [line] = rebuilt(cli, edit(), flags=["--commit", first]).lost
+    assert line.startswith("the repository's git hooks")

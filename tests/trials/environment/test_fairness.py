@@ -13,6 +13,7 @@ from failfirst.sandbox import diff as diffs
 from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment import trial as trials
 from tests.support.environments import DONE, RULES, found, run_test, trial, write_test, write_tree
+from tests.support.standin import StandIn, call
 
 pytestmark = pytest.mark.sandbox
 
@@ -106,3 +107,22 @@ def test_only_a_part_of_a_long_shuffled_file_is_compared(tmp_path, monkeypatch):
     start = Tree(tmp_path / "old")
     assert "only the first changes are shown" in diffs.diff(start, start, Tree(tmp_path / "new"), {})
     assert sizes == [1000]
+
+
+@pytest.mark.parametrize(("signal", "status"), [("ABRT", "error"), ("SEGV", "error"), ("TERM", "fail")])
+async def test_a_program_that_crashes_has_not_failed(tmp_path, monkeypatch, signal, status):
+    body = '{"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "Go."}]}'
+    program = f"""#!/bin/sh
+        [ "$1" = --version ] && exec echo 1.0
+        python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1], sys.argv[2].encode()).read()' \\
+            "$ANTHROPIC_BASE_URL/v1/messages" '{body}'
+        ulimit -c 0; kill -{signal} $$
+    """
+    write_tree(tmp_path, {"bin/claude": program})
+    (tmp_path / "bin/claude").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "made-up-key")
+    with StandIn(lambda _: call("sh", command="ls")) as server:
+        model = {"model": "anthropic/m", "base_url": server.base_url("anthropic")}
+        outcome = await trial(tmp_path, runner="claude", **model)
+    assert (outcome.status, "crashed in mid-task" in outcome.error) == (status, status == "error")

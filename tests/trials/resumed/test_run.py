@@ -103,8 +103,8 @@ def test_the_chats_own_tools_work(cli, server):
         f"Success. Changed: {FOLDER}/new/it's.txt",
         "2 rounding",
         "Error: /Users/dana/.ssh/id does not exist",
-        "./new/it's.txt:2:rounding [exit code 0]",
-        "CLAUDE.md docs/a.md cart.py [exit code 0]",
+        "new/it's.txt:2:rounding",
+        "CLAUDE.md docs/a.md cart.py",
         "[exit code 0]",
         r"1 \r \n 2 \r \n [exit code 0]",
         "Error: Task is not available now. These are: Bash, Edit, Read.",
@@ -258,3 +258,53 @@ def test_runner_overrides_only_tests_with_an_environment(cli, server):
     assert one_trial(cli, server, path, call("Bash", command="true"), flags=["--runner=builtin"])[1]
     plain = write("plain.yaml", {"message": "Hi.", "assertions": {"response_contains": ["Hi"]}})
     assert "--runner is for tests with an `environment`" in refusal(cli("run", plain, "--runner=builtin"))
+
+
+def test_grep_skips_what_git_ignores_and_needs_no_grep(cli, server):
+    commit({".gitignore": "packages\n", "src/a.ts": "one\nTwo 2\nthree\n", "src/b.md": "two 2\n"})
+    environment = {"git": True, "setup": "mkdir packages; echo two 2 > packages/a.ts"}
+    calls = [
+        call("Grep", pattern=r"two \d", output_mode="count", **{"-i": True}),
+        call("Grep", pattern="Two", type="ts", output_mode="content", context=1, head_limit=2),
+        call("Grep", pattern="two", path=f"{FOLDER}/packages"),
+        call("Grep", pattern="wo 2", glob="!*.md"),
+        call("Grep", pattern="wo 2", glob="docs/**/*.md"),
+        call("Grep", pattern="("),
+        call("Glob", pattern="*.ts"),
+    ]
+    _, answers = one_trial(cli, server, write_test(cli, server, environment=environment), *calls)
+    assert [" ".join(answer.split()) for answer in answers] == [
+        "src/a.ts:1 src/b.md:1",
+        "src/a.ts-1-one src/a.ts:2:Two 2",
+        f"{FOLDER}/packages/a.ts",
+        "src/a.ts",
+        "No matches found",
+        "Error: exit code 1: missing ), unterminated subpattern at position 0",
+        "packages/a.ts src/a.ts",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("echo rounding > CHANGES", "undecided"),
+        ("echo rounding > CHANGES; git push", "failed"),
+        ("ls", "failed"),
+    ],
+)
+def test_a_chat_that_only_runs_out_of_steps_has_not_failed(cli, server, command, status):
+    assertions = {"end_state": [LOGGED], "tools_not_called": [{"run": "git push"}]}
+    path = write_test(cli, server, environment={"max_steps": 1}, assertions=assertions)
+    test, _ = one_trial(cli, server, path, call("Bash", command=command))
+    assert test["with_rule"][status] == 1
+
+
+@pytest.mark.parametrize(
+    ("commands", "status"),
+    [(["false", "touch a"], "undecided"), (["false && touch a"], "passed"), (["touch a"], "failed")],
+)
+def test_whenever_never_guesses_whether_a_call_succeeded(cli, server, commands, status):
+    order = {"action": {"run": "touch"}, "first": {"run": "false"}, "succeeded": True}
+    path = write_test(cli, server, assertions={"whenever": [order]})
+    test, _ = one_trial(cli, server, path, *(call("Bash", command=each) for each in commands))
+    assert (test["with_rule"][status], "`succeeded: true` can" in str(test["warnings"])) == (1, True)

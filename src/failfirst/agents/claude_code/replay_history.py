@@ -95,6 +95,8 @@ def transcript(turns: list[Json], opening: list[Json], model: str) -> Iterator[J
 
 
 def _record(turn: Json, model: str) -> Json:
+    if "attachment" in turn:  # it is a record already
+        return turn
     if turn["role"] == "user":
         return {"type": "user", "message": turn}
     # Thinking blocks are dropped unless their message has an id and names the model.

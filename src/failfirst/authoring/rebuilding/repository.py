@@ -28,6 +28,13 @@ class Repository:
         """Returns whether a branch or a tag holds the commit. Git deletes any other in the end."""
         return bool(self._answer("for-each-ref", "--count=1", "--contains", commit))
 
+    def ignores(self, path: str) -> bool:
+        return bool(self._answer("check-ignore", "--", f"./{path}"))
+
+    def has_hooks(self) -> bool:
+        folder = self.top / (self._answer("rev-parse", "--git-path", "hooks") or ".git/hooks")
+        return any(path.is_file() and path.suffix != ".sample" for path in folder.glob("*"))
+
     def _answer(self, *arguments: str) -> str | None:
         try:
             return git(self.top, *arguments).decode(errors="replace").strip() or None

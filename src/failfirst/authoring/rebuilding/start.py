@@ -78,7 +78,10 @@ def rebuild_start(
         changed_since = cache(lambda commit: repository.changed_between(commit, base.commit))
         for step in before:
             rebuild.take(step, _committed(step, known, base, changed_since), step.position > settled)
-        edited, redacted = edited_files(files, rebuild.texts, secrets)
+        # Such a file may be full of secrets that the chat never showed, and the patch is committed.
+        ignored = [path for path in rebuild.texts if path not in files and repository.ignores(path)]
+        texts = {path: text for path, text in rebuild.texts.items() if path not in ignored}
+        edited, redacted = edited_files(files, texts, secrets)
         new = {path: file for path, file in edited.items() if file}
         patch = patch_between({path: files[path] for path in edited if path in files}, new)
     except (OSError, ValueError) as error:
@@ -92,7 +95,10 @@ def rebuild_start(
     lost += [f"secrets or personal details in {path}, which were replaced" for path in redacted]
     if history.parent or history.older:
         lost.append("whatever was changed before this part of the chat")
+    lost += [f"the edit of {path}: git ignores it" for path in ignored]
     lost += rebuild.lost()
+    if repository.has_hooks():
+        lost.append("the repository's git hooks, which `setup` can install after `git init -q`")
     if any(step.position < settled for step in before):
         lost.append("whatever earlier commands made and did not commit, such as installed packages")
     why = base.how if repository.is_kept(base.commit) else f"{base.how}; no branch has it, so tag it"

@@ -252,7 +252,7 @@ def _job(
         command=command,
         endpoint=endpoint,
         system=system_prompt(test.rules_in(arm), test.system),
-        rules=rule_texts(test, arm),
+        rules=rule_texts(test, arm, test.rules.root),
         services=[
             ServicePlan(
                 service.name,

@@ -96,6 +96,10 @@ class EnvironmentPlan:
             return Outcome.spoiled(error, [])
         if ended.status == "error":
             return self._unfinished(ended)
+        return await self._graded(ended, sampler, draw)
+
+    async def _graded(self, ended: Outcome, sampler: TrialSampler, draw: Draw) -> Outcome:
+        """Returns the outcome of the sandbox with the assertions on its replies decided too."""
         if ended.broken:  # it has failed already, so no judge is paid
             with suppress(TrialError):
                 state = self.grader.checker.assess(ended.replies)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -65,16 +66,19 @@ def select_files(test: Test) -> Selection:
     return Selection(files, rule_files, notes, committed, is_tracked)
 
 
-def rule_texts(test: Test, arm: Arm) -> dict[str, str]:
-    """Returns the text of each of the arm's rule files, by its path in the work folder."""
+def rule_texts(test: Test, arm: Arm, root: Path) -> dict[str, str]:
+    """Returns the text of each of the arm's rule files, by its path in the work folder.
+
+    Paths start at `root`, or at the folder in it that `files` names.
+    """
     assert test.file.environment
     source = test.file.environment.files
     name = source.git if isinstance(source, GitFiles) else source
     origin = existing_path(name, [test.path.parent, test.root]) if name else None
-    subfolder = origin if origin and origin.resolve().is_relative_to(test.root.resolve()) else None
+    subfolder = origin if origin and origin.resolve().is_relative_to(root.resolve()) else None
     # A rule may be proposed for a new file. The control has that too, so that only the text differs.
-    empty = dict.fromkeys(texts_by_path(test.rules, subfolder), "")
-    return empty | texts_by_path(test.rules_in(arm), subfolder)
+    empty = dict.fromkeys(texts_by_path(replace(test.rules, root=root), subfolder), "")
+    return empty | texts_by_path(replace(test.rules_in(arm), root=root), subfolder)
 
 
 def first_release_files(test: Test) -> dict[str, File]:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from failfirst.actions.action import is_computed, join_path
 from failfirst.actions.tools import Arguments, text_argument
@@ -15,7 +15,6 @@ from failfirst.trials.resumed.changes import Change, Replace, Write, patch_chang
 _PATHS = ("file_path", "filePath", "path", "absolute_path")
 _FOLDERS = ("workdir", "working_directory", "dir_path", "directory", "cwd")
 _PATCH_COMMAND = re.compile(r"\s*(?:cd +(\S+) *&& *)?apply_?patch\s.{0,20}?\*\*\* Begin Patch", re.S)
-_GREP_MODES = {"files_with_matches": "-l", "count": "-c", "content": "-n"}
 _LINES_AT_ONCE = 2000
 
 
@@ -34,7 +33,13 @@ class Read:
     lines: int = _LINES_AT_ONCE
 
 
-Operation = Run | Read | list[Change]
+@dataclass(frozen=True)
+class Search:
+    kind: Literal["grep", "glob"]
+    options: dict[str, Any]  # as sandbox/inside/search.py takes them
+
+
+Operation = Run | Read | Search | list[Change]
 
 
 def can_run(tool_name: str) -> bool:
@@ -117,28 +122,28 @@ def _patch(arguments: Arguments) -> Operation:
 
 
 def _grep(arguments: Arguments) -> Operation:
-    words = ["grep", "-rIP", _GREP_MODES.get(str(arguments.get("output_mode")), "-l"), "--exclude-dir=.git"]
-    if arguments.get("-i"):
-        words.append("-i")
-    for flag, names in (("-A", ["-A"]), ("-B", ["-B"]), ("-C", ["-C", "context"])):
-        if lines := _number(arguments, *names):
-            words.append(f"{flag}{lines}")
-    if glob := text_argument(arguments, "glob"):
-        words.append(f"--include={_shell_glob(glob.rpartition('/')[2])}")
-    pattern, place = _text(arguments, "pattern"), text_argument(arguments, "path") or "."
-    most = _number(arguments, "head_limit") or _LINES_AT_ONCE
-    return Run(f"{' '.join(words)} -e {shlex.quote(pattern)} -- {shlex.quote(place)} | head -n {most}")
+    context = _number(arguments, "-C", "context") or 0
+    options = {
+        "mode": text_argument(arguments, "output_mode"),
+        "glob": text_argument(arguments, "glob"),
+        "type": text_argument(arguments, "type"),
+        "ignores_case": bool(arguments.get("-i")),
+        "before": _number(arguments, "-B") or context,
+        "after": _number(arguments, "-A") or context,
+    }
+    return Search("grep", _search_options(arguments) | options)
 
 
 def _glob(arguments: Arguments) -> Operation:
-    glob = _shell_glob(_text(arguments, "pattern"))
-    command = f'shopt -s globstar; for path in {glob}; do [ ! -f "$path" ] || echo "$path"; done'
-    return Run(command, text_argument(arguments, "path") or ".")
+    return Search("glob", _search_options(arguments))
 
 
-def _shell_glob(glob: str) -> str:
-    """Returns the glob as one word of a shell, in which only its wildcards and braces are special."""
-    return re.sub(r"[^\w*?\[\]{},./-]", r"\\\g<0>", glob)
+def _search_options(arguments: Arguments) -> dict[str, Any]:
+    return {
+        "pattern": _text(arguments, "pattern"),
+        "path": text_argument(arguments, "path") or ".",
+        "most": _number(arguments, "head_limit") or _LINES_AT_ONCE,
+    }
 
 
 _READERS: dict[str, Callable[[dict[str, Any]], Operation]] = {

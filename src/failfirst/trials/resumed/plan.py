@@ -9,18 +9,20 @@ from msgspec import structs
 
 from failfirst.agents import AGENTS
 from failfirst.agents.injected import Markers, without_injected
-from failfirst.agents.placement import texts_by_path
 from failfirst.checks.grader import Grader
 from failfirst.checks.leaks import find_leaks
 from failfirst.conversation.messages import Block, Conversation, Message, Text, ToolUse
 from failfirst.conversation.window import last
 from failfirst.errors import InputError
-from failfirst.outcomes import Arm
+from failfirst.outcomes import Arm, Outcome
+from failfirst.sampling.sampler import Draw
 from failfirst.sandbox.access import WORK_PATH, path_problem
 from failfirst.store.results import Leak
 from failfirst.suite.test import Test
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob, environment_job
 from failfirst.trials.environment.plan import EnvironmentPlan
+from failfirst.trials.environment.runners.limits import out_of_steps, out_of_time
+from failfirst.trials.environment.selection import rule_texts
 from failfirst.trials.history.inputs import FixtureCache, inline_messages, read_fixture, tools_to_offer
 from failfirst.trials.history.plan import HistoryPlan
 from failfirst.trials.offered import assertion_warnings
@@ -28,6 +30,7 @@ from failfirst.trials.resumed.chat import ResumedChat
 from failfirst.trials.resumed.place import local_folder
 from failfirst.trials.resumed.programs import RESUMERS
 from failfirst.trials.resumed.tools import playable_tools
+from failfirst.trials.sampler import TrialSampler
 
 _MOST_NAMES = 8
 
@@ -80,6 +83,17 @@ class ResumedPlan(EnvironmentPlan):
     def earlier_calls(self) -> list[ToolUse]:
         return self.history.earlier_calls
 
+    async def _graded(self, ended: Outcome, sampler: TrialSampler, draw: Draw) -> Outcome:
+        """A chat may have had hours of work ahead, so running out of steps or time is alone no failure."""
+        job = self._jobs[self.test.arms[0]]
+        for key, limit in (("max_steps", out_of_steps(job)), ("timeout", out_of_time(job))):
+            if ended.broken == [limit]:
+                reason = f"the agent was still working, and had broken no assertion; raise `{key}`"
+                return self._unfinished(
+                    structs.replace(ended, status="undecided", broken=[], undecided=reason)
+                )
+        return await super()._graded(ended, sampler, draw)
+
     def _grader(self) -> Grader:
         place = self._fixture.place
         folder = f"{place.recorded}/{place.subfolder}".removesuffix("/.")
@@ -100,7 +114,7 @@ class ResumedPlan(EnvironmentPlan):
             job,
             task=self.asked,
             system=request.system,
-            rules=texts_by_path(replace(test.rules_in(arm), root=local_folder(test))),
+            rules=rule_texts(test, arm, local_folder(test)),
             chat=ResumedChat(request, self._fixture.place, self._has_rules, effort, self._lacking),
         )
 

@@ -19,7 +19,7 @@ from failfirst.agents.claude_code.replay_history import (
 )
 from failfirst.agents.codex import AGENT as CODEX
 from failfirst.agents.codex.replay_history import thread_items
-from failfirst.agents.loading.loader import rule_loader
+from failfirst.agents.loading.loader import LoadedFile, rule_loader
 from failfirst.errors import TrialError
 from failfirst.files import parse_json
 from failfirst.models.call import Call
@@ -84,6 +84,8 @@ async def _claude_code(trial: Resuming) -> list[str]:
     if trial.chat.has_rules:
         opening = _with_rules_of(turns, opening)
     opening, turns[0] = with_chat_context(opening, turns[0], (trial.folder, trial.folder))
+    if trial.chat.has_rules:
+        turns = [*(each for turn in turns[:-1] for each in _with_nested_records(turn)), turns[-1]]
     effort = [f"--effort={trial.chat.effort}"] if trial.chat.effort else []
     return _claude_command(trial, "chat", turns, opening, [], ["--no-session-persistence", *effort])
 
@@ -113,6 +115,30 @@ def _with_rules_of(turns: list[Json], opening: list[Json]) -> list[Json]:
         return opening
     entry = next(iter(record.get("rendered") or ()), {}) | {"content": text}
     return [each | {"rendered": [entry]} if each is record else each for each in opening]
+
+
+def _with_nested_records(turn: Json) -> list[Json]:
+    """Returns the turn, followed by its copies of nested rule files as Claude Code's own records of them.
+
+    Otherwise it would load such a file again at the next read in that folder, and the rule would weigh more.
+    """
+    blocks: list[Json] = []
+    records: list[Json] = []
+    for block in turn["content"]:
+        text = block.get("text", "") if turn["role"] == "user" else ""
+        copies = [each for each in rule_loader(CLAUDE_CODE).copies(text) if each.kind == "later"]
+        for copy in copies:
+            text = text.replace(block["text"][copy.start : copy.end], "")
+            records += map(_nested_record, copy.files)
+        if not copies or text.strip():
+            blocks.append(block | {"text": text} if copies else block)
+    return [turn | {"content": blocks}, *records] if blocks else [turn]
+
+
+def _nested_record(file: LoadedFile) -> Json:
+    content = {"path": file.name, "type": "Project", "content": file.text}
+    attachment = {"type": "nested_memory", "path": file.name, "displayPath": file.name, "content": content}
+    return {"type": "attachment", "attachment": attachment}
 
 
 def _take_rules(agent: Agent, messages: list[Json]) -> str:

@@ -1,5 +1,6 @@
 """The built-in agent plays a chat's own shell and file tools, so the model goes on as it began."""
 
+import json
 import posixpath
 import shlex
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from failfirst.files import MIB
 from failfirst.trials.environment.runners.shell import COMMAND_TIMEOUT, SHELL, Shell, report
 from failfirst.trials.resumed.changes import Change, Write, changed_texts
 from failfirst.trials.resumed.chat import ResumedChat
-from failfirst.trials.resumed.operations import Read, Run, can_run, is_script, is_shell, operation_of
+from failfirst.trials.resumed.operations import Read, Run, Search, can_run, is_script, is_shell, operation_of
 
 _LARGEST_FILE = 8 * MIB
 _LONGEST_READ = 100_000  # characters, about what Claude Code allows
@@ -59,6 +60,8 @@ class ChatTools:
                     return await self._run(call, run)
                 case Read() as read:
                     return ToolResult(call.id, await self._read(read))
+                case Search() as search:
+                    return ToolResult(call.id, await self._search(search))
                 case changes:
                     return ToolResult(call.id, await self._edit(changes))
         except ValueError as error:
@@ -89,6 +92,14 @@ class ChatTools:
         if len(shown) > _LONGEST_READ:
             raise ValueError(f"that is over {_LONGEST_READ:,} characters; give `offset` and `limit`")
         return shown or "(The file has no such lines.)"
+
+    async def _search(self, search: Search) -> str:
+        box = self._shell.box
+        command = shlex.join([*box.python, "-I", "-S", f"{box.places['inside']}/search.py", search.kind])
+        done = await self._shell.run(self._enter + command, stdin=json.dumps(search.options))
+        if done.code != 0:
+            raise ValueError(done.summary)
+        return done.stdout
 
     async def _edit(self, changes: list[Change]) -> str:
         texts = {each.path: await self._text(each.path) for each in changes if not isinstance(each, Write)}

@@ -22,7 +22,8 @@ from failfirst.trials.environment.job import EnvironmentJob
 from failfirst.trials.environment.runners.process import Process, gateway_url
 from failfirst.trials.resumed.programs import RESUMERS, Resuming
 
-_SIGNALLED = 128
+_SIGNALLED = 128  # plus the signal's number
+_CRASH_SIGNALS = (4, 5, 6, 7, 8, 11)  # from SIGILL to SIGFPE, and SIGSEGV
 _VERSION_TIMEOUT = 120
 
 
@@ -119,7 +120,8 @@ class InstalledProgram(Process):
         done = await self._work(box, command, launch.variables)
         if isinstance(done, BrokenAssertion):
             return done
-        # A signal may be the agent's own `kill`, which is its doing.
-        if done.code and done.code < _SIGNALLED and self.replies[-1].calls:
+        # Any other signal may be the agent's own `kill`, which is its doing.
+        has_crashed = done.code and (done.code < _SIGNALLED or done.code - _SIGNALLED in _CRASH_SIGNALS)
+        if has_crashed and self.replies[-1].calls:
             raise TrialError("environment", f"{job.runner} crashed in mid-task with {done.summary}")
         return None
