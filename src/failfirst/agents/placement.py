@@ -40,11 +40,12 @@ def texts_by_path(rules: RuleSet, subfolder: Path | None = None) -> dict[str, st
 def as_one_file(rules: Mapping[str, str], name: str) -> dict[str, str]:
     """Returns the files for a program that reads `name`. What it would not find by itself is joined there.
 
-    It finds a file of that name in a subfolder, and Claude Code finds those of `.claude`.
+    It finds a file of that name in a subfolder, and Claude Code finds the rules and skills of `.claude`.
     """
 
     def is_found(path: PurePosixPath) -> bool:
-        is_claudes = name == "CLAUDE.md" and ".claude" in path.parts and is_rule_file(str(path))
+        is_own = is_rule_file(str(path)) or path.match("skills/*/SKILL.md")
+        is_claudes = name == "CLAUDE.md" and ".claude" in path.parts and is_own
         return is_claudes or (name in rules and path.name == name and len(path.parts) > 1)
 
     joined = [(name, text) for path, text in rules.items() if not is_found(PurePosixPath(path))]

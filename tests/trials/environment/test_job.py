@@ -4,8 +4,11 @@ import subprocess
 
 import pytest
 
+from failfirst.agents.placement import as_one_file
 from failfirst.errors import InputError
+from failfirst.suite.discover import load_test
 from failfirst.trials.environment import files
+from failfirst.trials.environment.plan import EnvironmentPlan
 from tests.support.environments import DONE, RULES, found, plan, run_test, trial, write_test, write_tree
 
 NO_RULE = {"promise": "no rule", "file": "seen", "equals": ""}
@@ -135,3 +138,16 @@ def test_the_rules_of_the_copied_folder_lie_at_the_top_of_the_work_folder(tmp_pa
     rules = [*others, "files/CLAUDE.md"]
     _, job = plan(write_test(tmp_path, files={"CLAUDE.md": RULES}, rules=rules, rule="Ports"))
     assert job.rules == {"CLAUDE.md": text}
+
+
+def test_claude_code_finds_a_skill_where_it_lies_and_is_not_handed_it():
+    rules = {"CLAUDE.md": "a", ".claude/skills/deploy/SKILL.md": "b"}
+    assert as_one_file(rules, "CLAUDE.md") == rules
+
+
+@pytest.mark.parametrize(("files", "count"), [({"a.js": ""}, 1), ({"web/a.js": ""}, 0)])
+def test_a_rule_for_a_folder_that_the_files_lack_is_warned_of(tmp_path, files, count):
+    write_tree(tmp_path, {"CLAUDE.md": "Be kind.", "web/CLAUDE.md": RULES})
+    keys = {"rules": ["CLAUDE.md", "web/CLAUDE.md"], "rule": "Ports", "model": "anthropic/m"}
+    warnings = EnvironmentPlan(load_test(write_test(tmp_path, files=files, runner="claude", **keys))).warnings
+    assert sum("has no web/" in warning for warning in warnings) == count

@@ -26,7 +26,7 @@ from failfirst.files import shown
 from failfirst.sources.history import History
 from failfirst.sources.repository import RecordedRepository
 from failfirst.trials.environment.files import read_revision
-from failfirst.trials.resumed.patch import patch_between
+from failfirst.trials.environment.patch import patch_between
 
 _PROGRAM = re.compile(r"[a-z][\w+-]{0,20}")
 _EVERYWHERE = (

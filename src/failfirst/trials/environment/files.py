@@ -25,6 +25,7 @@ _OUTPUT = re.compile(
     rb'|<\?xml[^>]*>\s*<testsuites name="failfirst"|\s*<!doctype html>.{0,1000}: failfirst report</title>',
     re.DOTALL,
 )
+NO_GIT_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}  # of the user or the system
 _GIT_TIMEOUT = 600
 _OF_ANOTHER_REPOSITORY = (
     "GIT_DIR",

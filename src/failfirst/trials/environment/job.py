@@ -19,7 +19,6 @@ from failfirst.sandbox.services import ServicePlan
 from failfirst.suggestions import suggestion
 from failfirst.suite.environment import CommandRunner, EndState, Environment
 from failfirst.suite.test import Test
-from failfirst.trials.environment.changes import is_stricter, may_read_rules
 from failfirst.trials.environment.dockerfile import Dockerfile, read_dockerfile
 from failfirst.trials.environment.files import File, printable
 from failfirst.trials.environment.keys import fixture_digest, job_key
@@ -30,6 +29,7 @@ from failfirst.trials.environment.selection import (
     rule_texts,
     select_files,
 )
+from failfirst.trials.environment.stricter import is_stricter, may_read_rules
 from failfirst.trials.resumed.chat import ResumedChat
 from failfirst.trials.resumed.place import Place, place_of
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from failfirst.agents import PROGRAMS
+from failfirst.agents.placement import as_one_file
 from failfirst.checks.end_state import promise_of
 from failfirst.checks.git_checks import late_git_checks
 from failfirst.checks.grader import Grader
@@ -49,6 +50,7 @@ class EnvironmentPlan:
         self._jobs = {arm: self._job(arm) for arm in test.arms}
         self._versions: dict[bool, str] = {}  # offline and not; an estimate is made offline before a run
         self.warnings = [*self._warnings(), *self._fixture.notes, *self._blind_assertions()]
+        self.warnings += self._stranded_rules()
         if self.endpoint and not self._builtin and (unused := _builtin_settings(test, self.endpoint)):
             self.warnings.append(f"this runner makes its own requests, so {unused} will not reach the model")
 
@@ -135,6 +137,21 @@ class EnvironmentPlan:
                 "`whenever` does not see the results of a trial's own calls, so `succeeded: true` can leave "
                 "the trial undecided; assert on `end_state` instead"
             )
+
+    def _stranded_rules(self) -> Iterator[str]:
+        """Yields a warning for each tested file that a program loads only in a folder which `files` lacks."""
+        control, tested = self._jobs[self.test.arms[0]], self._jobs[self.test.arms[-1]]
+        if tested.chat or not (program := PROGRAMS.get(tested.runner)):
+            return
+        for path in as_one_file(tested.rules, program.rule_file):
+            folder = f"/{path}".partition("/.claude/")[0].removesuffix(f"/{program.rule_file}")[1:]
+            is_tested = control.rules.get(path) != tested.rules.get(path)
+            if (
+                folder
+                and is_tested
+                and not any(name.startswith(f"{folder}/") for name in self._fixture.files)
+            ):
+                yield f"`files` has no {folder}/, and {tested.runner} loads {path} only when it works there"
 
     def _passages_on_disk(self) -> list[Passage]:
         return [(place, f"the environment's {place}", text) for place, text in self._fixture.texts()]

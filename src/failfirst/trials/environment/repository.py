@@ -11,12 +11,11 @@ from failfirst.errors import TrialError
 from failfirst.sandbox.box import PROBE_TIMEOUT, Sandbox
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.tree import Tree, parents
-from failfirst.trials.environment.files import WRITTEN, git
+from failfirst.trials.environment.files import NO_GIT_SETTINGS, WRITTEN, File, git
 
 # No setting of the user's applies, and the same start state always gives the same commit.
 _VARIABLES = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
+    **NO_GIT_SETTINGS,
     **{f"GIT_{role}_NAME": "Agent" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "agent@localhost" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_DATE": f"{WRITTEN} +0000" for role in ("AUTHOR", "COMMITTER")},
@@ -72,6 +71,31 @@ def _keep_only_hooks(work: Path) -> str:
         (old / "hooks").rename(folder / "hooks")
     setting = plain_git(work.parent, "config", "--file", str(old / "config"), "--default=", "core.hooksPath")
     return os.fsdecode(setting.strip())
+
+
+def unstage_patch(work: Path, committed: Mapping[str, File | None]) -> None:
+    """Stages each file that `patch` changed as it was before, so that the commit lacks the patch."""
+    entries = []
+    for path, file in committed.items():
+        content = file.content if file else b""
+        digest = plain_git(work, "hash-object", "-w", "--stdin", stdin=content).strip()
+        entries.append(b"%o %s\t%s\0" % (_mode(file), digest, os.fsencode(path)))
+    # Removals come first, since a file may have taken the place of a folder.
+    plain_git(work, "update-index", "-z", "--index-info", stdin=b"".join(sorted(entries)))
+
+
+def _mode(file: File | None) -> int:
+    """Returns git's mode for the file. Mode 0 takes a path out of the index."""
+    if not file:
+        return 0
+    if file.kind == "link":
+        return 0o120000
+    return 0o100755 if file.mode & 0o100 else 0o100644
+
+
+def name_branch(work: Path, branch: str) -> None:
+    """Sets the branch that the one commit will be made on."""
+    plain_git(work, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
 
 
 def commit_start(work: Path, rule_files: Collection[str]) -> None:

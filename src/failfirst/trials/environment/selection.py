@@ -30,7 +30,7 @@ from failfirst.trials.environment.files import (
     read_folder,
     read_revision,
 )
-from failfirst.trials.resumed.patch import with_patch
+from failfirst.trials.environment.patch import with_patch
 
 _URL = re.compile(r"[\w+.-]+://|[\w.-]+@[\w.-]+:")
 _SHARED_FOLDERS = ("test", "tests", "spec", "specs", "__tests__")  # these hold the project's own tests too

@@ -20,10 +20,11 @@ from failfirst.trials.environment.job import EnvironmentFixture
 from failfirst.trials.environment.repository import (
     commit_start,
     ignore_rule_files,
+    name_branch,
     overlook_rule_files,
     stage_start,
+    unstage_patch,
 )
-from failfirst.trials.resumed.uncommitted import leave_as_in_chat
 
 SETUP_TIMEOUT = 1800
 
@@ -49,7 +50,10 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, i
     if fixture.git:
         folders = [path for path in installed if (work / path).is_dir()]
         await asyncio.to_thread(stage_start, work, folders, fixture.files if fixture.tracks_ignored else ())
-        await asyncio.to_thread(leave_as_in_chat, work, fixture.committed, fixture.branch)
+        if fixture.committed:
+            await asyncio.to_thread(unstage_patch, work, fixture.committed)
+        if fixture.branch:
+            await asyncio.to_thread(name_branch, work, fixture.branch)
 
 
 def lay_out(fixture: EnvironmentFixture, template: Tree, rule_files: Mapping[str, str], folder: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from failfirst.errors import InputError
 from failfirst.files import MAX_JSON_BYTES, read_bytes
 from failfirst.suite.test import Test
-from failfirst.trials.environment.files import File, git, read_folder, write_files
+from failfirst.trials.environment.files import NO_GIT_SETTINGS, File, git, read_folder, write_files
 
 _KEY = ("environment", "patch")
 
@@ -53,6 +53,5 @@ def _applied(patch: bytes, files: Mapping[str, File]) -> dict[str, File | None]:
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"", good_codes: tuple[int, ...] = (0,)) -> bytes:
     """Runs git outside any repository, and without the user's settings, which could change a patch."""
-    variables = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    variables["GIT_CEILING_DIRECTORIES"] = str(folder.resolve().parent)
+    variables = NO_GIT_SETTINGS | {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)}
     return git(folder, *arguments, stdin=stdin, good_codes=good_codes, variables=variables)
