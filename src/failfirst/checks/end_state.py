@@ -23,6 +23,10 @@ _MIN_TIMEOUT = 60
 _TIMED_OUT = 124  # the exit code of `timeout`
 _LINES_SHOWN, _CHARACTERS_SHOWN = 20, 2000  # the end of each stream of a failed command
 _NOTABLE_DELAY = 0.2  # the share of a command's time that it waited for the machine
+_TOUCH_TRACKED = (
+    "if command -v git >/dev/null; then "
+    "git --literal-pathspecs ls-files -z -- {} 2>/dev/null | xargs -0 touch -- 2>/dev/null || true; fi; "
+)
 
 
 def promise_of(check: EndState) -> str:
@@ -45,7 +49,7 @@ class Inspection:
         self._rule_files = rule_files
         self._rule_paths: list[str] = []
         self._git_folders: list[str] = []
-        self._left_empty: list[str] = []  # the rule files in whose place a command finds an empty file
+        self._left_empty: list[str] = []  # the rule files that a command finds empty, if git tracks them
         self._checked = 0  # how many of the checks have run
         self._found: list[BrokenAssertion] = []
         self._tree: Tree | None = None  # the work folder, until a check has run something in it
@@ -130,7 +134,7 @@ class Inspection:
         box, script = self._box, self._commands[command]
         start = 'mkdir -p "$HOME"; '
         if self._left_empty:
-            start += f"touch -- {shlex.join(self._left_empty)} 2>/dev/null || true; "
+            start += _TOUCH_TRACKED.format(shlex.join(self._left_empty))
         script = Script(start + script.text, script.files)
         started, lost = box.now(), box.lost
         # The rule files differ between the arms whatever the agent does.

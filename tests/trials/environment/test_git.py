@@ -175,3 +175,7 @@ async def test_a_tracked_file_stays_tracked_though_git_would_ignore_it(tmp_path)
         keys = {"agent": "echo new > dist/a.js", "environment": {"git": True, "files": files}}
         check = {"promise": "clean", "command": CLEAN}
         assert await broken_in_arms(tmp_path, check, **keys) == [["clean"]] * 2
+
+
+async def test_the_rules_are_no_change_in_a_repository_that_the_agent_makes(tmp_path):
+    assert await broken_in_arms(tmp_path, {"command": CLEAN}, agent=COMMIT) == [[], []]
