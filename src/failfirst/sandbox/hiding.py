@@ -1,6 +1,5 @@
 """Takes the arm's rule files out of the work folder, and out of git, while a command check runs."""
 
-import os
 import shlex
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
@@ -8,8 +7,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from failfirst.sandbox.box import PROBE_TIMEOUT, Sandbox
+from failfirst.sandbox.folders import open_folder
 from failfirst.sandbox.scripts import Script
-from failfirst.sandbox.tree import Tree, open_folder
+from failfirst.sandbox.tree import Tree
 
 _NO_SETTINGS = {"HOME": "/nonexistent"}
 # The arguments are a repository's folder and the paths. Git shows a replaced blob as its replacement.
@@ -54,14 +54,14 @@ def hidden(paths: Sequence[str], work: Path) -> Iterator[None]:
     for number, path in enumerate(paths):
         parent, _, name = path.rpartition("/")
         with suppress(FileNotFoundError, NotADirectoryError), open_folder(work, parent) as folder:
-            os.rename(name, aside / str(number), src_dir_fd=folder)
+            folder.move_out(name, aside / str(number))
     try:
         yield
     finally:
         for number, path in enumerate(paths):
             parent, _, name = path.rpartition("/")
             with suppress(FileNotFoundError, NotADirectoryError), open_folder(work, parent) as folder:
-                os.rename(aside / str(number), name, dst_dir_fd=folder)
+                folder.move_in(aside / str(number), name)
 
 
 def git_folders(tree: Tree) -> list[str]:

@@ -39,7 +39,8 @@ class WorkFolders:
     @asynccontextmanager
     async def at(self, work: Path) -> AsyncIterator[None]:
         """Puts a copy of the template at that path. Nothing may run in it any more when the block ends."""
-        if len(self._template.entries) < WORTH_REUSING:
+        # On Windows a ctime is the time of creation, so a write could go unseen.
+        if len(self._template.entries) < WORTH_REUSING or sys.platform == "win32":
             await asyncio.to_thread(copy, self._template.root, work)
             yield
             return

@@ -29,7 +29,7 @@ def complaints_in(output: str) -> set[str]:
 def memory_kills() -> int:
     """Returns how many processes Linux has killed for want of memory since it started, or 0 elsewhere."""
     try:
-        count = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE)
+        count = re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text("ascii"), re.MULTILINE)
     except OSError:
         return 0
     return int(count[1]) if count else 0

@@ -14,8 +14,7 @@ from msgspec import Struct
 
 from failfirst.errors import TrialError
 from failfirst.files import MIB
-from failfirst.sandbox import folders
-from failfirst.sandbox.folders import Folder, is_link
+from failfirst.sandbox.folders import Folder, is_link, open_folder
 from failfirst.sandbox.shortages import raise_if_shortage
 
 MAX_ENTRIES = 500_000
@@ -129,7 +128,7 @@ class Tree:
     def open(self, path: str) -> Iterator[BinaryIO]:
         """Opens a regular file without following any link. Raises OSError."""
         parent, _, name = path.rpartition("/")
-        with folders.open_folder(self.root, parent) as folder, folder.file(name) as stream:
+        with open_folder(self.root, parent) as folder, folder.file(name) as stream:
             yield stream
 
     def read(self, path: str, limit: int) -> bytes:
@@ -179,15 +178,6 @@ def parents(path: str) -> list[str]:
     """Returns the folders above a path, from the root, which is the empty path."""
     parts = path.split("/")
     return ["/".join(parts[:depth]) for depth in range(len(parts))] if path else []
-
-
-@contextmanager
-def open_folder(root: Path, path: str) -> Iterator[int]:
-    """Yields the descriptor of the folder at that path below the root. Raises OSError on Windows."""
-    with folders.open_folder(root, path) as folder:
-        if folder._descriptor is None:
-            raise OSError(errno.ENOSYS, "this system cannot hide the rule files from a check")
-        yield folder._descriptor
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str], partly: bool) -> bool:

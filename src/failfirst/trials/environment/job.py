@@ -1,6 +1,7 @@
 """An environment test as plain data, with no path of the machine that read it and no key."""
 
 import os
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -190,7 +191,7 @@ def authors_script(test: Test, command: str, files: dict[str, File]) -> Script:
     """
 
     def wanted(name: str, runs: bool) -> bool:
-        own = files.get(os.path.normpath(name))
+        own = files.get(posixpath.normpath(name))
         return not own or (runs and own.content != (test.path.parent / name).read_bytes())
 
     return _with_companions(test, find_script(command, test.path, wanted, helpers=True))
@@ -200,7 +201,7 @@ def _trial_script(test: Test, command: str, fixture: EnvironmentFixture) -> Scri
     """Returns a runner's, service's or check's command, with the scripts that the work folder lacks."""
 
     def wanted(name: str, runs: bool) -> bool:
-        return runs and os.path.normpath(name) not in fixture.files
+        return runs and posixpath.normpath(name) not in fixture.files
 
     return _with_companions(test, find_script(command, test.path, wanted, helpers=False))
 
