@@ -254,3 +254,21 @@ def test_codexs_own_words_are_never_a_reply(method, params, error, words):
 def test_the_rules_do_not_decide_which_mcp_servers_start():
     items = [{"role": "user", "content": "Use mcp__docs__find."}, {"input": "tools.mcp__my_shop__peek()"}]
     assert unused_servers(["docs", "my-shop"], {"input": items}) == ["docs"]
+
+
+@pytest.mark.parametrize(
+    ("model", "file", "text"),
+    [
+        (
+            "claude-code/sonnet",
+            ".claude/settings.json",
+            '{"env": {"ANTHROPIC_BASE_URL": "http://localhost:1"}}',
+        ),
+        ("codex/gpt-5.5", ".codex/config.toml", 'openai_base_url = "http://localhost:1"'),
+    ],
+)
+def test_another_server_draws_other_samples(install, model, file, text):
+    install(model.partition("/")[0].removesuffix("-code"), "1.2.3")
+    key = plan(model).key("with_rule")
+    write(Path.home() / file, text)
+    assert plan(model).key("with_rule") != key

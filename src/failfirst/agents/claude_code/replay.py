@@ -49,6 +49,7 @@ _GREETING: Json = {"role": "user", "content": [{"type": "text", "text": "Hello."
 _WEIGHTY_SETTINGS = ("agent", "alwaysThinkingEnabled", "effortLevel", "language", "outputStyle")
 _WEIGHTY_VARIABLES = (
     *("CLAUDE_CODE_EFFORT_LEVEL", "MAX_THINKING_TOKENS"),
+    "ANTHROPIC_BASE_URL",  # another server may give the model's name to another model
     *(f"ANTHROPIC_DEFAULT_{alias}_MODEL" for alias in ("OPUS", "SONNET", "HAIKU")),
 )
 

@@ -33,7 +33,7 @@ _SETTINGS = (
 _TOOL_FEATURES = ("shell_tool", "view_image", "goals", "multi_agent", "sleep_tool")  # a judge needs none
 _WEIGHTY_SETTINGS = (
     *("instructions", "model_instructions_file", "model_provider", "model_reasoning_effort"),
-    *("model_verbosity", "personality", "profile"),
+    *("model_verbosity", "openai_base_url", "personality", "profile"),
 )
 
 
