@@ -25,7 +25,7 @@ def test_the_commands_work(page, block, tmp_path):
         pytest.skip(problem)
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns(".failfirst"))
     # The suite is running, in the environment that uv has set up.
-    script = re.sub(r"^uv run pytest\b.*|^uv run ", "", block, flags=re.M)
+    script = re.sub(r"^uv run pytest\b.*|^uv run (--no-dev )?", "", block, flags=re.M)
     script = re.sub(r"^(.*?) +# exits (\d+).*", r"\1 && exit 99 || test $? = \2", script, flags=re.M)
     folder = tmp_path / page.parent.relative_to(ROOT) if "examples" in page.parts[-3:] else tmp_path
     done = subprocess.run(["bash", "-exc", script], cwd=folder, capture_output=True, text=True)
