@@ -17,6 +17,7 @@ from failfirst.sandbox.access import FOLDERS, Access, Launch, path_problem
 from failfirst.sandbox.backends import BACKENDS, Backend
 from failfirst.sandbox.link import Link, supervised
 from failfirst.sandbox.names import ENGINES
+from failfirst.sandbox.overlay import Overlay
 from failfirst.sandbox.scripts import Script
 from failfirst.sandbox.shortages import complaints_in
 from failfirst.sandbox.strict import strict_command
@@ -215,7 +216,7 @@ class Sandbox:
 
 @asynccontextmanager
 async def open_sandbox(
-    folder: Path, backend: Backend, access: Access | None = None
+    folder: Path, backend: Backend, access: Access | None = None, overlay: Overlay | None = None
 ) -> AsyncIterator[Sandbox]:
     """Opens a sandbox around `folder`/work. When the block ends, so has every process in it."""
     access = access or Access()
@@ -228,6 +229,8 @@ async def open_sandbox(
     # A container engine now and then hangs, and nothing has run yet that could not be run again.
     for is_last_try in (backend not in ENGINES, True):
         launch = await BACKENDS[backend](folder, access)
+        if overlay:
+            launch = replace(launch, wrapper=[*overlay.prepare(), *launch.wrapper])
         async with supervised(launch, folder, access.model) as link:
             box = Sandbox(folder, launch, access, link)
             try:
@@ -236,6 +239,8 @@ async def open_sandbox(
                 if is_last_try:
                     raise
                 continue
+            if overlay:
+                box.work = overlay.open()
             yield box
             return
 

@@ -1,8 +1,7 @@
 """Private copies of a prepared work folder. A large one is used again, with all that a trial changed undone.
 
 The kernel sets a file's ctime at every write, and no program can set it back. So one `lstat` for each file
-finds what has to be copied anew. An overlay would need no first copy, but Docker Desktop and most releases
-of bubblewrap have none, and the checks could not read it from outside.
+finds what has to be copied anew. This works on every back end; overlay.py spares bubblewrap most of it.
 """
 
 import asyncio
@@ -12,11 +11,12 @@ import stat
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from failfirst.sandbox.copies import copy
+from failfirst.sandbox.overlay import Overlay
 from failfirst.sandbox.scratch import remove
 from failfirst.sandbox.tree import Tree
 
@@ -25,23 +25,39 @@ Stamps = dict[str, tuple[int, ...]]
 
 
 class WorkFolders:
-    def __init__(self, template: Tree, shelf: Path) -> None:
-        """`shelf` holds the copies that are not in use, and must be on the same disk as the trials."""
+    def __init__(self, template: Tree, shelf: Path, shared: Collection[str] = ()) -> None:
+        """`shelf` holds the copies that are not in use, and must be on the same disk as the trials.
+
+        The `shared` folders of the top level are left out of each copy, and an overlay supplies them.
+        """
         self._template, self._shelf = template, shelf
+        self._shared = shared
         self._idle: list[tuple[Path, Stamps]] = []
         self._copying = asyncio.Lock()
         self._children: dict[str, dict[str, bool]] = defaultdict(dict)  # each name, and if it is a folder
         for path, entry in template.entries.items():
-            if path and entry.kind != "special file":
+            if path and entry.kind != "special file" and path.partition("/")[0] not in shared:
                 folder, _, name = path.rpartition("/")
                 self._children[folder][name] = entry.kind.endswith("folder")
 
     @asynccontextmanager
-    async def at(self, work: Path) -> AsyncIterator[None]:
-        """Puts a copy of the template at that path. Nothing may run in it any more when the block ends."""
+    async def at(self, work: Path) -> AsyncIterator[Overlay | None]:
+        """Puts a copy of the template at that path. Nothing may run in it any more when the block ends.
+
+        If folders are shared, this yields the overlay with which the sandbox must be opened.
+        """
+        async with self._copy_at(work):
+            if self._shared:
+                with closing(Overlay(self._template.root, self._shared, work)) as overlay:
+                    yield overlay
+            else:
+                yield None
+
+    @asynccontextmanager
+    async def _copy_at(self, work: Path) -> AsyncIterator[None]:
         # On Windows a ctime is the time of creation, so a write could go unseen.
-        if len(self._template.entries) < WORTH_REUSING or sys.platform == "win32":
-            await asyncio.to_thread(copy, self._template.root, work)
+        if sum(map(len, self._children.values())) < WORTH_REUSING or sys.platform == "win32":
+            await asyncio.to_thread(self._copy_all, work)
             yield
             return
         stamps = await self._take(work)
@@ -51,6 +67,12 @@ class WorkFolders:
             if stat.S_ISDIR(work.lstat().st_mode):
                 work.chmod(0o700)
                 self._idle.append((work.rename(idle), stamps))
+
+    def _copy_all(self, work: Path) -> None:
+        work.mkdir()
+        for name in self._children[""]:
+            copy(self._template.root / name, work / name)
+        shutil.copystat(self._template.root, work)
 
     async def _take(self, work: Path) -> Stamps:
         stamps: Stamps = {}

@@ -13,7 +13,8 @@ from failfirst.errors import TrialError
 from failfirst.models.client import Client
 from failfirst.outcomes import Outcome
 from failfirst.sandbox.availability import Chooser
-from failfirst.sandbox.names import SandboxChoice
+from failfirst.sandbox.names import Backend, SandboxChoice
+from failfirst.sandbox.once import Once
 from failfirst.sandbox.reuse import WorkFolders
 from failfirst.sandbox.scratch import remove, scratch_folder
 from failfirst.sandbox.tree import Tree
@@ -22,6 +23,7 @@ from failfirst.trials.environment.histories import check_histories
 from failfirst.trials.environment.installs import Installs
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import RUNNERS
+from failfirst.trials.environment.sharing import folders_to_share, has_overlays
 from failfirst.trials.environment.start import prepare
 from failfirst.trials.environment.trial import attempt
 
@@ -36,7 +38,9 @@ class EnvironmentPool:
         self._root: asyncio.Task[Path] | None = None
         self._templates: dict[str, asyncio.Task[Tree]] = {}
         self._history_checks: dict[tuple[str, ...], asyncio.Task[None]] = {}
-        self._work_folders: dict[str, WorkFolders] = {}
+        self._installed: dict[str, list[str]] = {}
+        self._has_overlays: Once[bool] = Once()
+        self._work_folders: dict[tuple[str, ...], WorkFolders] = {}
         self._installs: Installs | None = None
         # With no sandbox, trials share the machine's ports and would spoil each other.
         self._turn = asyncio.Lock() if sandbox == "none" else nullcontext()
@@ -57,10 +61,18 @@ class EnvironmentPool:
             template = await self.template(fixture)
             backend = await self._chooser.backend_for(fixture.image)
             await self._check_histories(fixture, job, template)
-            work_folders = await self._work_folders_of(fixture, template)
-            async with self._turn, self._trial_folder() as folder, work_folders.at(folder / "work"):
-                outcome = await attempt(fixture, template, job, runner, folder, backend)
-                return replace(outcome, kept=_kept(folder)) if self._keep and outcome.broken else outcome
+            work_folders = await self._work_folders_of(fixture, job, template, backend)
+            async with (
+                self._turn,
+                self._trial_folder() as folder,
+                work_folders.at(folder / "work") as overlay,
+            ):
+                outcome = await attempt(fixture, template, job, runner, folder, backend, overlay)
+                if not (self._keep and outcome.broken):
+                    return outcome
+                if overlay:
+                    await asyncio.to_thread(overlay.copy_out)
+                return replace(outcome, kept=_kept(folder))
         except TrialError as error:
             return Outcome.spoiled(TrialError(error.kind, printable(error.message)), runner.replies)
         except OSError as error:
@@ -78,7 +90,7 @@ class EnvironmentPool:
         kept = await self._new_folder() / "work"
         self._installs = self._installs or Installs(await self._scratch())
         async with self._turn, self._trial_folder() as folder:
-            await prepare(fixture, folder, backend, self._installs)
+            self._installed[fixture.digest] = await prepare(fixture, folder, backend, self._installs)
             (folder / "work").rename(kept)
         return await asyncio.to_thread(Tree, kept)
 
@@ -91,11 +103,21 @@ class EnvironmentPool:
             self._history_checks[key] = asyncio.create_task(check)
         await asyncio.shield(self._history_checks[key])
 
-    async def _work_folders_of(self, fixture: EnvironmentFixture, template: Tree) -> WorkFolders:
-        scratch = await self._scratch()
-        if fixture.digest not in self._work_folders:
-            self._work_folders[fixture.digest] = WorkFolders(template, scratch)
-        return self._work_folders[fixture.digest]
+    async def _work_folders_of(
+        self, fixture: EnvironmentFixture, job: EnvironmentJob, template: Tree, backend: Backend
+    ) -> WorkFolders:
+        key = (fixture.digest, *job.verifier_files)
+        if key not in self._work_folders:
+            shared = folders_to_share(template, self._installed[fixture.digest], job.verifier_files)
+            if shared and not (backend == "bwrap" and await self._has_overlays.get((), self._try_overlay)):
+                shared = set()
+            scratch = await self._scratch()
+            self._work_folders.setdefault(key, WorkFolders(template, scratch, shared))
+        return self._work_folders[key]
+
+    async def _try_overlay(self) -> bool:
+        async with self._trial_folder() as folder:
+            return await has_overlays(folder)
 
     async def _scratch(self) -> Path:
         self._root = self._root or asyncio.create_task(self._open())

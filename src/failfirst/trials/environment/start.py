@@ -29,8 +29,13 @@ from failfirst.trials.environment.repository import (
 SETUP_TIMEOUT = 1800
 
 
-async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, installs: Installs) -> None:
-    """Makes `folder`/work: the files, then `install`, `setup` and `git`. Raises TrialError or OSError."""
+async def prepare(
+    fixture: EnvironmentFixture, folder: Path, backend: Backend, installs: Installs
+) -> list[str]:
+    """Makes `folder`/work: the files, then `install`, `setup` and `git`. Raises TrialError or OSError.
+
+    Returns the folders that `install` made.
+    """
     work = folder / "work"
     work.mkdir()
     await asyncio.to_thread(write_files, fixture.files, work)
@@ -47,13 +52,14 @@ async def prepare(fixture: EnvironmentFixture, folder: Path, backend: Backend, i
                 await overlook_rule_files(box, await asyncio.to_thread(Tree, work), fixture.left_out)
         if fixture.hides_rule_files:
             await asyncio.to_thread(_remove_rule_files, work)
+    folders = [path for path in installed if (work / path).is_dir()]
     if fixture.git:
-        folders = [path for path in installed if (work / path).is_dir()]
         await asyncio.to_thread(stage_start, work, folders, fixture.files if fixture.tracks_ignored else ())
         if fixture.committed:
             await asyncio.to_thread(unstage_patch, work, fixture.committed)
         if fixture.branch:
             await asyncio.to_thread(name_branch, work, fixture.branch)
+    return folders
 
 
 def lay_out(fixture: EnvironmentFixture, template: Tree, rule_files: Mapping[str, str], folder: Path) -> None:

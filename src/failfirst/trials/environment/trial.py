@@ -11,6 +11,7 @@ from failfirst.sandbox.backends import Backend
 from failfirst.sandbox.box import Sandbox, open_sandbox
 from failfirst.sandbox.copies import restore, verifier_paths
 from failfirst.sandbox.diff import diff
+from failfirst.sandbox.overlay import Overlay
 from failfirst.sandbox.services import start_service
 from failfirst.sandbox.shortages import DISK_FULL, complaints_in, memory_kills
 from failfirst.sandbox.tree import Tree
@@ -29,13 +30,17 @@ async def attempt(
     runner: Runner,
     folder: Path,
     backend: Backend,
+    overlay: Overlay | None,
 ) -> Outcome:
     """Returns the outcome of one trial. Raises TrialError or OSError for what is not the agent's doing."""
     if job.verifier_files and not verifier_paths(job.verifier_files, template):
         raise TrialError("environment", "`verifier_files` names nothing in the work folder; check the paths")
     await asyncio.to_thread(lay_out, fixture, template, runner.rule_files, folder)
     kills = memory_kills()
-    async with runner.access(folder) as access, open_sandbox(folder, backend, fixture.access(access)) as box:
+    async with (
+        runner.access(folder) as access,
+        open_sandbox(folder, backend, fixture.access(access), overlay) as box,
+    ):
         services = {plan.name: await start_service(box, plan) for plan in job.services}
         inspection = Inspection(
             box, job.end_state, job.check_commands, services, runner.rule_files, job.timeout
@@ -50,7 +55,8 @@ async def attempt(
         changes = await asyncio.to_thread(diff, template, start, end, runner.rule_files)
         if fixture.git and job.verifier_files:
             await inspection.check_first(opening_git_checks(job.end_state))
-        broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, folder / "spare")]
+        spare = box.work.with_name("spare")  # on the same mount
+        broken = [*filter(None, [overran]), *await _verify(inspection, job, template, end, spare)]
         for pid in services.values():
             await box.wait(pid, 0)  # its output may complain of a shortage
     recording = runner.recording()
