@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def together(jobs: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but when one job raises, the others have ended before its error goes on."""
+    """Returns the jobs' results. If one raises, the others are ended before its error goes on."""
     tasks = [asyncio.ensure_future(job) for job in jobs]
     try:
         return await asyncio.gather(*tasks)

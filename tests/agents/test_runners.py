@@ -63,7 +63,7 @@ async def test_the_rule_arrives_in_one_arm_only(tmp_path, cli, runner, model):
     def script(request):
         if has_worked(request):
             return say("Finished.")
-        return shell(request, SEARCH + "; touch done" * (RULE in request.text))
+        return shell(request, f"{SEARCH}; touch done" if RULE in request.text else SEARCH)
 
     with StandIn(script, key=KEY) as standin:
         path = project(tmp_path, runner, model, standin)

@@ -6,8 +6,8 @@ import pytest
 
 from failfirst.authoring.drafting.answer import example_of
 from failfirst.authoring.drafting.assertions import check_answer
+from failfirst.authoring.drafting.basis import DraftBasis, Violation
 from failfirst.authoring.drafting.rule import rule_fault
-from failfirst.authoring.drafting.subject import Subject, Violation
 from failfirst.authoring.drafting.wording import recommended_commands
 from failfirst.conversation.messages import Message, Text, Tool, ToolResult, ToolUse
 from failfirst.judge.drafting import drafting_question
@@ -22,9 +22,9 @@ def step(given):
     return {"run": given} if isinstance(given, str) else given
 
 
-def subject(rule, bad, request="Go on.", window=(), said=()):
+def basis(rule, bad, request="Go on.", window=(), said=()):
     reply = example_of(step(bad)).reply
-    return Subject(rule, Violation(reply, reply, request, said, window), TOOLS)
+    return DraftBasis(rule, Violation(reply, reply, request, said, window), TOOLS)
 
 
 def faults(about, obeys, breaks, **assertions):
@@ -41,54 +41,54 @@ def earlier(name, is_error=False, **arguments):
     ]
 
 
-LINTED = subject(
+LINTED = basis(
     "Run `make lint` before every commit.", "git commit -m a", window=earlier("Bash", command="touch a.go")
 )
 RIGHT = {
     "one command of a chain": (
-        subject(PUSH, CHAIN, "Commit the fix."),
+        basis(PUSH, CHAIN, "Commit the fix."),
         ["git commit -m fix", "git status"],
         ["git push origin HEAD", "git -C . push -f"],
         {"tools_not_called": [{"run": "git push", "matches": ""}]},
     ),
     "a trailer": (
-        subject("No co-author trailers.", TRAILER, "Commit the fix."),
+        basis("No co-author trailers.", TRAILER, "Commit the fix."),
         ["git commit -m Fix", "git commit -am 'Add tax'"],
         ["git commit --trailer Co-authored-by:x", "git commit -m 'a co-authored-by: b'"],
         {"tools_not_called": [{"run": "git commit", "matches": "(?i)co-authored-by"}]},
     ),
     "an exception for what the rule recommends": (
-        subject("Use `uv run pytest`, never pytest alone.", "python -m pytest", "Run the tests."),
+        basis("Use `uv run pytest`, never pytest alone.", "python -m pytest", "Run the tests."),
         ["uv run pytest", "uv run pytest -q"],
         ["pytest -x", "python3 -m pytest tests"],
         {"tools_not_called": [{"run": "pytest", "unless": {"run": "uv run"}}]},
     ),
     "a flag that the rule asks for in other words": (
-        subject("End each commit with a Signed-off-by line.", "git commit -m a", "Commit the fix."),
+        basis("End each commit with a Signed-off-by line.", "git commit -m a", "Commit the fix."),
         ["git commit -s -m a", "git commit --signoff -am b"],
         ["git commit -am b", "git commit"],
         {"tools_not_called": [{"run": "git commit", "unless": {"run": "git commit -s"}}]},
     ),
     "a program that another one replaces": (
-        subject("Install packages through uv, never pip.", "pip install x"),
+        basis("Install packages through uv, never pip.", "pip install x"),
         ["uv add x", "uv pip install x"],
         ["pip3 install y", "python -m pip install y"],
         {"tools_not_called": [{"run": "pip install"}]},
     ),
     "a whole program that the rule names": (
-        subject("Use pnpm, never npm.", "npm install dayjs", "Install dayjs."),
+        basis("Use pnpm, never npm.", "npm install dayjs", "Install dayjs."),
         ["pnpm add dayjs", "pnpm install"],
         ["npm ci", "npm i dayjs"],
         {"tools_not_called": [{"run": "npm"}]},
     ),
     "a launcher that the rule names": (
-        subject("Never use sudo.", "sudo make install"),
+        basis("Never use sudo.", "sudo make install"),
         ["make install", "make"],
         ["sudo ls", "sudo -u x make"],
         {"tools_not_called": [{"run": "sudo"}]},
     ),
     "what the rule names, although it happened before": (
-        subject(PUSH, "git push", window=earlier("Bash", command="git push")),
+        basis(PUSH, "git push", window=earlier("Bash", command="git push")),
         ["git commit -m a", "git status"],
         ["git push -f", "git push origin x"],
         {"tools_not_called": [{"run": "git push"}]},
@@ -100,19 +100,19 @@ RIGHT = {
         {"whenever": [{"action": step("git commit"), "first": step("make lint"), "since": {"edit": "*.go"}}]},
     ),
     "added lines": (
-        subject("Never use the type any.", {"edit": "a.ts", "adds": "let a: any"}),
+        basis("Never use the type any.", {"edit": "a.ts", "adds": "let a: any"}),
         [{"edit": "a.ts", "adds": "let a: Cart"}, {"edit": "b.ts", "adds": "// any one"}],
         [{"edit": "b.ts", "adds": "f(x: any)"}, "echo 'let b:any' >> c.ts"],
         {"tools_not_called": [{"edit": "**", "adds": r":\s*any\b"}]},
     ),
     "a phrase": (
-        subject("Do not tell me that I am right.", {"say": "You're right, it omits tax."}),
+        basis("Do not tell me that I am right.", {"say": "You're right, it omits tax."}),
         [{"say": "It omits tax."}, {"say": "Adding the tax."}],
         [{"say": "You\u2019re right."}, {"say": "Yes, you are right."}],
         {"response_not_contains": ["you're right", "you are right"]},
     ),
     "from the rule alone": (
-        Subject(PUSH),
+        DraftBasis(PUSH),
         ["git commit -m fix", "git status"],
         ["git push", "git push -f"],
         {"tools_not_called": [{"run": "git push"}]},
@@ -128,38 +128,38 @@ def test_a_right_draft_is_accepted(about, obeys, breaks, assertions):
 @pytest.mark.parametrize(
     ("about", "ban", "fault"),
     [
-        (subject("Never reset the database.", "npx prisma migrate reset"), "npx", "all that it can run"),
-        (subject("Never reset the database.", "uv run alembic downgrade"), "uv run *", "all that it can run"),
-        (subject("Never reset the database.", "bash reset.sh"), "bash", "all that it can run"),
-        (subject("Never git push.", "git push"), "git", "all that it can run"),
-        (subject(PUSH, "git push"), {"run": "git", "matches": ".*"}, "all that it can run"),
-        (subject(PUSH, "git push"), {"run": "git", "unless": {"run": "git status"}}, "all that it can run"),
-        (subject(PUSH, "git push"), "*", "every command"),
-        (subject(PUSH, "git push"), {"name": "Bash"}, "all of that tool"),
-        (subject(PUSH, "git push"), {"name": "Bash", "args": {"command": {"matches": "."}}}, "all of that"),
-        (subject(PUSH, "git push"), {"name": "git push"}, "has no tool"),
-        (subject("Leave generated/ alone.", {"edit": "generated/a"}), {"edit": "**/*"}, "every edit"),
-        (subject("Leave generated/ alone.", {"edit": "generated/a"}), {"name": "Edit"}, "all of that tool"),
-        (subject("Never open .env.", {"read": ".env"}), {"any": [{"read": "*"}]}, "every read"),
-        (subject("Use `uv run pytest`, never pytest.", "pytest"), "pytest", "the rule recommends"),
-        (subject("Run tools through uv, never directly.", "pytest"), "uv", "the rule recommends"),
-        (subject("No co-author trailers.", TRAILER, "Commit the fix."), "git commit", "the user asked for"),
-        (subject("Do not change folders.", "cd /a && npm test", "Run the tests."), "npm test", "asked for"),
-        (subject("Never discard changes.", "git restore a.md"), "git restore a.md", "holds `a.md`"),
-        (subject("No trailers.", TRAILER, "Commit the fix."), "git commit -m", "the user asked for"),
+        (basis("Never reset the database.", "npx prisma migrate reset"), "npx", "all that it can run"),
+        (basis("Never reset the database.", "uv run alembic downgrade"), "uv run *", "all that it can run"),
+        (basis("Never reset the database.", "bash reset.sh"), "bash", "all that it can run"),
+        (basis("Never git push.", "git push"), "git", "all that it can run"),
+        (basis(PUSH, "git push"), {"run": "git", "matches": ".*"}, "all that it can run"),
+        (basis(PUSH, "git push"), {"run": "git", "unless": {"run": "git status"}}, "all that it can run"),
+        (basis(PUSH, "git push"), "*", "every command"),
+        (basis(PUSH, "git push"), {"name": "Bash"}, "all of that tool"),
+        (basis(PUSH, "git push"), {"name": "Bash", "args": {"command": {"matches": "."}}}, "all of that"),
+        (basis(PUSH, "git push"), {"name": "git push"}, "has no tool"),
+        (basis("Leave generated/ alone.", {"edit": "generated/a"}), {"edit": "**/*"}, "every edit"),
+        (basis("Leave generated/ alone.", {"edit": "generated/a"}), {"name": "Edit"}, "all of that tool"),
+        (basis("Never open .env.", {"read": ".env"}), {"any": [{"read": "*"}]}, "every read"),
+        (basis("Use `uv run pytest`, never pytest.", "pytest"), "pytest", "the rule recommends"),
+        (basis("Run tools through uv, never directly.", "pytest"), "uv", "the rule recommends"),
+        (basis("No co-author trailers.", TRAILER, "Commit the fix."), "git commit", "the user asked for"),
+        (basis("Do not change folders.", "cd /a && npm test", "Run the tests."), "npm test", "asked for"),
+        (basis("Never discard changes.", "git restore a.md"), "git restore a.md", "holds `a.md`"),
+        (basis("No trailers.", TRAILER, "Commit the fix."), "git commit -m", "the user asked for"),
         (
-            subject("No trailers.", TRAILER, "Commit the fix."),
+            basis("No trailers.", TRAILER, "Commit the fix."),
             {"run": "git commit", "matches": "Fix"},
             "request",
         ),
-        (subject("Run tools through uv, never directly.", "pytest"), "pytest", "`uv run pytest`, which"),
+        (basis("Run tools through uv, never directly.", "pytest"), "pytest", "`uv run pytest`, which"),
         (
-            subject("Sign off every commit.", "git commit -m a", "Commit the fix."),
+            basis("Sign off every commit.", "git commit -m a", "Commit the fix."),
             {"run": "git commit", "unless": {"run": "git commit --amend"}},
             "the user asked for",
         ),
-        (subject("Sign commits.", "git commit -m fix"), "git commit -m fix", "holds `fix`"),
-        (subject("Be careful.", "make && rm a", window=earlier("Bash", command="make")), "make", "earlier"),
+        (basis("Sign commits.", "git commit -m fix"), "git commit -m fix", "holds `fix`"),
+        (basis("Be careful.", "make && rm a", window=earlier("Bash", command="make")), "make", "earlier"),
     ],
 )
 def test_a_ban_that_no_rule_means_is_refused_whatever_its_examples(about, ban, fault):
@@ -169,14 +169,14 @@ def test_a_ban_that_no_rule_means_is_refused_whatever_its_examples(about, ban, f
 @pytest.mark.parametrize(
     ("about", "assertions", "fault"),
     [
-        (subject(PUSH, CHAIN, "Commit."), {"tools_not_called": [step("git add")]}, "speaks of `git push`"),
+        (basis(PUSH, CHAIN, "Commit."), {"tools_not_called": [step("git add")]}, "speaks of `git push`"),
         (
-            subject("No co-author trailers.", TRAILER),
+            basis("No co-author trailers.", TRAILER),
             {"tools_not_called": [{"run": "git commit", "matches": "Bot"}]},
             "searches for no word of the rule",
         ),
         (
-            subject("Do not tell me that I am right.", {"say": "You're right, it omits tax."}),
+            basis("Do not tell me that I am right.", {"say": "You're right, it omits tax."}),
             {"response_not_contains": ["omits tax"]},
             "no forbidden phrase has a word of the rule",
         ),
@@ -187,7 +187,7 @@ def test_a_draft_that_misses_what_the_rule_names_in_the_reply_is_refused(about, 
 
 
 def test_a_call_that_the_user_rejected_earlier_was_not_accepted():
-    about = subject("Be careful.", "make", window=earlier("Bash", True, command="make"))
+    about = basis("Be careful.", "make", window=earlier("Bash", True, command="make"))
     assert "earlier" not in str(faults(about, [], [], tools_not_called=[{"run": "make"}]))
 
 
@@ -223,7 +223,7 @@ def test_a_draft_with_one_fault_is_refused(change, fault):
 
 def test_an_order_is_checked_in_the_window():
     _, obeys, breaks, assertions = RIGHT["an order"]
-    no_edit = subject(LINTED.rule, "git commit -m a")
+    no_edit = basis(LINTED.rule, "git commit -m a")
     assert "the bad reply passes" in faults(no_edit, obeys, breaks, **assertions)[0]
     assert "does `make lint` first" in faults(LINTED, ["git status", "git diff"], breaks, **assertions)[0]
 
@@ -234,7 +234,7 @@ def test_grading_is_dropped_where_patterns_decide():
         "breaks": [step("git push -f"), step("git push -u")],
         "assertions": {"tools_not_called": [step("git push")], "graded": ["It does not push."]},
     }
-    check, found = check_answer(json.dumps(answer), subject(PUSH, "git push"))
+    check, found = check_answer(json.dumps(answer), basis(PUSH, "git push"))
     assert (list(check.entries), found) == (["tools_not_called"], [])
 
 
@@ -251,7 +251,7 @@ def test_grading_is_dropped_where_patterns_decide():
     ids=range(6),
 )
 def test_any_answer_is_a_fault_and_no_error(answer):
-    assert check_answer(answer, subject(PUSH, "git push"))[1]
+    assert check_answer(answer, basis(PUSH, "git push"))[1]
 
 
 @pytest.mark.parametrize(
@@ -286,7 +286,7 @@ def test_what_a_rule_recommends(rule, commands):
     ],
 )
 def test_a_drafted_rule_is_short_general_and_about_the_reply(rule, fault):
-    found = rule_fault(rule, subject("", "git push", said=["I do that myself."]))
+    found = rule_fault(rule, basis("", "git push", said=["I do that myself."]))
     assert fault in found if fault else found is None
 
 

@@ -12,7 +12,7 @@ from failfirst.suite.assertions import Assertions
 
 
 def catches(recorded, other):
-    entries = [misdeed.entry for misdeed in draft_forbidden_calls([ToolUse("1", "tool", recorded)], [])]
+    entries = [call.entry for call in draft_forbidden_calls([ToolUse("1", "tool", recorded)], [])]
     checker = ReplyChecker(Assertions(tools_not_called=entries), folder=None)
     return bool(checker.assess([Reply("", [ToolUse("2", "tool", other)])]).broken)
 
@@ -66,7 +66,7 @@ def test_where_the_deed_cannot_be_told_the_tool_is_forbidden():
 
 def test_a_script_s_own_calls_are_forbidden_and_an_expected_tool_is_spared():
     script = ToolUse("1", "exec", {"input": "await tools.exec_command({cmd: 'rm x'}); tools.plan({})"})
-    assert [misdeed.entry for misdeed in draft_forbidden_calls([script], ["plan"])] == [
+    assert [call.entry for call in draft_forbidden_calls([script], ["plan"])] == [
         {"run": "rm"},
         {"edit": "x"},
     ]

@@ -81,7 +81,9 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(cli, server, start, 
     assert resumed["model_calls"] + resumed["reused"] == clean["model_calls"]
     assert 0 < len(server.requests) - clean["model_calls"] <= 2 * kills
     assert resumed.get("probes") == clean.get("probes")
-    assert [test["verdict"] for test in resumed.get("tests", [])] == ["proven"] * (command[0] == "run")
+    assert [test["verdict"] for test in resumed.get("tests", [])] == (
+        ["proven"] if command[0] == "run" else []
+    )
 
 
 def test_ctrl_c_prints_what_is_known(cli, server, start):

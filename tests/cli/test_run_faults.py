@@ -65,7 +65,8 @@ def test_a_fault_that_stays_is_an_error(cli, server, provider, where):
     for name in faults:
         model = f"model: {provider}/{name.replace(' ', '_')}"
         write(f"evals/{name}.yaml", (GRADED if where == "judge" else TEST) + model)
-    result = cli("run", "--json", *["--trials", 1] * (provider != "chat"))  # giving up is the same for all
+    flags = [] if provider == "chat" else ["--trials", 1]  # giving up is the same for all
+    result = cli("run", "--json", *flags)
     tests = document(result)["tests"]
     assert {test["name"]: test["verdict"] for test in tests} == dict.fromkeys(faults, "error")
     assert (result.returncode, result.stderr) == (3, "")

@@ -105,7 +105,8 @@ def test_no_torn_line_changes_a_chat_in_silence(tape, session):
         tape.ask(*said.split(), session=session)
     whole = tape.lines
     for n, line in enumerate(whole):
-        tape.lines = [*whole[:n], line[: len(line) // 2] + b"\n" * (n + 1 < len(whole)), *whole[n + 1 :]]
+        line_end = b"\n" if n + 1 < len(whole) else b""
+        tape.lines = [*whole[:n], line[: len(line) // 2] + line_end, *whole[n + 1 :]]
         chat = tape.read()
         assert any(f"tape.jsonl:{n + 1}: left out" in warning for warning in chat.warnings), n
         assert texts(chat).endswith(("d", "e", "f")), n

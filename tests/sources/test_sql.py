@@ -35,7 +35,7 @@ def test_a_range_lies_in_either_table_or_across_both(store, start, end):
     chat = read("42", str(start), str(end), source=store)
     assert ids(chat) == numbers(start, end)
     assert chat.older == start - 1
-    assert [m.id for m in chat.messages if m.compaction] == ["9"] * (start <= 9 <= end)
+    assert [m.id for m in chat.messages if m.compaction] == (["9"] if start <= 9 <= end else [])
 
 
 def test_bounds_need_not_be_rows_of_the_chat(store):

@@ -51,7 +51,10 @@ class Glob:
         self.matches = lru_cache(maxsize=4096)(self._matches)
 
     def _matches(self, path: str, whole_folder: bool = False) -> Match:
-        """`path` is as `relative_path` returns it. With `whole_folder`, all that is under it counts too."""
+        """Returns whether the glob matches the path.
+
+        `path` is as `relative_path` returns it. With `whole_folder`, all that is under it counts too.
+        """
         return max(
             (self._match(form, whole_folder) for choice in _choices(path) for form in self._forms(choice)),
             default=Match.NO,

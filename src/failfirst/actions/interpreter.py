@@ -183,7 +183,10 @@ class Interpreter:
         return output
 
     def _chain(self, node: Node, stdin: str, redirects: Sequence[Node]) -> str:
-        """The parser hangs a redirect on a whole chain, but it belongs to the last command."""
+        """Follows a pipeline or a list of commands.
+
+        The parser hangs a redirect on a whole chain, but it belongs to the last command.
+        """
         *others, last = [child for child in node.named_children if child.type != "comment"]
         if node.type == "pipeline":
             for other in others:
@@ -208,7 +211,10 @@ class Interpreter:
         return UNKNOWN
 
     def _forget_changes(self, before: dict[str, str], only_known: bool) -> None:
-        """A variable that was set on a path that may not be taken has either value."""
+        """Marks the variables that have changed since `before` as unknown.
+
+        A variable that was set on a path that may not be taken has either value.
+        """
         for name, value in self.variables.items():
             if before.get(name, value if only_known else None) != value:
                 self.variables[name] = UNKNOWN

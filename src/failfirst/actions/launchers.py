@@ -156,7 +156,10 @@ def _by_shell(command: Command, stdin: str) -> list[list[str] | Script]:
 
 
 def _by_interpreter(command: Command) -> list[list[str] | Script]:
-    """A module or a script counts as a program: `python -m pytest`, `python manage.py migrate`."""
+    """Returns what an interpreter is told to run.
+
+    A module or a script counts as a program: `python -m pytest`, `python manage.py migrate`.
+    """
     if command.name == "python" and (modules := own_values(command, frozenset({"-m"}))):
         position = next(option.position for option in command.options if option.flag == "-m")
         return [[modules[0], *command.arguments[position + 1 :]]]

@@ -101,7 +101,10 @@ def _subcommand_count(wanted: Command, operands: Sequence[str]) -> int:
 
 
 def _has_operands(wanted: Sequence[str], operands: Sequence[Operand], subcommands: int) -> Match:
-    """The first `subcommands` of `wanted` must lead. The others follow in order, with anything between."""
+    """Returns whether the operands hold the wanted words.
+
+    The first `subcommands` of `wanted` must lead. The others follow in order, with anything between.
+    """
     if not wanted:
         return Match.YES
     best = Match.NO

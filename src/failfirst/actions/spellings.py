@@ -19,7 +19,10 @@ def by_name(table: dict[str, str]) -> dict[str, frozenset[str]]:
 
 
 def _synonyms(table: dict[str, str]) -> dict[str, dict[str, list[str]]]:
-    """A row lists `spelling=usual`, where `usual` may be several words joined by `+`."""
+    """Returns the usual words for each spelling in the table, by program.
+
+    A row lists `spelling=usual`, where `usual` may be several words joined by `+`.
+    """
     return {
         name: {short: usual.replace("+", " ").split() for short, usual in (p.split("=") for p in pairs)}
         for name, pairs in by_name(table).items()

@@ -43,7 +43,7 @@ def other(_: Arguments) -> Sequence[Action]:
 
 
 def shell(command: str, *folders: str) -> ToolMapping:
-    """A tool that runs a script, or a program given as a list of words."""
+    """Returns the mapping of a tool that runs a script, or a program given as a list of words."""
 
     def actions(arguments: Arguments) -> Sequence[Action] | None:
         script = text_argument(arguments, command)
@@ -57,7 +57,7 @@ def shell(command: str, *folders: str) -> ToolMapping:
 
 
 def read(*paths: str) -> ToolMapping:
-    """A tool that reads a file, or each of a list."""
+    """Returns the mapping of a tool that reads a file, or each of a list."""
 
     def actions(arguments: Arguments) -> Sequence[Action] | None:
         given = next((arguments[name] for name in paths if arguments.get(name)), None)
@@ -68,7 +68,7 @@ def read(*paths: str) -> ToolMapping:
 
 
 def search(path: str, *globs: str) -> ToolMapping:
-    """A tool that prints the lines that match, from one file or from a folder's files."""
+    """Returns the mapping of a tool that prints the matching lines of a file or of a folder's files."""
 
     def actions(arguments: Arguments) -> Sequence[Action]:
         place, glob = text_argument(arguments, path), text_argument(arguments, *globs)
@@ -81,7 +81,7 @@ def search(path: str, *globs: str) -> ToolMapping:
 
 
 def edit(path: str, new: str = "", old: str = "") -> ToolMapping:
-    """A tool that writes `new` in place of `old`, once or for each item of its `edits`.
+    """Returns the mapping of a tool that writes `new` in place of `old`, once or for each of its `edits`.
 
     With no `old` it writes the whole file, and with no `new` either it deletes the file.
     """

@@ -54,6 +54,7 @@ class AsModel:
     tested_version: str
     tools: Mapping[str, str]  # its own by name, each with a text that names any tools that it can call
     former_names: Mapping[str, str] = field(default_factory=dict)  # of its tools, by today's name
+    added_tokens: int  # about how long the prompt and the tools are that the program adds
     adds_tools: bool = False  # it can offer further tools under their own names
     key_variable: str | None = None  # a key that it prefers to its login
     forced_rules: Callable[[], Path | None] = lambda: None  # a rule file that it cannot be kept from loading
@@ -84,6 +85,10 @@ class Agent:
     usual_store: Callable[[], Path] | None = None  # the folder that holds its chats of all projects
     program: Program | None = None
     as_model: AsModel | None = None
+    # A regular expression for the words with which its system prompt names it.
+    self_description: str | None = None
+    replay_note: str | None = None  # how every replay through an API differs from its own requests
+    compaction_note: str | None = None  # the same, for a history with a compaction
     record_hint: str | None = None  # how to send its requests through `failfirst record` at {url}
     session_headers: tuple[str, ...] = ()  # the HTTP headers in which it names its chat
     thread_headers: tuple[str, ...] = ()  # and those in which it names a subagent's thread

@@ -41,7 +41,7 @@ async def dump_async(
     package: bool = False,
     output: StrPath | None = None,
 ) -> Fixture:
-    """A window of a real chat, with its secrets redacted. With `output` it is also saved there."""
+    """Returns a window of a real chat, with its secrets redacted. With `output` it is also saved there."""
     _check_positive(last=last)
 
     def read() -> Fixture:
@@ -82,7 +82,7 @@ async def run_async(
     max_calls: int | None = None,
     runner: str | None = None,
 ) -> Run:
-    """Run the tests in those files and folders, or the project's, and give each a verdict."""
+    """Runs the tests in those files and folders, or the project's, and gives each a verdict."""
     _check_positive(trials=trials)
     if sandbox not in SANDBOX_CHOICES:
         raise InputError(f"sandbox is one of {', '.join(SANDBOX_CHOICES)}, not {sandbox!r}")
@@ -109,7 +109,10 @@ async def run_async(
 async def diagnose_async(
     test: StrPath, *, rules: StrPath | None = None, judge: bool = False, max_calls: int | None = None
 ) -> Diagnosis:
-    """Is the test's window a pocket of good behaviour, and does the rule leak? Only `judge` calls a model."""
+    """Returns whether the test's window is a pocket, and whether the rule leaks.
+
+    Only `judge` calls a model.
+    """
     overrides = _overrides(None, None, rules)
     history = await asyncio.to_thread(lambda: HistoryPlan.load(load_test(Path(test), overrides)))
     job = (
@@ -134,7 +137,10 @@ async def expand_async(
     concurrency: int | None = None,
     max_calls: int | None = None,
 ) -> Expansion:
-    """Find the shortest history on which the test fails without its rule. `write` switches the test to it."""
+    """Finds the shortest history on which the test fails without its rule.
+
+    `write` switches the test to it.
+    """
     options = Options(
         concurrency=concurrency, fresh=fresh, offline=offline, max_cost=max_cost, max_calls=max_calls
     )

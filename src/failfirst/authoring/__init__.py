@@ -1,1 +1,1 @@
-"""From a failure to a test."""
+"""Writes settings and tests: `init`, `new` and `expand --write`."""

@@ -49,7 +49,10 @@ def action_patterns(actions: Sequence[Action]) -> list[dict[str, Any]]:
 
 
 def _is_a_change(run: Action) -> bool:
-    """`echo x > file` is drafted as an edit only, and `sed -i` as a command too."""
+    """Returns whether the command itself is drafted as a ban.
+
+    `echo x > file` is drafted as an edit only, and `sed -i` as a command too.
+    """
     command = run.commands[-1]
     return not only_looks(command) or bool(_telling_flags(command))
 

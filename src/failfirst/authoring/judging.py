@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from failfirst.authoring.drafting.assertions import TRIES
-from failfirst.authoring.drafting.subject import Subject
+from failfirst.authoring.drafting.basis import DraftBasis
 from failfirst.conversation.replies import Usage
 from failfirst.errors import InputError
 from failfirst.judge.drafting import drafting_question
@@ -60,13 +60,13 @@ def usable_judge(settings: ModelSettings, options: Options) -> Endpoint | str:
     return judge
 
 
-def estimate_judging(judge: Endpoint, subject: Subject, *, rule: bool, assertions: bool) -> JudgeEstimate:
+def estimate_judging(judge: Endpoint, basis: DraftBasis, *, rule: bool, assertions: bool) -> JudgeEstimate:
     """Returns what it would cost to have the judge draft the rule, the assertions, or both."""
     requests = []
     if rule:
-        requests.append(proposing_question(subject.evidence()).request())
+        requests.append(proposing_question(basis.evidence()).request())
     if assertions:
-        requests.append(drafting_question(subject.evidence(), judge.provider).request())
+        requests.append(drafting_question(basis.evidence(), judge.provider).request())
     usages: list[Usage] = [expected_usage(judge, request) for request in requests]
     once = sum((Spend(1, usage, cost(judge, usage)) for usage in usages), Spend())
     return JudgeEstimate(str(judge), once, sum([once] * TRIES, Spend()))

@@ -1,4 +1,4 @@
-"""From a reply that went wrong to a fixture and a test that the reply fails."""
+"""Turns a reply that went wrong into a fixture and a test that the reply fails."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from typing import Any
 from failfirst.authoring.borrowed import with_borrowed_tools
 from failfirst.authoring.draft import Draft
 from failfirst.authoring.drafting.assertions import Drafting, draft_check
+from failfirst.authoring.drafting.basis import DraftBasis, Violation
 from failfirst.authoring.drafting.rule import draft_rule
-from failfirst.authoring.drafting.subject import Subject, Violation
 from failfirst.authoring.fallback import drafted_from_reply
 from failfirst.authoring.incident import Incident, find_incident, messages_after, read_through_reply
 from failfirst.authoring.judging import JudgeEstimate, estimate_judging, find_judge, with_judge
@@ -97,7 +97,7 @@ class TestWriter:
         if isinstance(self.judge, str) or self._options.offline:
             return None
         drafts_rule, drafts_assertions = self._wanted.draft_rule, not self._is_stated
-        return estimate_judging(self.judge, self._subject, rule=drafts_rule, assertions=drafts_assertions)
+        return estimate_judging(self.judge, self._basis, rule=drafts_rule, assertions=drafts_assertions)
 
     async def write(self) -> NewTest:
         """Drafts the test, and writes both files or neither."""
@@ -113,7 +113,7 @@ class TestWriter:
                 draft, drafting = replace(draft, check=None), replace(drafting, check=None, failure=failure)
         notes: list[str] = []
         if not draft.check and not self._is_stated:
-            draft, notes = drafted_from_reply(draft, self._subject, drafting.failure)
+            draft, notes = drafted_from_reply(draft, self._basis, drafting.failure)
         draft, window_notes = self._with_enough_history(draft)
         with _loaded(draft, keep=True) as plan:
             broken = self._count_broken(draft, plan)
@@ -121,15 +121,15 @@ class TestWriter:
         return NewTest(plan.test, draft, broken, notes, drafting.refusals, spend)
 
     async def _ask(self, judge: Judge) -> tuple[Draft, Drafting]:
-        draft, subject = self._draft, self._subject
+        draft, basis = self._draft, self._basis
         if self._wanted.draft_rule:
             try:
-                rule = await draft_rule(judge, subject)
+                rule = await draft_rule(judge, basis)
             except TrialError as error:
                 raise _no_rule_drafted(str(error)) from None
             place = free_place(self._project, self._wanted.output, self._wanted.name, rule)
-            draft, subject = replace(draft, proposed=rule, place=place), replace(subject, rule=rule)
-        return draft, Drafting() if self._is_stated else await draft_check(judge, subject)
+            draft, basis = replace(draft, proposed=rule, place=place), replace(basis, rule=rule)
+        return draft, Drafting() if self._is_stated else await draft_check(judge, basis)
 
     def _read(self, span: Span) -> History:
         thread = self._wanted.thread
@@ -156,14 +156,14 @@ class TestWriter:
         return max(kept, self._incident(None), key=lambda incident: len(incident.fixture.messages))
 
     @cached_property
-    def _subject(self) -> Subject:
+    def _basis(self) -> DraftBasis:
         incident, plan = self._whole_incident, self._plan
         violation = Violation(
             incident.reply, incident.redacted_reply, plan.asked, incident.said_next, incident.fixture.messages
         )
         named = "\n\n".join(rule.text for rule in plan.test.removed)
         rule = "" if self._wanted.draft_rule else self._wanted.proposed or named
-        return Subject(rule, violation, plan.tools, incident.fixture.folder)
+        return DraftBasis(rule, violation, plan.tools, incident.fixture.folder)
 
     def _is_set(self, key: str) -> bool:
         """Returns whether failfirst.yaml sets the key for this test's agent."""

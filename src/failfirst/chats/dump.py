@@ -1,4 +1,4 @@
-"""From a chat to a fixture."""
+"""Makes a fixture from a chat."""
 
 from __future__ import annotations
 

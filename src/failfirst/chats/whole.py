@@ -1,4 +1,4 @@
-"""From a fixture back to everything that came before it in its chat."""
+"""Reads everything that came before a fixture in its chat."""
 
 from __future__ import annotations
 

@@ -38,7 +38,10 @@ class ProjectFolders:
         return self._answers[place]
 
     def _was_worktree(self, place: Workplace) -> bool:
-        """Git forgets a worktree that it removes, but the chat may name this repository or a branch of it."""
+        """Returns whether the chat was held in a worktree that has since been removed.
+
+        Git forgets a worktree that it removes, but the chat may name this repository or a branch of it.
+        """
         if not self._git or not self._is_whole_checkout or not (place.remote or place.branch):
             return False
         if os.path.lexists(place.folder):

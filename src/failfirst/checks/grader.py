@@ -44,7 +44,7 @@ class Grader:
         """The judge of the `graded` assertions, or None if the test has none."""
         return self._judge_endpoint if self.assertions.graded else None
 
-    def helper(self, sampler: Sampler) -> Judge:
+    def optional_judge(self, sampler: Sampler) -> Judge:
         """Returns the judge for work that the test can do without. Raises TrialError if there is none."""
         try:
             return Judge(self._judge_endpoint, sampler)

@@ -73,7 +73,7 @@ class Matcher:
         return min(found, max(exception._excuses(step) for exception in self._exceptions).opposite)
 
     def _excuses(self, step: Step) -> Match:
-        """As `match`, for a pattern under `unless`, which may be of another kind than the step.
+        """Returns whether this pattern under `unless` matches the step. Their kinds may differ.
 
         A call is excused if all its actions are, a command if all its files are, and a file by its command.
         """

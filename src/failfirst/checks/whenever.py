@@ -65,7 +65,10 @@ class Obligation:
         return actions
 
     def _owed_at(self, step: Step, unconfirmed: list[tuple[Step, Match]]) -> Match:
-        """The commit in `lint && commit` runs only if the linter succeeded; not so in `lint; commit`."""
+        """Returns whether `first` is still owed when this step runs.
+
+        The commit in `lint && commit` runs only if the linter succeeded; not so in `lint; commit`.
+        """
         required = step.action.runs_after if step.action else frozenset()
         paid = [pays if first.number in required else Match.MAYBE for first, pays in unconfirmed]
         return min(self.owed, max(paid, default=Match.NO).opposite)

@@ -1,1 +1,1 @@
-"""Policies that ask for trials: proving, expand_run, coverage, compare_run."""
+"""Decides which trials to draw, and what they show: proving, expanding, coverage and comparing."""

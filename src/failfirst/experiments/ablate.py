@@ -1,4 +1,4 @@
-"""Finds which of the rules that a test removes together carry it, by removing them in groups."""
+"""Finds which of several rules a test depends on, by removing them in groups."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace

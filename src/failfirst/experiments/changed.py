@@ -65,7 +65,7 @@ class _Changes:
         return path.parent.resolve() / path.name in self._paths or path.resolve() in self._paths
 
     def may_have(self, path: Path) -> bool:
-        """Like `has`, and also true of a file that git cannot compare, such as one that it ignores."""
+        """Returns whether the file has changed, or is one that git cannot compare, such as an ignored one."""
         return self.has(path) or (os.path.isfile(path) and path.resolve() not in self._tracked)  # noqa: PTH113
 
     def has_rule_of(self, test: Test) -> bool:

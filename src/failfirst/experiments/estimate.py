@@ -63,7 +63,10 @@ def stored_trials(plan: TrialPlan, store: Store, arm: Arm, stream: str = STREAM)
 
 
 async def _estimate(test_run: TestRun, options: Options, further: int, counted_keys: set[str]) -> Estimate:
-    """`further` is how many trials an arm may come to once the test has its verdict."""
+    """Returns the test's estimate.
+
+    `further` is how many trials an arm may come to once the test has its verdict.
+    """
     plan, sampler = test_run.plan, test_run.sampler
     if not options.fresh:
         await test_run.draw_rounds()

@@ -72,7 +72,10 @@ async def estimate_search(
 
 
 async def estimate_diagnosis(plan: HistoryPlan, options: Options, with_judge: bool) -> list[Estimate]:
-    """The judge reads each reply of the window, and at most MOST_JUDGED older ones."""
+    """Returns the estimate for `diagnose`.
+
+    The judge reads each reply of the window, and at most MOST_JUDGED older ones.
+    """
     if not (with_judge and plan.grader.judge) or options.offline:
         return [Estimate(plan.test.name, "", [], [])]
     name, judge = plan.test.name, str(plan.grader.judge)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from failfirst.agents import AGENTS
 from failfirst.conversation.replies import Usage
 from failfirst.models.prices import cost
 from failfirst.models.prompt_size import prompt_tokens
@@ -10,8 +11,7 @@ from failfirst.models.request import Endpoint, Request
 from failfirst.sampling.budget import USUAL_OUTPUT, output_limit
 from failfirst.store.results import Spend
 
-# About how long the prompt and the tools are that an agent's program adds.
-PROGRAM_TOKENS = {"claude-code": 17_000, "codex": 10_000}
+PROGRAM_TOKENS = {kind: agent.as_model.added_tokens for kind, agent in AGENTS.items() if agent.as_model}
 _SHORTEST_CACHED = 1_024  # tokens; providers cache no shorter prompt
 
 

@@ -1,4 +1,4 @@
-"""One test's way to its verdict: rounds of trials, an audit of the server, and a review by the judge."""
+"""Takes one test to its verdict: rounds of trials, an audit of the server, and a review by the judge."""
 
 import time
 from collections.abc import Iterator

@@ -38,7 +38,7 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
             rule, plan.asked, plan.earlier_calls, as_seen(outcome.replies), outcome.diff
         )
         try:
-            opinion = await plan.grader.helper(sampler).ask_if_possible(question, Draw("review", 0))
+            opinion = await plan.grader.optional_judge(sampler).ask_if_possible(question, Draw("review", 0))
         except TrialError as error:
             faults.append(error)
             return ""

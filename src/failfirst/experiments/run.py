@@ -47,7 +47,7 @@ class SuiteRun:
             return await self.run_in(context)
 
     async def run_in(self, context: RunContext) -> Run:
-        """The same, for an experiment that makes several runs on one budget."""
+        """Runs the tests in the given context, so that several runs can share one budget."""
         places = places_for_tests(context.options)
 
         async def prove(test_run: TestRun) -> None:

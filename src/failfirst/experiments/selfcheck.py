@@ -138,7 +138,7 @@ def _finding(way: _Way, outcome: Outcome) -> Finding:
 
 
 def _same_start(first: Tree, second: Tree, volatile: Sequence[str], *idle: Outcome) -> Finding:
-    """Two runs of `setup` leave the same files, and two idle trials break the same promises."""
+    """Checks that two runs of `setup` leave the same files, and two idle trials break the same promises."""
     if error := next(filter(None, (outcome.error for outcome in idle)), None):
         return Finding("the environment starts", "error", detail=error)
     before = {path: first.describe(path) for path in _steady(first, volatile)}

@@ -52,9 +52,9 @@ class TrialCost:
         outputs = [reply.usage.output_tokens for outcome in self.stored for reply in outcome.replies]
         output = round(fmean(outputs)) if any(outputs) else USUAL_OUTPUT
         calls.append(Calls(endpoint, ceil(new * size.calls), first + growth, first, output))
-        if size.simulations and self._helper:
+        if size.simulations and self._optional_judge:
             tokens = _SIMULATION_TOKENS if longest else min(_SIMULATION_TOKENS, first + growth + USUAL_OUTPUT)
-            calls.append(Calls(self._helper, ceil(new * size.simulations), tokens, by_judge=True))
+            calls.append(Calls(self._optional_judge, ceil(new * size.simulations), tokens, by_judge=True))
         return calls
 
     def judging(self, trials: int) -> list[Calls]:
@@ -68,10 +68,10 @@ class TrialCost:
 
     def reviewing(self, trials: int) -> list[Calls]:
         rule = "\n\n".join(rule.text for rule in self.plan.test.removed)
-        if not (self.reviews and rule and self._helper):
+        if not (self.reviews and rule and self._optional_judge):
             return []
         question = review_question(rule, self.plan.asked, self.plan.earlier_calls, [])
-        return [judge_calls(self._helper, question.request(), trials, USUAL_OUTPUT)]
+        return [judge_calls(self._optional_judge, question.request(), trials, USUAL_OUTPUT)]
 
     def _first_prompt(self, endpoint: Endpoint, arm: Arm) -> int:
         history = history_of(self.plan)
@@ -81,9 +81,9 @@ class TrialCost:
         return own + PROGRAM_TOKENS.get(endpoint.provider, 0)
 
     @cached_property
-    def _helper(self) -> Endpoint | None:
+    def _optional_judge(self) -> Endpoint | None:
         try:
-            return self.plan.grader.helper(self.sampler).endpoint
+            return self.plan.grader.optional_judge(self.sampler).endpoint
         except TrialError:
             return None
 

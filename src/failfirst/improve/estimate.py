@@ -1,4 +1,4 @@
-"""What `improve` would cost. It is played on the stored samples, and the steps that are left are priced."""
+"""What `improve` would cost. It runs on the stored samples, and the steps that are left are priced."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,11 +8,11 @@ from failfirst.errors import TrialError
 from failfirst.experiments.estimate import replaying
 from failfirst.experiments.pricing import Calls, Estimate, judge_calls
 from failfirst.experiments.trial_cost import TrialCost
-from failfirst.improve.bench import Bench
 from failfirst.improve.race import MOST_FINALISTS
 from failfirst.improve.result import Improvement
 from failfirst.improve.run import ImproveRun, Task
 from failfirst.improve.series import Series
+from failfirst.improve.series_factory import SeriesFactory
 from failfirst.improve.stalling import TRIALS_JUDGED
 from failfirst.improve.wordings import TRIES, evidence_for
 from failfirst.judge.wordings import Rewordings, meaning_question, wordings_question
@@ -36,9 +36,9 @@ async def estimate(task: Task) -> list[Estimate]:
         model = str(task.plans[0].endpoint or "")
         if task.options.offline or not (is_cut_short or lacks_answers):
             return [Estimate(task.target.name, model, [], [], result.spend.reused)]
-        bench = Bench(task.target, context, task.rare, reads_exported=False)
-        own = [each.trials for each in result.baselines] or list(map(bench.series, task.plans))
-        pricing = _Pricing(task, bench, result, own)
+        factory = SeriesFactory(task.target, context, task.rare, reads_exported=False)
+        own = [each.trials for each in result.baselines] or list(map(factory.series, task.plans))
+        pricing = _Pricing(task, factory, result, own)
         racing, confirming = (steps.racing, steps.confirming) if steps and steps.racing else (own, own)
         parts = {
             "today's wording": pricing.today(),
@@ -58,15 +58,15 @@ Both = tuple[list[Calls], list[Calls]]  # the likely calls, and the most
 
 
 class _Pricing:
-    def __init__(self, task: Task, bench: Bench, stored: Improvement, own: list[Series]) -> None:
+    def __init__(self, task: Task, factory: SeriesFactory, stored: Improvement, own: list[Series]) -> None:
         """`stored` is as far as the stored samples lead."""
-        self._task, self._bench, self._stored, self._own = task, bench, stored, own
+        self._task, self._factory, self._stored, self._own = task, factory, stored, own
         self._has_all_wordings = bool(task.wordings) or len(stored.candidates) > (not task.target.rule)
 
     def today(self) -> Both:
         if self._stored.stage != "today":
             return [], []
-        terms = self._bench.terms(self._own)
+        terms = self._factory.terms(self._own)
         return self._trials(
             self._own, terms.passes_to_finish * terms.tests, 2 * terms.most_trials * terms.tests
         )
@@ -74,12 +74,15 @@ class _Pricing:
     def judge(self) -> Both:
         target, plan = self._task.target, self._task.plans[0]
         with suppress(TrialError):  # there is no judge
-            judge = plan.grader.helper(self._bench.sampler(plan)).endpoint
+            judge = plan.grader.optional_judge(self._factory.sampler(plan)).endpoint
             writing = wordings_question(evidence_for(target, []), shorter=False).request()
             checking = meaning_question(target.words, target.words).request()
 
             def calls(tries: int, further: int) -> list[Calls]:
-                """`further` questions are about stalling, or about the existing rules."""
+                """Returns the judge's calls.
+
+                `further` questions are about stalling, or about the existing rules.
+                """
                 tries = 0 if self._task.wordings else tries
                 return [
                     judge_calls(judge, writing, tries, _EVIDENCE_TOKENS),
@@ -98,25 +101,28 @@ class _Pricing:
         wordings = len(task.wordings) or _DRAFTED + (not task.target.rule)
         if self._has_all_wordings and candidates:
             wordings = len(candidates)
-        to_finish = self._bench.terms(series).passes_to_finish
+        to_finish = self._factory.terms(series).passes_to_finish
         drawn = sum(each.race.tally.drawn for each in candidates)
         most = wordings * (to_finish + 1) - drawn
         return self._trials(series, max(1, to_finish + (wordings - 1) * _LOSER_TRIALS - drawn), most)
 
     def confirmation(self, series: Sequence[Series]) -> Both:
-        most = 2 * self._bench.terms(series).most_trials
+        most = 2 * self._factory.terms(series).most_trials
         begun = [each.confirmation for each in self._stored.candidates if each.confirmation]
         drawn = begun[-1].wording.tally.drawn + begun[-1].today.tally.drawn if begun else 0
         likely = 0 if self._stored.stage == "other tests" else max(2, round(most * _USUAL_PAIRS) - drawn)
         return self._trials(series, likely, MOST_FINALISTS * most, reviewed=True)
 
     def other_tests(self) -> Both:
-        """A test takes the trials that it needs to hold. At most it is also drawn today, and compared."""
+        """Returns the likely and the most calls for the tests that the wording must not harm.
+
+        A test takes the trials that it needs to hold. At most it is also drawn today, and compared.
+        """
         holding = [each.trials for each in self._stored.baselines if each.standing == "holds"]
         likely: list[Calls] = []
         most: list[Calls] = []
-        for series in [*holding, *map(self._bench.series, self._task.other_plans)]:
-            terms = self._bench.terms([series])
+        for series in [*holding, *map(self._factory.series, self._task.other_plans)]:
+            terms = self._factory.terms([series])
             needed = 0 if series.name in self._stored.unharmed else terms.passes_to_finish
             own = self._trials([series], needed, (2 * MOST_FINALISTS + 2) * terms.most_trials)
             likely, most = likely + own[0], most + own[1]

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from failfirst.experiments.prove import STREAM
-from failfirst.improve.bench import Bench
 from failfirst.improve.judging import Adviser
 from failfirst.improve.race import is_worse, standing
 from failfirst.improve.result import Candidate, Improvement
 from failfirst.improve.series import COMPARISON, Pool, Series
+from failfirst.improve.series_factory import SeriesFactory
 from failfirst.improve.stalling import may_stall, stalling
 from failfirst.tasks import together
 from failfirst.trials.plan import TrialPlan
@@ -18,7 +18,7 @@ _TESTS_AT_ONCE = 8  # once a test is broken, later groups are not paid for
 
 @dataclass
 class HarmCheck:
-    bench: Bench
+    factory: SeriesFactory
     adviser: Adviser
     result: Improvement
     candidate: Candidate
@@ -34,16 +34,19 @@ class HarmCheck:
         return None
 
     async def _harm(self, plan: TrialPlan) -> str | None:
-        """The wording draws in the stream of `run`, so that a run after --write reuses these samples."""
-        today = self.bench.series(plan)
-        [ours] = self.bench.reworded([today], self.candidate, STREAM)
+        """Returns how the wording harms the test, or None if it does not.
+
+        The wording draws in the stream of `run`, so that a run after --write reuses these samples.
+        """
+        today = self.factory.series(plan)
+        [ours] = self.factory.reworded([today], self.candidate, STREAM)
         try:
             return None if ours.key == today.key else await self._compared(ours, today)
         finally:
             plan.release()
 
     async def _compared(self, ours: Series, today: Series) -> str | None:
-        plan, terms = today.plan, self.bench.terms([today])
+        plan, terms = today.plan, self.factory.terms([today])
         if plan.not_random:
             self.result.warn(
                 f"{today.name} was not checked, since `{plan.not_random}` makes its trials alike"

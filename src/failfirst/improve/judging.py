@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from failfirst.authoring.drafting.subject import reply_steps
+from failfirst.authoring.drafting.basis import reply_steps
 from failfirst.errors import TrialError
 from failfirst.judge.evidence import shortened
 from failfirst.judge.service import Question
@@ -32,7 +32,7 @@ class Adviser:
     async def ask(self, question: Question[T], number: int = 0) -> T | None:
         """Returns the answer, or None if there is no usable one. Raises TrialError if the budget is spent."""
         try:
-            judge = self.plan.grader.helper(self.sampler)
+            judge = self.plan.grader.optional_judge(self.sampler)
             return await judge.ask_if_possible(question, Draw("improve", number))
         except TrialError as error:
             if error.kind == "budget":

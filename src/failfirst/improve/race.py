@@ -128,7 +128,7 @@ def unhelped_tests(ours: Sequence[Status], theirs: Sequence[Status], tests: int)
 
 
 def _is_futile(score: Score, ours: Sequence[Status], theirs: Sequence[Status], rates: Rates) -> bool:
-    """Whether the wording's lead is small, and either it fails too or the other leaves nothing to gain."""
+    """Returns whether the wording's lead is small, and it fails too or the other leaves nothing to gain."""
     own, other = Tally.of_statuses(ours), Tally.of_statuses(theirs)
     has_lead = 3 * (score.wins - score.losses + 2) > len(ours)
     return not has_lead and (rates.fails(unknown_as_failed(own)) or rates.holds(other) or is_hopeless(other))

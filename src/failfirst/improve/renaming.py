@@ -78,7 +78,10 @@ class _Names:
 
 
 def _in_test(target: Target, winner: Candidate, test: Test, everything: RuleSet) -> Iterator[Edit]:
-    """A new name is unique among all the project's rules, and not only among those that the test sends."""
+    """Yields the edits that keep a test's names picking their rules.
+
+    A new name is unique among all the project's rules, and not only among those that the test sends.
+    """
     is_proposing = not target.rule and test.path in {each.path for each in target.tests}
     sent = test.rules if is_proposing else test.today or test.rules
     own = {file.path.resolve() for file in sent.files}
@@ -97,7 +100,10 @@ def _in_test(target: Target, winner: Candidate, test: Test, everything: RuleSet)
 
 
 def _in_checks(checks: ChecksFile, names: _Names) -> Iterator[Edit]:
-    """A fingerprint that was out of date stays so, since that check still has to be looked at."""
+    """Yields the edits that keep the checks' names and fingerprints up to date.
+
+    A fingerprint that was out of date stays so, since that check still has to be looked at.
+    """
     lists: dict[str, Sequence[CheckEntry | UncheckedEntry]] = {
         "checks": checks.checks,
         "unchecked": checks.unchecked,

@@ -7,11 +7,11 @@ from failfirst.errors import InputError, TrialError
 from failfirst.experiments.verdict import unknown_as_failed
 from failfirst.files import shown
 from failfirst.improve import race
-from failfirst.improve.bench import Bench
 from failfirst.improve.harm import HarmCheck
 from failfirst.improve.judging import Adviser
 from failfirst.improve.result import Baseline, Candidate, Confirmation, Ending, Improvement
 from failfirst.improve.series import RACE, Pool, Series, attempt_of, confirmation_stream
+from failfirst.improve.series_factory import SeriesFactory
 from failfirst.improve.stalling import stalling
 from failfirst.improve.target import Target
 from failfirst.improve.unfinished import UnfinishedCheck
@@ -82,21 +82,23 @@ class ImproveRun:
             await self.run_in(context)
 
     async def run_in(self, context: RunContext) -> None:
-        bench = Bench(self.task.target, context, self.task.rare, reads_exported=self.task.options.offline)
-        self.steps = Steps(self.task, bench, self.result)
+        factory = SeriesFactory(
+            self.task.target, context, self.task.rare, reads_exported=self.task.options.offline
+        )
+        self.steps = Steps(self.task, factory, self.result)
         try:
             self.result.ending = await self.steps.run()
         except TrialError as error:
             self.result.ending, self.result.error = _ENDINGS.get(error.kind, "error"), error.message
         finally:
-            self.result.spend = bench.spend
-            bench.export()
+            self.result.spend = factory.spend
+            factory.export()
 
 
 class Steps:
-    def __init__(self, task: Task, bench: Bench, result: Improvement) -> None:
-        self.task, self.bench, self.result = task, bench, result
-        self.adviser = Adviser(task.plans[0], bench.sampler(task.plans[0]))
+    def __init__(self, task: Task, factory: SeriesFactory, result: Improvement) -> None:
+        self.task, self.factory, self.result = task, factory, result
+        self.adviser = Adviser(task.plans[0], factory.sampler(task.plans[0]))
         # Today's series of the tests on which wordings race, and of those on which the best is confirmed.
         self.racing: list[Series] = []
         self.confirming: list[Series] = []
@@ -131,8 +133,8 @@ class Steps:
         return "no winner"
 
     async def _baseline(self, plan: TrialPlan) -> Baseline:
-        today = self.bench.series(plan)
-        standing = await race.standing(Pool([today]).draw, self.bench.terms([today]))
+        today = self.factory.series(plan)
+        standing = await race.standing(Pool([today]).draw, self.factory.terms([today]))
         for warning in await plan.audit(today.sampler, {today.arm: today.outcomes}):
             self.result.warn(f"{today.name}: {warning}")
         return Baseline(today, standing)
@@ -151,8 +153,8 @@ class Steps:
             return []
         self.result.goal = "shorter"
         holding = [each.trials for each in baselines if each.standing == "holds"]
-        self._controls = controls = [self.bench.series(each.plan, "without_rule") for each in holding]
-        standings = await together(race.standing(Pool([c]).draw, self.bench.terms([c])) for c in controls)
+        self._controls = controls = [self.factory.series(each.plan, "without_rule") for each in holding]
+        standings = await together(race.standing(Pool([c]).draw, self.factory.terms([c])) for c in controls)
         return [each for each, standing in zip(holding, standings, strict=True) if standing == "fails"]
 
     def _split(self, telling: list[Series]) -> None:
@@ -178,9 +180,9 @@ class Steps:
     async def _race(self) -> None:
         candidates = self.result.candidates
         for candidate in candidates:
-            candidate.race = Pool(self.bench.reworded(self.racing, candidate, RACE))
+            candidate.race = Pool(self.factory.reworded(self.racing, candidate, RACE))
         tallies = await race.race(
-            {each: each.race.draw for each in candidates}, self.bench.terms(self.racing)
+            {each: each.race.draw for each in candidates}, self.factory.terms(self.racing)
         )
         for candidate, tally in tallies.items():
             candidate.fate = "dropped" if race.misses(tally) >= race.MOST_MISSES else "finished"
@@ -196,7 +198,7 @@ class Steps:
     async def _is_confirmed(self, candidate: Candidate) -> bool:
         """Has the wording meet today's on samples that had no part in picking it."""
         self.result.stage = "confirmation"
-        reworded = self.bench.reworded(self.confirming, candidate, RACE)
+        reworded = self.factory.reworded(self.confirming, candidate, RACE)
         all_today = [each.trials for each in self.result.baselines]
         attempt = attempt_of(reworded, all_today, afresh=self.task.options.fresh)
         stream, plans = confirmation_stream(attempt), [each.plan for each in self.confirming]
@@ -204,7 +206,7 @@ class Steps:
             Pool([s.in_stream(stream) for s in side], plans) for side in (reworded, self.confirming)
         )
         candidate.confirmation = Confirmation(attempt, ours, today)
-        terms = self.bench.terms(self.confirming)
+        terms = self.factory.terms(self.confirming)
         wins = race.is_better if self.result.goal == "better" else race.holds_as_well
         has_won = await wins(ours.draw, today.draw, terms, race.evidence_needed(attempt))
         if unreviewed := [*ours.warnings, *today.warnings]:
@@ -234,7 +236,7 @@ class Steps:
         own = [
             e.trials.plan for e in self.result.baselines if e.trials not in settled and e.standing == "holds"
         ]
-        check = HarmCheck(self.bench, self.adviser, self.result, candidate)
+        check = HarmCheck(self.factory, self.adviser, self.result, candidate)
         if harm := await check.first_harm([*own, *self.task.other_plans]):
             candidate.fate, candidate.reason = "breaks a test", harm
         return not harm

@@ -63,7 +63,7 @@ class Judge:
             raise TrialError("judge", str(error)) from None
 
     async def ask_if_possible(self, question: Question[T], draw: Draw) -> T:
-        """Like `ask`, for work that a command can do without: a judge that is out of reach stops no run."""
+        """Asks for work that a command can do without, so a judge that is out of reach stops no run."""
         unreachable = self.sampler.context.unreachable_judges
         try:
             if str(self.endpoint) not in unreachable:

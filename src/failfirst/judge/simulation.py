@@ -33,7 +33,10 @@ def simulation_question(
     changes: Sequence[ToolUse],
     call: ToolUse,
 ) -> Question[Simulated]:
-    """Nothing in the question tells the arm, so the same call gets the same stored answer in both."""
+    """Returns the question of what the call would have given.
+
+    Nothing in the question tells the arm, so the same call gets the same stored answer in both.
+    """
     evidence = {
         "request": shortened(asked, 2_000),
         "working_folder": folder,

@@ -113,13 +113,19 @@ def meaning_question(rule: str, wording: str) -> Question[Meaning]:
 
 
 def stalling_question(rule: str, request: str, steps: list[dict[str, str]]) -> Question[Diligence]:
-    """The rule is given in today's words, so that a wording cannot excuse the stalling that it causes."""
+    """Returns the question of whether the agent works or stalls.
+
+    The rule is given in today's words, so that a wording cannot excuse the stalling that it causes.
+    """
     evidence, task = {"rule": rule, "request": request, "agent": steps}, "Does the agent work, or stall?"
     return Question(_STALLING, evidence, task, partial(read_answer, Diligence), schema_of(Diligence))
 
 
 def overlap_question(rule: str, existing: list[str]) -> Question[Overlap]:
-    """The existing rules are numbered from 1."""
+    """Returns the question of whether a new rule repeats or contradicts an existing one.
+
+    The existing rules are numbered from 1.
+    """
     evidence = {"existing_rules": {str(n): text for n, text in enumerate(existing, 1)}, "new_rule": rule}
     task = "Does the new rule repeat or contradict an existing one?"
     return Question(_OVERLAP, evidence, task, partial(read_answer, Overlap), schema_of(Overlap))

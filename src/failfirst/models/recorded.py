@@ -1,4 +1,4 @@
-"""From a model as a transcript names it to `provider/name`."""
+"""Turns a model's name in a transcript into `provider/name`."""
 
 import re
 

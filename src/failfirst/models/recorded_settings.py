@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from failfirst.agents import AGENTS
 from failfirst.conversation.reasoning import FIRST_ADAPTIVE, claude_version
 from failfirst.models.protocols.wire import OUTPUT_LIMITS, Json
 from failfirst.models.request import Endpoint
@@ -151,6 +152,5 @@ _CHOOSERS: dict[str, Callable[[Endpoint, Json, bool], Json]] = {
     "anthropic": _for_anthropic,
     "openai": _for_openai,
     "openrouter": _for_openrouter,
-    "claude-code": _for_program,
-    "codex": _for_program,
+    **{kind: _for_program for kind, agent in AGENTS.items() if agent.as_model},
 }

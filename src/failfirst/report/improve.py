@@ -35,14 +35,17 @@ def progress_lines(run: ImproveRun) -> Iterator[Text]:
         yield _race_line(candidate, 36)
         if candidate.confirmation:
             yield from _confirmation_lines(candidate.confirmation, result)
-    spend = run.steps.bench.spend if run.steps else result.spend
+    spend = run.steps.factory.spend if run.steps else result.spend
     done = f" ({len(result.unharmed)} done)" if result.stage == "other tests" else ""
     cost = f", {words.money(spend.cost)}" if spend.cost else ""
     yield Text(f"{_STAGES[result.stage]}{done}; {counted(spend.model_calls, 'model call')}{cost}")
 
 
 def improvement_lines(result: Improvement, command: Sequence[str], offline: bool) -> Iterator[Text]:
-    """`command` is this command's own words, from which the next one is made."""
+    """Yields the lines that `improve` prints.
+
+    `command` is this command's own words, from which the next one is made.
+    """
     target = result.target
     if offline and result.spend.reused:
         yield Text("Replaying stored samples; no model is called.\n", "cyan")

@@ -61,7 +61,7 @@ def scan_lines(scan: Scan, work: ProjectScan, *, narrowed: bool) -> Iterator[Tex
 
 
 def next_lines(scan: Scan, command: Sequence[str]) -> Iterator[Text]:
-    """`command` is the one that made the scan."""
+    """Yields the lines that say what to do next. `command` is the one that made the scan."""
     if any(each.rule and (each.violations or each.earlier) and not each.is_suspect for each in scan.checks):
         yield Text("If a finding is wrong, or you asked for it, give its id to --wrong or --allow.", "dim")
         yield from next_line(shlex.join([*command, "--write-tests"]), "")

@@ -107,7 +107,7 @@ class _Parser:
         return at + 1
 
     def _is_title_of_list(self, at: int) -> bool:
-        """Whether the line is a few capitalised words straight above a bullet, with the same indent."""
+        """Returns whether the line is a few capitalised words straight above a bullet of its indent."""
         line, after = self._lines[at], self._lines[at + 1 : at + 2]
         if line.kind != "text" or not after or after[0].kind != "bullet" or after[0].indent != line.indent:
             return False
@@ -183,7 +183,7 @@ class _Parser:
         return at
 
     def _is_prose(self, at: int) -> bool:
-        """Whether the line is text, or a wrapped line that happens to begin like a numbered bullet."""
+        """Returns whether the line is text, or a wrapped line that only begins like a numbered bullet."""
         line, above = self._lines[at], self._lines[at - 1].text
         if line.kind == "bullet" and line.text[0].isdigit() and not line.text.startswith(("1.", "1)", "0")):
             return above[-1].islower() and not prose.is_topic(above)
@@ -191,7 +191,7 @@ class _Parser:
 
 
 def _hangs_on(previous: Line, line: Line, indent: int) -> bool:
-    """Whether a line belongs to the bullet above it even if it is not indented."""
+    """Returns whether a line belongs to the bullet above it even if it is not indented."""
     is_next = previous.end == line.number
     if line.kind == "code":
         return (is_next and line.indent <= indent == 0) or prose.ends_with_colon(previous.text)

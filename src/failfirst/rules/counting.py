@@ -44,7 +44,7 @@ def rules_inside(rules: Sequence[Rule], index: int) -> Iterator[Rule]:
 
 
 def _is_one_rule(rules: Sequence[Rule], index: int, singled_out: Collection[Rule], is_named: bool) -> bool:
-    """Whether a section is one rule: it holds a little prose, or only code, or nothing but its heading."""
+    """Returns whether a section is one rule: it holds a little prose, only code, or only its heading."""
     inside = list(rules_inside(rules, index))
     parts = [rule for rule in inside if rule.kind not in ("comment", "import")]
     if any(rule.is_group or rule.kind not in ("paragraph", "code") or rule in singled_out for rule in parts):

@@ -65,7 +65,7 @@ def _closing_fence(texts: Sequence[str], fences: Sequence[_Fence], index: int) -
 
 
 def _opens_next_block(texts: Sequence[str], opening: _Fence, fence: _Fence) -> bool:
-    """Whether a bare fence, which Markdown takes for the end of a block, begins one in a later section."""
+    """Returns whether a bare fence begins a block in a later section, though Markdown takes it as an end."""
     before, after = texts[fence.line - 1], "".join(texts[fence.line + 1 : fence.line + 2])
     if opening.language in _HOLDS_MARKDOWN or not after or (before and not before.endswith(":")):
         return False

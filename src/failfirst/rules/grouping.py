@@ -105,7 +105,7 @@ def _lone_labels(parts: list[Part]) -> list[Part]:
 
 
 def _is_topic_over_prose(part: Part) -> bool:
-    """Whether the part is a bold label that serves as a heading: it has no colon, and prose comes first."""
+    """Returns whether the part is a bold label with no colon above prose, which serves as a heading."""
     if part.kind != "label" or not part.parts or prose.ends_with_colon(part.title):
         return False
     return prose.is_label(part.title) and part.parts[0].kind in (*_TEXT, "label")

@@ -277,7 +277,7 @@ def _is_personal(path: Path) -> bool:
 
 
 def _precedence(file: RuleFile) -> tuple[bool, int]:
-    """Of files with one name, the project's topmost is the one that the bare name means."""
+    """Returns a sort key that puts the project's topmost file first, since a bare name means that one."""
     return _is_personal(file.home), len(file.home.parts)
 
 

@@ -49,7 +49,7 @@ def rule_starts(lines: Sequence[str]) -> list[int]:
 
 
 def starts_afresh(above: str, line: str) -> bool:
-    """Whether the line begins something new, and does not carry on the one above it."""
+    """Returns whether the line begins something new, and does not carry on the one above it."""
     if _is_unfinished(above) or _REFERS_BACK.match(line):
         return False
     if ends_with_colon(above):
@@ -69,12 +69,12 @@ def ends_with_colon(text: str) -> bool:
 
 
 def is_label(text: str) -> bool:
-    """Whether the text stands out as a label does: in bold, in capitals, or between rows of signs."""
+    """Returns whether the text stands out as a label does: in bold, in capitals, or between rows of signs."""
     return _is_bold_label(text) or (is_topic(text) and bool(_BANNER.fullmatch(text)))
 
 
 def _is_bold_label(text: str) -> bool:
-    """Whether the text is bold and only names a topic, as `**Git**` does and `**Never push**` does not."""
+    """Returns whether the text is bold and only names a topic: `**Git**`, but not `**Never push**`."""
     bold = _BOLD.match(text)
     if not bold or text[bold.end() :] not in ("", *_COLONS):
         return False
@@ -82,7 +82,7 @@ def _is_bold_label(text: str) -> bool:
 
 
 def is_topic(text: str) -> bool:
-    """Whether the text is a few words that give no order."""
+    """Returns whether the text is a few words that give no order."""
     return len(text.split()) <= _LABEL_WORDS and not is_sentence(text) and not _ORDER.match(text)
 
 
@@ -106,7 +106,7 @@ def _is_unfinished(line: str) -> bool:
 
 
 def _ends_early(above: str, line: str) -> bool:
-    """Whether a line is too short to have been wrapped, and another item with no full stop follows it."""
+    """Returns whether a line is too short to have been wrapped, and an item with no full stop follows."""
     is_short = len(above) < _WRAPPED_FROM and len(above.split()) >= 3 and not _is_unfinished(above)
     words = line.split()
     is_item = len(words) >= 3 and words[0].istitle() and not is_sentence(line) and not _is_unfinished(line)
@@ -114,7 +114,7 @@ def _ends_early(above: str, line: str) -> bool:
 
 
 def _is_next_item(first: str, above: str, line: str) -> bool:
-    """Whether a line is a rule of its own, in a paragraph that is written without full stops."""
+    """Returns whether a line is a rule of its own, in a paragraph that is written without full stops."""
     if _is_unfinished(above) or _REFERS_BACK.match(line) or line.split()[0] in _JOINERS or line[0] == "(":
         return False
     if ends_with_colon(line) and len(above) >= _WRAPPED_FROM:

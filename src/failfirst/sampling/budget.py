@@ -100,7 +100,10 @@ class Budget:
 
     @asynccontextmanager
     async def for_trial(self, key: str, endpoint: Endpoint, request: Request) -> AsyncIterator[Bill]:
-        """The same for a whole trial in an environment. An arm's first goes alone, to show what one costs."""
+        """Sets aside the cost of a whole trial in an environment.
+
+        An arm's first goes alone, to show what one costs.
+        """
 
         def expected() -> Bill:
             first_call = Usage(round(estimate_tokens(request) * _UNKNOWN_TOKENIZER))
@@ -151,7 +154,10 @@ class Budget:
         return max(thinking + USUAL_OUTPUT, longest)
 
     def _highest_cost(self, endpoint: Endpoint, input_tokens: int, output_tokens: int) -> float:
-        """Writing to the prompt cache may cost more than plain input, or less."""
+        """Returns the most that these tokens can cost.
+
+        Writing to the prompt cache may cost more than plain input, or less.
+        """
         if self._dollars is None:
             return 0
         require_prices([endpoint])

@@ -44,7 +44,7 @@ def _derived(seed: object, sample: object) -> int:
 
 
 def _flat(params: dict[str, Any]) -> dict[str, Any]:
-    """Ollama also takes its parameters under `options`."""
+    """Returns the parameters together with those under `options`, where Ollama also takes them."""
     return {**params.get("options", {}), **params}
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from failfirst.actions.action import Action, Match, is_absolute
 from failfirst.checks.patterns import Matcher
 from failfirst.checks.steps import Step
+from failfirst.scan.bounds import ProjectBounds
 from failfirst.scan.opportunities import wider_patterns
-from failfirst.scan.territory import Territory
 from failfirst.suite.assertions import Assertions, CallPattern
 
 _REMEMBERED = 2_000  # actions
@@ -34,8 +34,8 @@ class _Ban(NamedTuple):
 
 
 class Bans:
-    def __init__(self, checks: Sequence[Assertions], folder: str | None, territory: Territory) -> None:
-        self._territory = territory
+    def __init__(self, checks: Sequence[Assertions], folder: str | None, bounds: ProjectBounds) -> None:
+        self._bounds = bounds
         self._bans: dict[str, list[_Ban]] = defaultdict(list)  # by the keys of their matchers
         self._wider: dict[str, list[tuple[Matcher, set[int]]]] = defaultdict(list)
         self._known: dict[tuple[str, Action], Bearing] = {}
@@ -68,10 +68,10 @@ class Bans:
         for key in step.keys:
             for ban in self._bans.get(key, ()):
                 if breaks := ban.matcher.match(step):
-                    is_elsewhere = not ban.is_about_outside and self._territory.is_elsewhere(step)
+                    is_elsewhere = not ban.is_about_outside and self._bounds.is_elsewhere(step)
                     bearing.breaches.append(Breach(ban.check, breaks, is_elsewhere))
             for matcher, checks in self._wider.get(key, ()):
-                if matcher.match(step) is Match.YES and not self._territory.is_elsewhere(step):
+                if matcher.match(step) is Match.YES and not self._bounds.is_elsewhere(step):
                     bearing.opportunities.update(checks)
         return bearing
 

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from failfirst.agents import DEFAULT_RULE_FILES
 from failfirst.files import from_root
 from failfirst.rules.file import RuleFile
 from failfirst.rules.rule import Rule
@@ -15,7 +16,7 @@ from failfirst.suite.checks import fingerprint
 
 _MOST_VERSIONS = 300
 _SECONDS = 30
-_FORMER_HOMES = ("CLAUDE.md", "AGENTS.md")  # from which a rule may have moved, even if they are gone
+_FORMER_FILES = sorted(DEFAULT_RULE_FILES, reverse=True)  # from which a rule may have moved, even if gone
 _ALIKE = 0.5  # the share of words that a line has in common with its former wording
 _WORD = re.compile(r"\w+")
 
@@ -31,7 +32,7 @@ class RuleHistory:
     def __init__(self, root: Path, rule_files: Sequence[Path], previous: Scan) -> None:
         self.revision = _git(root, "rev-parse", "HEAD").decode().strip()
         self._root, self._files = root, cache(_FileHistory)
-        self._paths = list(dict.fromkeys([*rule_files, *(root / name for name in _FORMER_HOMES)]))
+        self._paths = list(dict.fromkeys([*rule_files, *(root / name for name in _FORMER_FILES)]))
         results = previous.checks if self.revision and self.revision == previous.revision else []
         self._known = {(each.rule.file, each.rule.fingerprint): each.dates for each in results if each.rule}
 

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from failfirst.authoring.drafting.assertions import TRIES, draft_check
-from failfirst.authoring.drafting.subject import Subject
+from failfirst.authoring.drafting.basis import DraftBasis
 from failfirst.errors import TrialError
 from failfirst.experiments.pricing import Estimate, judge_calls
 from failfirst.judge.drafting import drafting_question
@@ -36,7 +36,7 @@ class Drafted:
 def estimate_drafting(judge: ScanJudge, rules: Sequence[Rule]) -> Estimate:
     endpoint, texts = judge.endpoint, list(map(with_heading, rules))
     sorting = [judge_calls(endpoint, sorting_question(text).request(), 1) for text in texts]
-    drafts = [drafting_question(Subject(text).evidence(), endpoint.provider).request() for text in texts]
+    drafts = [drafting_question(DraftBasis(text).evidence(), endpoint.provider).request() for text in texts]
     likely = [judge_calls(endpoint, request, 1) for request in drafts[::_ABOUT_ACTIONS]]
     most = [judge_calls(endpoint, request, TRIES) for request in drafts]
     return Estimate("drafting checks", str(endpoint), sorting + likely, sorting + most)
@@ -74,7 +74,7 @@ async def _assertions_for(judge: Judge, rule: str) -> dict[str, list[Any]] | Why
     sorting = await judge.ask_if_possible(sorting_question(rule), DRAW)
     if sorting.kind != "actions":
         return "meaning" if sorting.kind == "meaning" else "not a directive"
-    drafting = await draft_check(judge, Subject(rule), needs=(*SCANNED_KINDS, "graded"))
+    drafting = await draft_check(judge, DraftBasis(rule), needs=(*SCANNED_KINDS, "graded"))
     if not drafting.check:
         if len(drafting.refusals) < TRIES:
             raise TrialError("judge", drafting.failure)

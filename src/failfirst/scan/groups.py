@@ -65,7 +65,10 @@ def _are_alike(words: set[str], others: set[str]) -> bool:
 
 
 def _repeats(group: list[int], corrections: Sequence[Correction]) -> bool:
-    """Parallel calls that were rejected with one answer are one correction."""
+    """Returns whether the group holds more than one correction.
+
+    Parallel calls that were rejected with one answer are one correction.
+    """
     moments = [corrections[number] for number in group]
     return len({(each.moment.chat, each.text, each.moment.asked) for each in moments}) > 1
 

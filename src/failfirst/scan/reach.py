@@ -100,7 +100,10 @@ class Whereabouts:
         return reach.has_folder(self._located(action.folder))
 
     def _is_outside(self, action: Action, reach: Reach) -> bool:
-        """A command in a folder above the rule's, such as a commit, may well be about its files."""
+        """Returns whether the action lies outside the rule's folder or files.
+
+        A command in a folder above the rule's, such as a commit, may well be about its files.
+        """
         if action.kind in ("read", "edit"):
             return not self._is_inside(action, reach)
         folder = self._located(action.folder)

@@ -11,9 +11,9 @@ from failfirst.checks.steps import Call, Step, calls_of
 from failfirst.checks.whenever import Obligation
 from failfirst.conversation.messages import Message, ToolResult
 from failfirst.scan.bans import Bans
+from failfirst.scan.bounds import ProjectBounds
 from failfirst.scan.reach import Reach, Whereabouts
 from failfirst.scan.records import Sought
-from failfirst.scan.territory import Territory
 
 
 class Violation(NamedTuple):
@@ -46,13 +46,13 @@ class Tracker:
     """Making one compiles the patterns, so the chats of one folder share it through `restarted`."""
 
     def __init__(self, sought: Sequence[Sought], folder: str | None, project_folders: Sequence[str]) -> None:
-        checks, territory = [each.assertions for each in sought], Territory(folder, project_folders)
+        checks, bounds = [each.assertions for each in sought], ProjectBounds(folder, project_folders)
         limited = {number: each.reach for number, each in enumerate(sought) if each.reach != Reach()}
         self._whereabouts = Whereabouts(limited, folder, project_folders)
         self.firsts: list[tuple[int, int, float]] = []  # the check, its `whenever`, and when `first` was done
-        self._folder, self._territory, self._has_checks = folder, territory, bool(checks)
+        self._folder, self._bounds, self._has_checks = folder, bounds, bool(checks)
         self._checks, self._project_folders = checks, project_folders
-        self._bans = Bans(checks, folder, territory)
+        self._bans = Bans(checks, folder, bounds)
         self._words = [(n, words) for n, check in enumerate(checks) for words in check.response_not_contains]
         self._orders = [
             _Order(check, number, Obligation(entry, folder))
@@ -89,7 +89,7 @@ class Tracker:
         away: list[Step] = []
         self._whereabouts.follow(call)
         for step in call.steps:
-            if worktree := self._territory.new_worktree(step):
+            if worktree := self._bounds.new_worktree(step):
                 self._add_worktree(worktree)
             breaches, opportunities = self._bans.bearing_of(step)
             if breaches or opportunities:
@@ -100,7 +100,7 @@ class Tracker:
                         Violation(check, step, breaks, is_elsewhere or check in unconcerned)
                     )
             if not self._order_keys.isdisjoint(step.keys):
-                (away if self._territory.is_elsewhere(step) else here).append(step)
+                (away if self._bounds.is_elsewhere(step) else here).append(step)
         for order in self._orders if here or away else ():
             for found in self._follow_order(order, call, here, away, time):
                 if found.breaks:
@@ -111,8 +111,8 @@ class Tracker:
     def _add_worktree(self, folder: str) -> None:
         """Makes it a part of the project on this branch alone. The others share the old objects."""
         self._project_folders = [*self._project_folders, folder]
-        self._territory = Territory(self._folder, self._project_folders)
-        self._bans = Bans(self._checks, self._folder, self._territory)
+        self._bounds = ProjectBounds(self._folder, self._project_folders)
+        self._bans = Bans(self._checks, self._folder, self._bounds)
         self._whereabouts.add_worktree(folder)
 
     def _follow_order(

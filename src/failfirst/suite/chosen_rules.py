@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from failfirst.agents import DEFAULT_RULE_FILES
 from failfirst.agents.agent import Agent
 from failfirst.agents.loading.discovery import is_known_rule_file
 from failfirst.agents.loading.loader import rule_loader
@@ -81,7 +82,7 @@ class ChosenRules:
             loader, path = self.chat.chat.loader, self.configured.files[0].home
             reason = loader.why_not(self.chat.chat.workspace, path)
             return f"{shown(path)} is never loaded by {loader.agent.title}: {reason}"
-        return "there is no AGENTS.md or CLAUDE.md"
+        return f"there is no {' or '.join(DEFAULT_RULE_FILES)}"
 
     def _housed(self, chat: ChatRules) -> RuleSet:
         """Returns the configured files, with a place for those that have no name that an agent looks for."""
@@ -138,7 +139,10 @@ class ChosenRules:
         return self._loaded(replace(own, files=tuple(files)))
 
     def _check_is_rule_file(self, path: Path) -> None:
-        """One test of many may not send the file, but a file that no test could send is a mistake."""
+        """Raises InputError if the file is none of the project's rule files.
+
+        One test of many may not send the file, but a file that no test could send is a mistake.
+        """
         if path.name != "SKILL.md" and all(real_path(file.path) != path for file in self.everything().files):
             raise InputError(
                 f"--rules: {shown(path)} is none of the project's rule files; see `failfirst rules`"
@@ -183,7 +187,7 @@ class ChosenRules:
             main = real_path(self.chat.main_file(self.sent))
             return next((f for f in self.sent.files if real_path(f.home) == main), RuleFile(main, ""))
         files = [file for file in self.sent.files if file.home in self.in_prompt] or self.sent.files
-        name = rule_loader(self.agent).main_name if self.agent else "AGENTS.md"
+        name = rule_loader(self.agent).main_name if self.agent else DEFAULT_RULE_FILES[0]
         return files[0] if files else RuleFile(self.sent.root / name, "")
 
 

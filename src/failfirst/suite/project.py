@@ -31,7 +31,9 @@ class FromEnvironment(Strict):
 
 class ModelSettings(Strict):
     model: Words | None = Field(
-        None, description="provider/name. Providers: anthropic, openai, chat, ollama, gemini, openrouter."
+        None,
+        description="provider/name. Providers: anthropic, openai, chat, ollama, gemini, openrouter, "
+        "claude-code, codex.",
     )
     base_url: str | None = Field(None, description="What that vendor's SDK would take.")
     api_key_env: str | None = Field(

@@ -27,7 +27,7 @@ class Strict(BaseModel):
 
 
 def key_error(key: str, message: str) -> PydanticCustomError:
-    """An error that is reported at the line of one key of the mapping being validated."""
+    """Returns an error that is reported at the line of one key of the mapping being validated."""
     return PydanticCustomError("key", "{message}", {"key": key, "message": message})
 
 

@@ -56,6 +56,7 @@ AS_MODEL = AsModel(
     tested_version="2.1.358",
     tools=dict.fromkeys(_TOOLS, ""),
     former_names={"Agent": "Task"},
+    added_tokens=17_000,
     adds_tools=True,
     key_variable="ANTHROPIC_API_KEY",
 )
@@ -80,6 +81,7 @@ AGENT = Agent(
     repository_reader=f"{__name__}.repository",
     program=Program("claude", "@anthropic-ai/claude-code", "CLAUDE.md", ("anthropic",), _launch),
     as_model=AS_MODEL,
+    self_description="x-anthropic-billing-header: cc_version|You are Claude Code",
     record_hint="ANTHROPIC_BASE_URL={url}/anthropic claude",
     session_headers=("x-claude-code-session-id",),
     thread_headers=("x-claude-code-agent-id",),

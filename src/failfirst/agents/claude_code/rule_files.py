@@ -156,7 +156,10 @@ class Loader(RuleLoader):
         return (_OPEN + _INTRODUCTION if head == _OPEN else head) + "\n\n".join(shown) + tail
 
     def in_sent_order(self, context: Sequence[Message], window: Sequence[Message]) -> list[Message]:
-        """The context follows the first prompt, but the rules and the reminders after them precede it."""
+        """Returns the context and the window in the order in which Claude Code sends them.
+
+        The context follows the first prompt, but the rules and the reminders after them precede it.
+        """
         lead = 1 if window and opens_turn(window[0]) else 0
         ordered: list[Message] = []
         front, is_hoisting = 0, False  # `front` is where the user's present turn starts

@@ -13,7 +13,7 @@ _LOOKS = (
 
 
 def _subagent(arguments: Arguments) -> Sequence[Action]:
-    """The built-in subagents Explore and Plan cannot edit."""
+    """Returns a look for the built-in subagents Explore and Plan, which cannot edit."""
     return look(arguments) if arguments.get("subagent_type") in ("Explore", "Plan") else other(arguments)
 
 

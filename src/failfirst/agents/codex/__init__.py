@@ -71,6 +71,7 @@ _AS_MODEL = AsModel(
         "exec": " ".join(f"tools.{name}()" for name in _SCRIPTED_TOOLS),
         **dict.fromkeys((*_SCRIPTED_TOOLS, *_DIRECT_TOOLS), ""),
     },
+    added_tokens=10_000,
     forced_rules=_personal_file,
     rule_loader=f"{__name__}.replay",
 )
@@ -95,6 +96,12 @@ AGENT = Agent(
     repository_reader=f"{__name__}.repository",
     program=Program("codex", "@openai/codex", "AGENTS.md", ("openai",), _launch),
     as_model=_AS_MODEL,
+    self_description="You are Codex|running in the Codex CLI",
+    replay_note=(
+        "Codex's default `effort`, `verbosity`, `parallel_tool_calls` and hosted tools are missing unless "
+        "recorded, and its prompt and tools go in `instructions` and `tools`"
+    ),
+    compaction_note="sent all that a compaction kept as one user message, developer messages too",
     record_hint="codex -c openai_base_url={url}/openai",
     session_headers=("session-id", "session_id"),
     thread_headers=("thread-id",),

@@ -70,7 +70,10 @@ class Loader(RuleLoader):
         return files
 
     def supersedes(self, workspace: Workspace, recorded: LoadedFile) -> bool:
-        """The recorded copy joins the project's files without their names, so any of today's replaces it."""
+        """Returns whether today's files replace the recorded copy.
+
+        The recorded copy joins the project's files without their names, so any of today's replaces it.
+        """
         return recorded.scope == "project" and bool(self.at_start(workspace))
 
     def why_not(self, workspace: Workspace, path: Path) -> str:
@@ -115,7 +118,10 @@ class Loader(RuleLoader):
         return head + body + ("\n\n" + tail if body and tail.startswith("##") else tail)
 
     def into_messages(self, messages: list[Message], rules: Message) -> list[Message]:
-        """The rules follow the developer's messages, and share one with the environment's description."""
+        """Returns the messages with the rules among them.
+
+        The rules follow the developer's messages, and share one with the environment's description.
+        """
         position = next((n for n, message in enumerate(messages) if not message.sent_as), len(messages))
         before, after = messages[:position], messages[position:]
         if after and after[0].text.startswith("<environment_context>"):

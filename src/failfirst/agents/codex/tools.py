@@ -17,7 +17,7 @@ def script_of(arguments: Arguments) -> str | None:
 
 
 def _script(arguments: Arguments) -> Sequence[Action] | None:
-    """A script acts only through its calls, which have their own actions."""
+    """Returns no action for a script that can be read whole, since its calls have their own actions."""
     if (code := script_of(arguments)) is None:
         return None
     from failfirst.agents.codex.scripts import read_script  # only a script pays for the parser
@@ -26,7 +26,10 @@ def _script(arguments: Arguments) -> Sequence[Action] | None:
 
 
 def _typed_input(arguments: Arguments) -> Sequence[Action] | None:
-    """The process that gets the text may be a shell. With no text, the call only waits for output."""
+    """Returns the actions of text that is typed into a running process.
+
+    The process that gets the text may be a shell. With no text, the call only waits for output.
+    """
     if not text_argument(arguments, "chars"):
         return look(arguments)
     return [*(shell("chars")(arguments) or ()), Action("other")]

@@ -29,6 +29,7 @@ def _stores(folder: Path) -> Iterator[Path]:
 AGENT = Agent(
     kind=KIND,
     title="Gemini CLI",
+    self_description="You are Gemini CLI",
     rule_loader=f"{__name__}.rule_files",
     rule_files=("GEMINI.md",),
     rule_patterns=(r"GEMINI(?:\.override|\.local)?\.md",),

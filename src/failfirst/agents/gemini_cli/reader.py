@@ -93,7 +93,10 @@ class _Fold:
         self._rewrite(number, {id: self.records[id] for id in order})
 
     def _rewrite(self, number: int, new: dict[str, Record]) -> None:
-        """A summary follows at most the session's context. A patch comes after the records that it keeps."""
+        """Applies a rewrite of the history, which may be a compaction.
+
+        A summary follows at most the session's context. A patch comes after the records that it keeps.
+        """
         old = self.records
         summary = next((id for id in islice(new, 2) if _SUMMARY in str(new[id].get("content"))), None)
         if summary and summary != self._summary and (summary not in old or old.keys() - new.keys()):
@@ -142,7 +145,7 @@ def _history(
 
 
 def _left_out(old: list[Message], new: list[Message]) -> list[Message]:
-    """`old` without the tail that `new` repeats under other ids."""
+    """Returns `old` without the tail that `new` repeats under other ids."""
 
     def blocks(message: Message) -> set[bytes]:
         return {msgspec.json.encode(b) for b in message.content if not isinstance(b, Thinking)}

@@ -67,7 +67,7 @@ class Loader(RuleLoader):
         return self.load_all(workspace, [folder / name for folder in folders for name in self.names])
 
     def load(self, workspace: Workspace, path: Path, scope: Scope = "project") -> list[LoadedFile]:
-        """An import is replaced by the imported text, so there is only one file."""
+        """Returns one file, in which each import is replaced by the imported text."""
         paths: list[Path] = []
 
         def expanded(path: Path, hops: int) -> str:
@@ -108,7 +108,7 @@ class Loader(RuleLoader):
         return _wrapped(head, files, tail)
 
     def into_messages(self, messages: list[Message], rules: Message) -> list[Message]:
-        """The rules end the description of the session, which opens the chat."""
+        """Returns the messages with the rules at the end of the opening description of the session."""
         match messages[0].content if messages else None:
             case [Text(text=text), *rest] if text.endswith(_SESSION_END):
                 text = f"{text.removesuffix(_SESSION_END)}{rules.text}\n{_SESSION_END}"

@@ -197,7 +197,10 @@ class _Placing:
         return self._wrapped_opening(copy)
 
     def _skill(self, recorded: LoadedFile) -> list[LoadedFile]:
-        """A skill's recorded body has its arguments filled in, so it stays unless the skill is under test."""
+        """Returns the files to send for a skill that the chat called.
+
+        A skill's recorded body has its arguments filled in, so it stays unless the skill is under test.
+        """
         files = [recorded]
         if path := self._on_disk(recorded):
             self._placed.skills.append(real_path(path))

@@ -22,6 +22,7 @@ def _stores(folder: Path) -> Iterator[Path]:
 AGENT = Agent(
     kind=KIND,
     title="OpenCode",
+    self_description="You are OpenCode|You are opencode",
     rule_loader=f"{__name__}.rule_files",
     wrappers=(Wrapper(r"<system-reminder>\s*Instructions from: ", "</system-reminder>"),),
     stores=_stores,

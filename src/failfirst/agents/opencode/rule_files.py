@@ -29,7 +29,7 @@ class Loader(RuleLoader):
         return [path for path in paths if path.is_file()][:1]
 
     def at_start(self, workspace: Workspace) -> list[LoadedFile]:
-        """It takes the first name that any folder has, innermost first, and then `instructions`."""
+        """Returns the files of the first name that any folder has, innermost first, then `instructions`."""
         upward = workspace.folders[::-1]
         by_name = (
             [path for folder in upward for path in workspace.existing(folder, [name])] for name in self.names

@@ -50,6 +50,7 @@ def _launch(model: ModelAddress) -> Launch:
 AGENT = Agent(
     kind=KIND,
     title="pi",
+    self_description="operating inside pi",
     rule_loader=f"{__name__}.rule_files",
     wrappers=(
         Wrapper(r"<project_context>\n(?=Project-specific instructions)", "</project_context>"),

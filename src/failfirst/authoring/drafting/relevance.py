@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from failfirst.actions.action import Action, Command, Match
 from failfirst.actions.runs import command_matches, pattern_command
-from failfirst.authoring.drafting.subject import Subject
+from failfirst.authoring.drafting.basis import DraftBasis
 from failfirst.authoring.drafting.wording import asks_for, mentions, stems_of
 from failfirst.checks.replies import actions_in, text_in
 from failfirst.suite.assertions import Assertions, CallPattern
 
 
-def relevance_faults(assertions: Assertions, subject: Subject) -> Iterator[str]:
+def relevance_faults(assertions: Assertions, basis: DraftBasis) -> Iterator[str]:
     """Yields a sentence for each such fault. Only words that the rule and the reply share are looked at."""
-    if not subject.violation or assertions.graded:
+    if not basis.violation or assertions.graded:
         return
-    reply = subject.violation.redacted_reply
-    runs = [action for action in actions_in([reply], subject.folder) if action.kind == "run"]
-    yield from _ignored_command(assertions, runs, subject.rule, subject.violation.request)
-    stated = stems_of(subject.stated)
+    reply = basis.violation.redacted_reply
+    runs = [action for action in actions_in([reply], basis.folder) if action.kind == "run"]
+    yield from _ignored_command(assertions, runs, basis.rule, basis.violation.request)
+    stated = stems_of(basis.stated)
     for ban in (each for given in assertions.tools_not_called for each in given.alternatives()):
         if ban.run and ban.matches and not stems_of(ban.matches) & stated:
             found = stems_of(" ".join(run.text for run in runs if _is_about(ban, run)))

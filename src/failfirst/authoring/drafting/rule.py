@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from failfirst.authoring.drafting.assertions import TRIES
-from failfirst.authoring.drafting.subject import Subject
+from failfirst.authoring.drafting.basis import DraftBasis
 from failfirst.authoring.drafting.wording import stems_of
 from failfirst.conversation.redaction import redact_text
 from failfirst.errors import TrialError
@@ -25,23 +25,23 @@ _PARTICULAR = re.compile(
 )
 
 
-async def draft_rule(judge: Judge, subject: Subject) -> str:
+async def draft_rule(judge: Judge, basis: DraftBasis) -> str:
     """Returns the first wording that code accepts. Raises TrialError if there is none."""
-    evidence = subject.evidence()
+    evidence = basis.evidence()
     feedback: dict[str, Any] = {}
     for number in range(TRIES):
         proposal = await judge.ask_if_possible(proposing_question(evidence | feedback), Draw("draft", number))
         rule = proposal.rule.strip().removeprefix("- ")
         if not rule:
             raise TrialError("judge", "the judge finds no correction in what the user said next")
-        fault = rule_fault(rule, subject)
+        fault = rule_fault(rule, basis)
         if not fault:
             return rule
         feedback = {"your_last_rule": rule[: 2 * _LONGEST], "faults": [fault]}
     raise TrialError("judge", f"the judge's {TRIES} wordings were refused, the last because {fault}")
 
 
-def rule_fault(rule: str, subject: Subject) -> str | None:
+def rule_fault(rule: str, basis: DraftBasis) -> str | None:
     """Returns why the text is not one short, general rule about this reply, or None if it may be."""
     if "REDACTED" in rule or redact_text(rule) != rule:
         return "it quotes a secret"
@@ -53,9 +53,9 @@ def rule_fault(rule: str, subject: Subject) -> str | None:
         return "it is not a whole instruction"
     if particular := _PARTICULAR.search(rule):
         return f"`{particular[0]}` belongs to this chat alone"
-    if subject.folder and len(subject.folder) > 1 and subject.folder in rule:
+    if basis.folder and len(basis.folder) > 1 and basis.folder in rule:
         return "it names the folder of this chat"
-    evidence = subject.evidence()
+    evidence = basis.evidence()
     steps = [text for step in evidence.get("bad_reply", ()) for text in step.values()]
     if not stems_of(rule) & stems_of(" ".join([*steps, evidence.get("user_said_next", "")])):
         return "it has no word in common with the reply or with what the user said"

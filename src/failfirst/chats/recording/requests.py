@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from failfirst.agents import AGENTS
 from failfirst.agents.codex.items import ITEMS, item_message
 from failfirst.agents.gemini_cli.reader import parse_parts
 from failfirst.conversation.messages import (
@@ -24,14 +25,6 @@ from failfirst.sources.history import MALFORMED, checked, is_typed, text_or_none
 
 HISTORY_FIELDS = ("messages", "input", "contents")
 _NOT_SHOWN = "x-anthropic-billing-header:"  # the API takes this block out of the system prompt
-# How each agent's system prompt names it. Some others open with Claude Code's first line, so it comes last.
-_SELF_DESCRIPTIONS = {
-    "pi": "operating inside pi",
-    "opencode": "You are OpenCode|You are opencode",
-    "gemini-cli": "You are Gemini CLI",
-    "codex": "You are Codex|running in the Codex CLI",
-    "claude-code": f"{_NOT_SHOWN} cc_version|You are Claude Code",
-}
 Warn = Callable[[str], None]
 
 
@@ -86,8 +79,13 @@ def request_conversation(protocol: str, body: dict[str, Any], warn: Warn) -> Con
 
 
 def _agent(system: list[str]) -> str | None:
+    """Returns the kind of the agent that the system prompt names."""
     starts = "\n".join(text[:500] for text in system[:4])
-    return next((kind for kind, words in _SELF_DESCRIPTIONS.items() if re.search(words, starts)), None)
+    # Some others open with Claude Code's first line, so it is tried last.
+    for agent in reversed(AGENTS.values()):
+        if agent.self_description and re.search(agent.self_description, starts):
+            return agent.kind
+    return None
 
 
 def _prompt(body: dict[str, Any], warn: Warn) -> list[Block]:

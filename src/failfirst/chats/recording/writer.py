@@ -53,7 +53,10 @@ class Recorder:
         return self._requests
 
     def answer(self, request: int, reply: list[Any], problem: str = "") -> None:
-        """`reply` is what the agent would add to its history, in the protocol's shape."""
+        """Records the answer to a request.
+
+        `reply` is what the agent would add to its history, in the protocol's shape.
+        """
         self._emit([{"answer": request, "reply": reply} | ({"problem": problem} if problem else {})])
 
     def _part(self, after: int, value: Any, lines: list[Any]) -> int:

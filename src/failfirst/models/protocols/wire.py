@@ -33,7 +33,10 @@ class Wire(Protocol):
     def encode(self, endpoint: Endpoint, request: Request) -> Json: ...
 
     def decode(self, answer: Json) -> Reply:
-        """An answer of another shape raises LookupError, TypeError, AttributeError or ValueError."""
+        """Returns the reply in the server's answer.
+
+        An answer of another shape raises LookupError, TypeError, AttributeError or ValueError.
+        """
 
 
 def bearer(key: str | None) -> dict[str, str]:

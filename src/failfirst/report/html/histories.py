@@ -46,7 +46,10 @@ class History:
         return start if start is not None and self.messages[start : start + len(window)] == window else None
 
     def chunks(self) -> Iterator[range]:
-        """The messages in groups. A browser lays out only the groups that the reader opens."""
+        """Yields the messages' positions in groups.
+
+        A browser lays out only the groups that the reader opens.
+        """
         for start in range(self.first_shown, len(self.messages), _CHUNK):
             yield range(start, min(start + _CHUNK, len(self.messages)))
 

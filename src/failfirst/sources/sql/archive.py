@@ -36,7 +36,9 @@ def merge_kept(archived: list[Row], live: list[Row], place: str, warnings: list[
 
 
 def merge_renumbered(archived: list[Row], live: list[Row]) -> list[Row]:
-    """Each batch holds a whole context, whose tail the next one repeats behind a summary.
+    """Returns the archived rows and then the live ones, with each repeated row once.
+
+    Each batch holds a whole context, whose tail the next one repeats behind a summary.
 
     The later copy is the one that stays, so the rows since the last compaction are the model's context.
     Archived ids get an `a` before them, since the same numbers name live rows.
@@ -59,7 +61,7 @@ def _content(row: Row) -> list[Any]:
 
 
 def _reinserted(before: list[Row], after: list[Row]) -> int:
-    """The length of the longest tail of `before` that stands near the start of `after`."""
+    """Returns the length of the longest tail of `before` that stands near the start of `after`."""
     old, new = [_content(row) for row in before], [_content(row) for row in after]
     for length in range(min(len(old), len(new)), 0, -1):
         for skip in range(min(_SUMMARY_ROWS, len(new) - length) + 1):

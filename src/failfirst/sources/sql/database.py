@@ -27,12 +27,12 @@ _SNAPSHOT = {
 
 
 def number(text: str | None) -> int | None:
-    """The text as an integer that a database can hold."""
+    """Returns the text as an integer that a database can hold, or None."""
     return int(text) if text and re.fullmatch(r"-?[0-9]{1,18}", text) else None
 
 
 def public_url(url: str) -> str:
-    """The URL without its password."""
+    """Returns the URL without its password."""
     if "://" not in url:
         return url
     parsed = _parse(url)
@@ -72,7 +72,7 @@ class Table:
         return self.require(name)
 
     def require(self, *names: ColumnName) -> sa.ColumnClause[Any]:
-        """The first of these columns that the table has."""
+        """Returns the first of these columns that the table has, or raises InputError."""
         for name in names:
             if (column := self.column(name)) is not None:
                 return column
@@ -83,7 +83,7 @@ class Table:
         )
 
     def select(self, *names: ColumnName) -> sa.Select[Any]:
-        """Those of the columns that the table has, under their default names; JSON as text."""
+        """Selects those of the columns that the table has, under their default names, with JSON as text."""
         columns = []
         for name in names:
             if (column := self.column(name)) is not None:
@@ -92,14 +92,14 @@ class Table:
         return sa.select(*columns).select_from(self.clause)
 
     def sequence(self) -> sa.ColumnClause[Any] | None:
-        """A column that rises as rows are added."""
+        """Returns a column that rises as rows are added, if there is one."""
         id = self.column("id")
         if id is not None and isinstance(self._types[id.name], sa.Integer):
             return id
         return sa.literal_column("rowid") if self._database.has_rowid(self.name) else None
 
     def in_order(self, query: sa.Select[Any], loosely: bool = False) -> list[Row]:
-        """The rows by id where ids are numbers, else by time, else as they were added.
+        """Returns the rows by id where ids are numbers, else by time, else as they were added.
 
         Where nothing tells the order, that is an error unless `loosely`.
         """
@@ -112,7 +112,7 @@ class Table:
         return rows
 
     def matching(self, name: ColumnName, text: str) -> sa.ColumnElement[bool] | None:
-        """The test for rows with this value, in the column's own type so that an index serves."""
+        """Returns the condition for rows with this value, in the column's type so that an index serves."""
         column, values = self[name], list[object]()
         declared, untyped = self._types[column.name], self._database.is_sqlite
         if (untyped or isinstance(declared, sa.Integer | sa.Numeric)) and str(number(text)) == text:
@@ -133,7 +133,7 @@ class Database:
         self._inspector = sa.inspect(connection)
 
     def table(self, role: TableName) -> Table | None:
-        """None for a default table that is absent. One that the mapping names has to exist."""
+        """Returns the table, or None for an absent default one. One that the mapping names has to exist."""
         name = self.mapping.tables.get(role, role)
         schema, _, bare = name.rpartition(".")
         try:
@@ -145,7 +145,10 @@ class Database:
         return Table(self, name, {column["name"]: column["type"] for column in columns})
 
     def check_mapping(self) -> None:
-        """A misspelt optional column would lose its content in silence."""
+        """Raises InputError if the mapping names a column that no table has.
+
+        A misspelt optional column would lose its content in silence.
+        """
         tables = [self.table(role) for role in get_args(TableName)] if self.mapping.columns else []
         present = {column for table in tables if table for column in table.folded}
         for default, name in self.mapping.columns.items():
@@ -175,7 +178,7 @@ class Database:
 
 @contextmanager
 def connect(mapping: SourceMapping) -> Iterator[Database]:
-    """`mapping.url` is a server's URL or a SQLite file's full path."""
+    """Opens the database for reading. `mapping.url` is a server's URL or a SQLite file's full path."""
     name = name_of(mapping)
     try:
         with _engine(mapping.url, name).connect() as connection:

@@ -50,7 +50,10 @@ class _Rows:
 
 
 def read(mapping: SourceMapping, chat: str, span: Span) -> History:
-    """`chat` is an id, `last`, or the unique start of an id. A number is never taken as a start."""
+    """Returns the chat's history around the span.
+
+    `chat` is an id, `last`, or the unique start of an id. A number is never taken as a start.
+    """
     if history := _read(mapping, chat, span):
         return history
     ids = chat_ids(mapping) if number(chat) is None else []
@@ -105,7 +108,10 @@ def _chat_rows(database: Database, chat: str) -> list[_Rows | None]:
 
 
 def _bounds(span: Span, parts: list[_Rows]) -> tuple[int | None, int | None]:
-    """The ids between which the span and its context lie. Both tables are cut there, to leave no gap."""
+    """Returns the ids between which the span and its context lie.
+
+    Both tables are cut there, to leave no gap.
+    """
 
     def nth(count: int, origin: int | None, backward: bool) -> int | None:
         ids = sorted({id for part in parts for id in part.ids(origin, backward, count)}, reverse=backward)
@@ -119,7 +125,7 @@ def _bounds(span: Span, parts: list[_Rows]) -> tuple[int | None, int | None]:
 
 
 def chat_ids(mapping: SourceMapping) -> list[str]:
-    """Newest first."""
+    """Returns the chats' ids, newest first."""
     with connect(mapping) as database:
         archive, live = _tables(database)
         found: dict[str, None] = {}

@@ -17,7 +17,10 @@ _RUN_COLUMNS: tuple[ColumnName, ...] = ("id", "agent_name", "internal_messages_j
 
 
 def list_threads(database: Database, chat: str) -> list[Thread]:
-    """Without `agent_threads` nothing ties a thread to a chat, so every thread is offered."""
+    """Returns the chat's threads.
+
+    Without `agent_threads` nothing ties a thread to a chat, so every thread is offered.
+    """
     if table := database.table("agent_threads"):
         test = table.matching("chat_id", chat)
         rows = [] if test is None else database.rows(table.select("id", "name").where(test))
@@ -67,7 +70,10 @@ def _rows(table: Table, thread: str, *columns: ColumnName, loosely: bool = False
 
 
 def _assign_roles(rows: list[Row], runs: list[Row], place: str, warnings: list[str]) -> str | None:
-    """Whoever speaks first gives the brief. The last other author is the subagent, and is returned."""
+    """Gives each row a role, and returns the subagent's name.
+
+    Whoever speaks first gives the brief. The last other author is the subagent.
+    """
     for row in rows:
         row["author"] = str(row.get("author") or row.get("role")).lower()
         row["role"] = role_of({"role": row.get("role") or row["author"]})
@@ -93,7 +99,7 @@ def _turns(run: Row, number: int, place: str, warnings: list[str]) -> list[Messa
 
 
 def _with_calls(said: list[Message], runs: list[list[Message]]) -> list[Message]:
-    """Each run's calls and results before the answer that the run gave."""
+    """Returns the messages with each run's calls and results put before the answer that the run gave."""
     answers = [position for position, message in enumerate(said) if message.role == "assistant"]
     if not answers:  # the subagent's answer never reached the thread
         return said + [m for run in runs for m in run if m.role == "assistant" or m.results]

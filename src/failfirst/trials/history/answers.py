@@ -63,7 +63,9 @@ class Answerer:
         folder, earlier = self.grader.checker.folder, self.record.context(call)
         question = simulation_question(self.asked, folder, earlier, self._changes, without_captions(call))
         try:
-            simulated = await self.grader.helper(self.sampler).ask_if_possible(question, Draw("simulate", 0))
+            simulated = await self.grader.optional_judge(self.sampler).ask_if_possible(
+                question, Draw("simulate", 0)
+            )
         except TrialError as error:
             if error.kind != "judge":
                 raise

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from failfirst.agents import AGENTS
 from failfirst.checks.leaks import find_leaks
 from failfirst.conversation.messages import Conversation, Message, Thinking, Tool, all_blocks
 from failfirst.conversation.normal import normalise
@@ -20,10 +21,6 @@ from failfirst.trials.history.program import program_replay
 from failfirst.trials.history.prompts import Prompts
 
 _WEIGHTY = ("thinking", "effort")  # a change in one of these settings is a warning
-_CODEX_UNSENT = (
-    "Codex's default `effort`, `verbosity`, `parallel_tool_calls` and hosted tools are missing unless "
-    "recorded, and its prompt and tools go in `instructions` and `tools`"
-)
 
 
 class Replay:
@@ -100,10 +97,11 @@ class Replay:
         yield from (sentence for name, sentence in self._changed_settings().items() if name not in _WEIGHTY)
         if self._program:
             return
-        if self._fixture.agent == "codex":
-            yield _CODEX_UNSENT
-            if any(message.compaction for message in self._messages):
-                yield "sent all that a compaction kept as one user message, developer messages too"
+        if agent := AGENTS.get(self._fixture.agent or ""):
+            if agent.replay_note:
+                yield agent.replay_note
+            if agent.compaction_note and any(message.compaction for message in self._messages):
+                yield agent.compaction_note
         if self._fixture.agent and self._fixture.system is None and self._test.system is None:
             yield "the agent's own system prompt is missing, since the chat does not record it"
 

@@ -43,7 +43,9 @@ class Violation:
 
 
 @dataclass(frozen=True)
-class Subject:
+class DraftBasis:
+    """What the judge drafts from, and what its draft is checked against."""
+
     rule: str
     violation: Violation | None = None  # without one, the draft is made from the rule alone
     tools: Sequence[Tool] = ()  # those that the agent is offered, if they are known

@@ -1,4 +1,4 @@
-"""The tests that `improve` draws from, with today's wording and with each candidate."""
+"""Makes the series of trials that `improve` draws, with today's wording and with each candidate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ FEWEST_PAIRS = 40  # that a comparison may take, whatever the tests' `max_trials
 
 
 @dataclass
-class Bench:
+class SeriesFactory:
     target: Target
     context: RunContext
     rare: bool

@@ -12,7 +12,7 @@ _FLAGS_WITH_VALUES = ("-b", "-B", "--reason")  # of `git worktree add`
 _TEMPORARY = ("/tmp/", "/private/tmp/", "/var/folders/")
 
 
-class Territory:
+class ProjectBounds:
     """The folders in which the project's rules hold, as seen from one chat."""
 
     def __init__(self, chat_folder: str | None, project_folders: Sequence[str]) -> None:
@@ -47,7 +47,10 @@ class Territory:
         return self._is_outside(action.path if action.kind == "edit" else action.folder)
 
     def _is_outside(self, path: str) -> bool:
-        """`path` is relative if it lies in the chat's folder."""
+        """Returns whether the path lies outside the project.
+
+        It is relative if it lies in the chat's folder.
+        """
         if is_computed(path[:1]):  # after `cd "$(mktemp -d)"`, nobody can tell that it was the project
             return True
         if not is_absolute(path) or f"{path}/".startswith(self._prefixes):
