@@ -15,6 +15,7 @@ from failfirst.conversation.replies import Reply
 from failfirst.conversation.window import last, lengths
 from failfirst.errors import TrialError
 from failfirst.models.call import Call
+from failfirst.models.http.provider import HttpProvider
 from failfirst.models.providers import PROVIDERS, resolve_endpoint
 from failfirst.models.request import Step
 from tests.support.model_requests import (
@@ -30,7 +31,8 @@ from tests.support.model_requests import (
 from tests.support.standin import Seen, call, rules, say, status
 
 PROTOCOL = {"anthropic": "anthropic", "openai": "responses", "ollama": "ollama"}
-every_provider = pytest.mark.parametrize("provider", PROVIDERS)
+SERVERS = [name for name, provider in PROVIDERS.items() if isinstance(provider, HttpProvider)]
+every_provider = pytest.mark.parametrize("provider", SERVERS)
 RICH = request(
     user("Look at {{ this }}.", PIXEL),
     assistant(
@@ -90,7 +92,7 @@ def test_any_window_of_any_conversation_is_a_valid_request(messages, tools):
     for length in lengths(messages):
         window = last(Conversation(messages), length)
         asked = request(*filter(None, [window.opener]), *window.messages, tools=tools)
-        for provider in PROVIDERS:
+        for provider in SERVERS:
             protocol = PROTOCOL.get(provider, "chat")
             seen = Seen(protocol, "", {"anthropic-version": "1"}, encoded(provider, asked))
             rules.check(seen, gemini=provider == "gemini")
