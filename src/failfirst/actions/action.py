@@ -23,7 +23,10 @@ Kind = Literal[
 
 
 class Match(IntEnum):
-    """`min` of several is "all of them", and `max` is "any of them"."""
+    """Whether a pattern matches: yes, no, or that it cannot be told.
+
+    `min` of several is "all of them", and `max` is "any of them".
+    """
 
     NO = 0
     MAYBE = 1
@@ -66,7 +69,10 @@ class Command(Struct, frozen=True):
 
 
 class Action(Struct, frozen=True):
-    """`folder` and `path` are relative to the folder in which the call starts, unless they are absolute."""
+    """One thing that a call does.
+
+    `folder` and `path` are relative to the folder in which the call starts, unless they are absolute.
+    """
 
     kind: Kind
     folder: str = "."  # where it happened, after any `cd` or `git -C`

@@ -32,7 +32,10 @@ def compiled_glob(glob: str, folder: str | None) -> "Glob":
 
 
 class Glob:
-    """As in .gitignore, a glob with no slash matches at any depth, and a folder's matches its files."""
+    """The glob of a `read` or `edit` pattern.
+
+    As in .gitignore, a glob with no slash matches at any depth, and a folder's matches its files.
+    """
 
     def __init__(self, glob: str, folder: str | None) -> None:
         from wcmatch import glob as wcmatch  # only a test with a glob pays for the library

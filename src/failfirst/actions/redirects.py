@@ -13,7 +13,7 @@ from failfirst.actions.syntax import MARKER, HereDocument, Unparsable, text_of
 
 
 class Redirects:
-    """Belongs to one interpreter, and adds to its list of `actions`."""
+    """Follows a script's redirects. Belongs to one interpreter, and adds to its list of `actions`."""
 
     def __init__(self, actions: list[Action], documents: list[HereDocument], expander: Expander) -> None:
         self._actions, self._documents, self._expander = actions, documents, expander

@@ -63,7 +63,10 @@ class AsModel:
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
-    """Every command imports these, so anything slow to import is named here and imported on first use."""
+    """What failfirst knows about one agent.
+
+    Every command imports these, so anything slow to import is named here and imported on first use.
+    """
 
     kind: str  # as a fixture records it
     title: str

@@ -21,7 +21,10 @@ _FOLLOWING = 200  # messages after the reply among which the user's next words a
 
 @dataclass(frozen=True)
 class Incident:
-    """Home folders and e-mail addresses are replaced in all of it, and in the same way."""
+    """The reply that went wrong, with the history before it.
+
+    Home folders and e-mail addresses are replaced in all of it, and in the same way.
+    """
 
     at: str  # the id of the message that was named
     fixture: Conversation  # ends before the whole reply

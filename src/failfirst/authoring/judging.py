@@ -29,7 +29,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class JudgeEstimate:
-    """At uncached prices. A draft with `graded` takes a further, smaller call for each example."""
+    """What the judge's drafting would cost.
+
+    At uncached prices. A draft with `graded` takes a further, smaller call for each example.
+    """
 
     judge: str
     likely: Spend  # if the first draft is accepted

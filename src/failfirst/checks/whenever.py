@@ -16,7 +16,10 @@ _STILL_RUNNING = re.compile(r"^(?:Process running with session|Command running i
 
 
 class Obligation:
-    """Its state is a few plain values, so `copy.copy` gives one that goes on independently."""
+    """Tracks whether the `first` of one `whenever` is owed.
+
+    Its state is a few plain values, so `copy.copy` gives one that goes on independently.
+    """
 
     def __init__(self, entry: Whenever, folder: str | None) -> None:
         self.entry = entry

@@ -25,7 +25,10 @@ from failfirst.trials.plan import history_of, load_plans
 
 
 class SuiteRun:
-    """`test_runs` can be watched while it runs, and `result` is set even if it is cancelled."""
+    """Runs many tests side by side.
+
+    `test_runs` can be watched while it runs, and `result` is set even if it is cancelled.
+    """
 
     def __init__(
         self, tests: Sequence[Test], options: Options, rigour: Rigour = USUAL_RIGOUR, full: bool = False

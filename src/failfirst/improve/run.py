@@ -71,7 +71,10 @@ class Task:
 
 
 class ImproveRun:
-    """`result` can be watched while it runs, and says what is known even if it is cancelled."""
+    """One run of `improve`.
+
+    `result` can be watched while it runs, and says what is known even if it is cancelled.
+    """
 
     def __init__(self, task: Task) -> None:
         self.task, self.result = task, Improvement(task.target)

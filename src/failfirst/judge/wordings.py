@@ -64,7 +64,10 @@ Answer with one JSON object: {{"reason": "one short sentence", "relation": "repe
 
 
 class Rewordings(Struct):
-    """The fields stand in the order in which equally good wordings are preferred."""
+    """The judge's new wordings of a rule.
+
+    The fields stand in the order in which equally good wordings are preferred.
+    """
 
     small_edit: str
     plainer: str

@@ -32,7 +32,9 @@ _PLAIN_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 class Dialect:
-    """`from_claude_code` says that Claude Code sent this history to the endpoint's model.
+    """Fits a history and its tools to one endpoint.
+
+    `from_claude_code` says that Claude Code sent this history to the endpoint's model.
 
     Only some Claude models take deferred tools and system messages in mid-chat, and that shows that it does.
     """

@@ -27,7 +27,10 @@ def cells(row: str) -> list[str]:
 
 
 class _Parser:
-    """Each method reads from the index `at`, stays before `stop`, and returns the index to go on from."""
+    """Parses lines into blocks.
+
+    Each method reads from the index `at`, stays before `stop`, and returns the index to go on from.
+    """
 
     def __init__(self, lines: list[Line]) -> None:
         self._lines = lines

@@ -24,7 +24,10 @@ _WORKTREE = re.compile(r"/(?:\.worktrees|\.claude/worktrees)/[^/]+")
 
 
 class Reach(NamedTuple):
-    """Paths are from the project's root, which is written "/"."""
+    """The folder and the files that a rule is for.
+
+    Paths are from the project's root, which is written "/".
+    """
 
     folder: str = "/"
     globs: tuple[str, ...] = ()  # from that folder

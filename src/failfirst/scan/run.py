@@ -61,7 +61,10 @@ class Scope:
 
 
 class ProjectScan:
-    """The judge's modules are imported only when there is work for it, since most scans have none."""
+    """One scan of a project.
+
+    The judge's modules are imported only when there is work for it, since most scans have none.
+    """
 
     def __init__(self, project: Project, scope: Scope, options: Options) -> None:
         self.checks = ProjectChecks(project, scope.checks_path)

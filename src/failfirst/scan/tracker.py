@@ -43,7 +43,10 @@ class _Order:
 
 
 class Tracker:
-    """Making one compiles the patterns, so the chats of one folder share it through `restarted`."""
+    """Follows all checks through one branch of a chat.
+
+    Making one compiles the patterns, so the chats of one folder share it through `restarted`.
+    """
 
     def __init__(self, sought: Sequence[Sought], folder: str | None, project_folders: Sequence[str]) -> None:
         checks, bounds = [each.assertions for each in sought], ProjectBounds(folder, project_folders)

@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 
 class Log:
-    """Lines are numbered from 1. Only the byte \\n ends one, since U+2028 stands raw inside strings."""
+    """A file of JSON Lines.
+
+    Lines are numbered from 1. Only the byte \\n ends one, since U+2028 stands raw inside strings.
+    """
 
     def __init__(self, path: Path, warnings: list[str] | None = None) -> None:
         self.path = path

@@ -10,7 +10,10 @@ _ROOT, _LATER = -1, -2
 
 
 class Tree:
-    """Nodes are numbered in file order. Ids are held as hashes, since a log may have millions."""
+    """The lines of a log, each linked to its parent.
+
+    Nodes are numbered in file order. Ids are held as hashes, since a log may have millions.
+    """
 
     def __init__(self, log: Log) -> None:
         self.log = log

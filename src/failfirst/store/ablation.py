@@ -6,7 +6,10 @@ from failfirst.store.results import TestResult
 
 
 class Ablation(Struct, frozen=True, kw_only=True):
-    """Each of its results is the test with only some of its rules removed."""
+    """What removing its rules in groups showed about one test.
+
+    Each of its results is the test with only some of its rules removed.
+    """
 
     whole: TestResult  # the test as it is written
     carriers: list[TestResult]  # each of one rule that the test fails without

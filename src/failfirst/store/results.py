@@ -83,7 +83,7 @@ class Effect(Struct, frozen=True):
 
 
 class Spend(Struct, frozen=True):
-    """Tokens and money are those of new calls. A reused sample costs nothing."""
+    """What a command spent. Tokens and money are those of new calls. A reused sample costs nothing."""
 
     model_calls: int = 0
     usage: Usage = Usage()

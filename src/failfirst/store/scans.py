@@ -37,7 +37,7 @@ class Rate(Struct, frozen=True):
 
 
 class RuleDates(Struct, frozen=True):
-    """In seconds since 1970, where git knows them."""
+    """When a rule was added and last reworded, in seconds since 1970, where git knows."""
 
     added: float | None = None
     reworded: float | None = None
@@ -57,7 +57,7 @@ class ScannedRule(Struct, frozen=True):
 
 
 class CheckResult(Struct, omit_defaults=True):
-    """Each list of moments has the newest first."""
+    """What a scan found for one check. Each list of moments has the newest first."""
 
     name: str
     rule_name: str | None  # as the check has it

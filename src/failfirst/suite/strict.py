@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 class Strict(BaseModel):
-    """Unknown keys are refused. A field's description is its help in an editor."""
+    """A mapping that is read from YAML.
+
+    Unknown keys are refused. A field's description is its help in an editor.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 

@@ -57,7 +57,7 @@ class _Item(Struct, gc=False):
 
 
 class _Line(_Item, gc=False):
-    """The oldest files hold items without an envelope."""
+    """One line of a rollout. The oldest files hold items without an envelope."""
 
     timestamp: Any = None
     ordinal: int | None = None

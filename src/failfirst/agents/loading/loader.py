@@ -40,7 +40,10 @@ class Copy:
 
 
 class RuleLoader:
-    """The default is an agent that puts its files at the end of the system prompt, with no wrapper."""
+    """Knows which rule files an agent loads, and how it wraps them.
+
+    The default is an agent that puts its files at the end of the system prompt, with no wrapper.
+    """
 
     names: tuple[str, ...] = ()  # of the files that it looks for in a folder
     main_name = "AGENTS.md"  # the file in which a new rule would go

@@ -15,7 +15,10 @@ _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 @dataclass(frozen=True)
 class Workspace:
-    """A request names files as the chat did, so it does not depend on where the project is checked out."""
+    """The project's files as one chat saw them.
+
+    A request names files as the chat did, so it does not depend on where the project is checked out.
+    """
 
     top: Path  # the repository's root
     folder: Path  # where the agent worked, in this checkout

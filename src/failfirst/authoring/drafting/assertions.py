@@ -22,7 +22,7 @@ _FAULT_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class Drafting:
-    """How it went. Without a `check`, `failure` says why."""
+    """The result of drafting. Without a `check`, `failure` says why."""
 
     check: Check | None = None
     failure: str = ""

@@ -16,7 +16,6 @@ from failfirst.conversation.messages import Conversation, Message
 from failfirst.errors import InputError
 from failfirst.files import shown
 from failfirst.sources.history import History, Span, Thread
-from failfirst.sources.log import first_records
 
 KIND = "recording"
 _FOLDER = re.compile(r"(?:<cwd>|[Ww]orking directory: )((?:/|[A-Z]:)[^<\n]*)")
@@ -26,10 +25,6 @@ def recognises(record: dict[str, Any]) -> bool:
     """Returns whether this is a recording's first line, or its second, in case the first is torn."""
     named = str(record.get("format")).startswith(FORMAT.partition("/")[0] + "/")
     return named or list(record) == ["part", "after", "value"]
-
-
-def is_recording(path: Path) -> bool:
-    return recognises(next(first_records(path, 10), {}))
 
 
 def stores(folder: Path) -> Iterator[Path]:

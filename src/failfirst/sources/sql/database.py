@@ -55,7 +55,10 @@ def _parse(url: str) -> sa.URL:
 
 
 class Table:
-    """Values come as the driver gives them, since SQLite's declared types promise nothing."""
+    """One table of the source.
+
+    Values come as the driver gives them, since SQLite's declared types promise nothing.
+    """
 
     def __init__(self, database: "Database", name: str, types: dict[str, Any]) -> None:
         self.name, self._database, self._types = name, database, types

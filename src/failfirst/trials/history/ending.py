@@ -9,7 +9,10 @@ from failfirst.suite.testfile import TestFile
 
 
 class StopRule:
-    """Belongs to one trial. `results` is the list to which that trial's answers are added."""
+    """Decides when a trial ends.
+
+    Belongs to one trial. `results` is the list to which that trial's answers are added.
+    """
 
     def __init__(self, file: TestFile, checker: ReplyChecker, results: Sequence[ToolResult]) -> None:
         self._file, self._checker, self._results = file, checker, results

@@ -24,7 +24,10 @@ _WEIGHTY = ("thinking", "effort")  # a change in one of these settings is a warn
 
 
 class Replay:
-    """A fixture of version 1 is sent as release 0.1 sent it. A later one is sent as its agent sent it."""
+    """The first request of each arm of a history test.
+
+    A fixture of version 1 is sent as release 0.1 sent it. A later one is sent as its agent sent it.
+    """
 
     def __init__(self, test: Test, fixture: Conversation, messages: list[Message], tools: list[Tool]) -> None:
         self._test, self._fixture, self._messages, self._tools = test, fixture, messages, tools
