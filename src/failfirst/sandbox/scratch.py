@@ -42,9 +42,12 @@ for attempt in range(30):
 
 
 @asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
-    """Yields a new folder. A child process removes it when this one ends, or else a later run does."""
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
+async def scratch_folder(name: str = "") -> AsyncIterator[Path]:
+    """Yields a new folder. A child process removes it when this one ends, or else a later run does.
+
+    The folder's name ends with `name`, unless that is taken.
+    """
+    folder = _new_folder(name).resolve()
     janitor = _janitor(folder)
     try:
         with FileLock(folder / _LOCK):
@@ -52,6 +55,15 @@ async def scratch_folder() -> AsyncIterator[Path]:
             yield folder
     finally:
         await asyncio.to_thread(janitor.communicate, b"\n")
+
+
+def _new_folder(name: str) -> Path:
+    if name:
+        with suppress(FileExistsError):
+            folder = Path(tempfile.gettempdir(), _PREFIX + name)
+            folder.mkdir(0o700)
+            return folder
+    return Path(tempfile.mkdtemp(prefix=_PREFIX))
 
 
 def remove(folder: Path) -> None:

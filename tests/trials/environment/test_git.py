@@ -69,6 +69,7 @@ async def test_a_check_sees_what_the_agent_left_uncommitted(tmp_path):
     [
         (COMMIT, "AGENTS.md"),
         (f"echo old > AGENTS.md; echo old > CLAUDE.md; {COMMIT}", "AGENTS.md"),
+        (f"echo '!*.md' > .gitignore; echo > AGENTS.md; {COMMIT}", "AGENTS.md"),
         (f"mkdir app; cd app; touch a; {COMMIT}", "app/my [rules].md"),
     ],
 )

@@ -116,6 +116,18 @@ async def test_without_a_sandbox_what_is_installed_finds_the_trials_own_files(tm
     assert found(await run_test(path, sandbox="none")) == {}
 
 
+async def test_without_a_sandbox_an_install_is_stored_for_runs_at_the_same_path(tmp_path, registry):
+    environment = {"install": [registry.fetch, "pwd > place"]}
+    planned = plan(write_test(tmp_path, {"command": 'test "$(cat place)" = "$PWD"'}, environment=environment))
+    for _ in range(2):
+        async with EnvironmentPool(None, sandbox="none") as pool:
+            assert (found(await pool.trial(*planned)), registry.calls) == ({}, 1)
+    async with EnvironmentPool(None, sandbox="none") as one, EnvironmentPool(None, sandbox="none") as other:
+        assert [found(await pool.trial(*planned)) for pool in (one, other)] == [{}, {}]
+    assert registry.calls == 2
+    assert len(list(Path.home().rglob("manifest.json"))) == 1
+
+
 @pytest.mark.parametrize(
     ("environment", "cause"),
     [

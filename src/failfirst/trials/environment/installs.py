@@ -53,9 +53,13 @@ class Installs:
         access = fixture.access(Access())
         variables = {name: value for name, value in access.variables.items() if name not in OFFLINE_VARIABLES}
         access = replace(access, network=True, limits=Limits(), variables=variables)
-        key = install_digest(fixture, [await system_of(backend, access), *_surroundings(access)])
-        # What is installed knows its own path, and without a sandbox each run has another.
-        cache = self._scratch if backend == "none" else cache_folder()
+        system, cache = [await system_of(backend, access), *_surroundings(access)], cache_folder()
+        if backend == "none":
+            # What is installed knows its own path, and was made by the programs on this machine's PATH.
+            system += [str(folder), os.environ.get("PATH", "")]
+            if not self._scratch.name.endswith(lasting_name()):  # no later run will have this path
+                cache = self._scratch
+        key = install_digest(fixture, system)
         work, results = folder / "work", cache / "installs" / key[:32]
         async with self._locks[key]:
             if (paths := await asyncio.to_thread(_restore, results, fixture.files, work)) is not None:
@@ -69,6 +73,11 @@ class Installs:
             for name in ("home", "tmp"):
                 await asyncio.to_thread(remove, folder / name)
             return await asyncio.to_thread(_store, results, fixture.files, before, after)
+
+
+def lasting_name() -> str:
+    """Returns the name of the scratch folder in which this user's runs without a sandbox share installs."""
+    return hashlib.sha256(os.fsencode(cache_folder())).hexdigest()[:12]
 
 
 def _surroundings(access: Access) -> list[str]:

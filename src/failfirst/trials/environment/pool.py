@@ -20,7 +20,7 @@ from failfirst.sandbox.scratch import remove, scratch_folder
 from failfirst.sandbox.tree import Tree
 from failfirst.trials.environment.files import printable
 from failfirst.trials.environment.histories import check_histories
-from failfirst.trials.environment.installs import Installs
+from failfirst.trials.environment.installs import Installs, lasting_name
 from failfirst.trials.environment.job import EnvironmentFixture, EnvironmentJob
 from failfirst.trials.environment.runners import RUNNERS
 from failfirst.trials.environment.sharing import folders_to_share, has_overlays
@@ -127,7 +127,8 @@ class EnvironmentPool:
         return Path(tempfile.mkdtemp(dir=await self._scratch()))
 
     async def _open(self) -> Path:
-        return await self._stack.enter_async_context(scratch_folder())
+        name = "" if self._is_isolated else lasting_name()
+        return await self._stack.enter_async_context(scratch_folder(name))
 
     @asynccontextmanager
     async def _trial_folder(self) -> AsyncIterator[Path]:
