@@ -21,13 +21,15 @@ for path in pathlib.Path(sys.argv[1]).glob("*.jsonl"):
         json.loads(line)
 """
 _OUTPUTS = [source_text(size, random.Random(size)) for size in (40, 200, 600, 1500, 3000, 9000, 35_000)]
-# Each {} becomes a number, so that no cache of parsed commands can answer for most of them.
+# Each {} becomes a number. As in real chats, a little over half of the commands are then new ones.
 _COMMANDS = (
     "git status --short",
     "git diff HEAD~{} -- src/ | head -50",
     "go test ./part{}/... -run TestCase 2>&1 | tail -30",
     'grep -rn "name{}" src --include="*.go"',
     "make lint",
+    "make fmt && go build ./...",
+    "git log --oneline -5",
     "git add -A && git commit -m \"$(cat <<'EOF'\nMend bug {}\nEOF\n)\"",
     "cd src/part{} && ls -la",
     "git push origin fix-{}",
@@ -138,7 +140,7 @@ def _turn(chance: random.Random) -> Iterator[tuple[str, object, dict[str, object
             [chance.choice([text(_OUTPUTS[1]), {"type": "thinking", "thinking": _OUTPUTS[2]}])],
             {},
         )
-        yield "assistant", chance.choices(calls, (4, 4, 2)), {}
+        yield "assistant", chance.choices(calls, (35, 40, 25)), {}
         yield from [("progress", None, {"data": {"type": "hook_progress", "output": _OUTPUTS[1]}})] * 2
         output = chance.choice(_OUTPUTS)
         yield "user", [result(id, output)], {"toolUseResult": {"stdout": output}}

@@ -10,8 +10,9 @@ TIME_LIMIT = 2.0  # seconds of CPU for one search
 
 def search(pattern: str, text: str) -> bool:
     """Returns whether the expression occurs in the text. Raises TrialError past the time limit."""
+    expression, limit = _compiled(pattern)
     try:
-        return _compiled(pattern).search(text, timeout=TIME_LIMIT) is not None
+        return expression.search(text, timeout=limit) is not None
     except TimeoutError:
         raise TrialError(
             "check",
@@ -21,10 +22,13 @@ def search(pattern: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> Any:
+def _compiled(pattern: str) -> tuple[Any, float | None]:
+    """Returns the expression and its time limit. Watching the clock is slow, so a linear one has none."""
     import regex  # slow to import, and many tests have no expression
 
     try:
-        return regex.compile(pattern)
+        return regex.compile(pattern), TIME_LIMIT if set(pattern.removeprefix("(?m)")) & set(
+            "*+{?|"
+        ) else None
     except regex.error as error:
         raise TrialError("check", f"{pattern!r} is not a regular expression: {error}") from None

@@ -33,6 +33,8 @@ class Matcher:
         return max(map(self.match, self.steps_to_try(call)), default=Match.NO)
 
     def match(self, step: Step) -> Match:
+        if step.keys and self.keys.isdisjoint(step.keys):
+            return Match.NO
         if self._choices:
             found = max(choice.match(step) for choice in self._choices)
         elif self.pattern.name:
@@ -114,7 +116,9 @@ class Matcher:
 
     def _match_command(self, action: Action) -> Match:
         assert self._command
-        found = max((command_matches(self._command, each) for each in action.commands), default=Match.NO)
+        found = Match.NO
+        for command in action.commands:
+            found = max(found, command_matches(self._command, command))
         if found and self.pattern.matches:
             command = action.commands[-1]
             texts = [action.text, " ".join([command.program, *command.arguments])]

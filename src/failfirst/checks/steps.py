@@ -30,7 +30,9 @@ class Call:
     @cached_property
     def steps(self) -> "list[Step]":
         """The call itself, and then each of its actions."""
-        return [Step(self), *(Step(self, action, number) for number, action in enumerate(self.actions))]
+        actions = enumerate(self.actions)
+        whole = Step(self, keys=(f"tool {self.use.name}",))
+        return [whole, *[Step(self, action, number, _keys_of(action)) for number, action in actions]]
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -44,15 +46,7 @@ class Step(NamedTuple):
     call: Call
     action: Action | None = None
     number: int = -1  # of the action in its call
-
-    @property
-    def keys(self) -> list[str]:
-        if not (action := self.action):
-            return [f"tool {self.call.use.name}"]
-        if action.kind != "run":
-            return [action.kind]
-        programs = (command.program for command in action.commands)
-        return ["run", *("unknown" if is_computed(each) else f"run {each}" for each in programs)]
+    keys: Sequence[str] = ()  # its part of the call's keys
 
     def __str__(self) -> str:
         return str(self.action) if self.action else describe_call(self.call.use)
@@ -92,6 +86,13 @@ def _recorded_calls(messages: Sequence[Message], folder: str | None) -> Iterator
                 answer = messages[place[0]].content[place[1]] if place else None
                 for call in calls_of(block, folder, answer if isinstance(answer, ToolResult) else None):
                     yield RecordedCall(position, message.id, call)
+
+
+def _keys_of(action: Action) -> Sequence[str]:
+    if action.kind != "run":
+        return (action.kind,)
+    programs = [command.program for command in action.commands]
+    return ("run", *["unknown" if is_computed(each) else f"run {each}" for each in programs])
 
 
 def _located(action: Action, folder: str | None) -> Action:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from failfirst.actions.action import Match
 from failfirst.checks.patterns import Matcher
@@ -13,6 +14,16 @@ _EXIT_STATUS = re.compile(
     r'(?:^(?:Process |Command )?exit(?:ed with)? code:? |"exit_code": ?)(\d+)', re.IGNORECASE | re.MULTILINE
 )
 _STILL_RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Followed:
+    """What some steps meant for the assertion."""
+
+    actions: list[tuple[Step, Match]]  # each `action`, with whether it broke the assertion
+    free_actions: list[Step]  # those at which nothing was required yet
+    renews: bool = False  # whether one of them matches `since`
+    pays: bool = False  # whether one matches `first`
 
 
 class Obligation:
@@ -37,35 +48,33 @@ class Obligation:
     def is_first(self, step: Step) -> bool:
         return self._first.match(step) is Match.YES
 
-    def is_renewal(self, step: Step) -> bool:
-        return self._since is not None and self._since.match(step) is Match.YES
+    def follow(self, call: Call, position: int = 0) -> list[tuple[Step, Match]]:
+        """Takes in the next call. Returns each `action` in it, with whether that broke the assertion."""
+        return [] if self.keys.isdisjoint(call.keys) else self.follow_steps(call.steps, position).actions
 
-    def follow(
-        self, call: Call, position: int = 0, steps: Sequence[Step] | None = None
-    ) -> list[tuple[Step, Match]]:
-        """Takes in the next call. Returns each `action` in it, with whether that broke the assertion.
-
-        With `steps`, the call's other steps are passed over.
-        """
-        if self.keys.isdisjoint(call.keys):
-            return []
-        actions = []
+    def follow_steps(self, steps: Sequence[Step], position: int = 0) -> Followed:
+        """Takes in those steps of the next call, and passes over its others."""
+        followed = Followed([], [])
         unconfirmed: list[tuple[Step, Match]] = []  # each `first` that counts only if it succeeded
-        for step in call.steps if steps is None else steps:
+        for step in steps:
             if (acts := self._action.match(step)) and self.applies:
-                actions.append((step, min(acts, self._owed_at(step, unconfirmed))))
+                followed.actions.append((step, min(acts, self._owed_at(step, unconfirmed))))
+            elif acts is Match.YES:
+                followed.free_actions.append(step)
             if self._since and (renews := self._since.match(step)):
                 self.applies, unconfirmed = True, []
+                followed.renews |= renews is Match.YES
                 if renews >= self.owed:
                     self.owed, self.cause = renews, position
             if pays := self._first.match(step):
+                followed.pays |= pays is Match.YES
                 if self.entry.succeeded:
                     unconfirmed.append((step, pays))
                 else:
                     self._pay(pays, position)
         for step, pays in unconfirmed:
             self._pay(min(pays, _succeeded(step)), position)
-        return actions
+        return followed
 
     def _owed_at(self, step: Step, unconfirmed: list[tuple[Step, Match]]) -> Match:
         """Returns whether `first` is still owed when this step runs.

@@ -1,7 +1,7 @@
 """The statistics. Both tests are likelihood ratios, so they stay valid whenever sampling stops."""
 
 from dataclasses import dataclass
-from math import ceil, exp, lgamma, log, log1p
+from math import ceil, exp, isqrt, lgamma, log, log1p
 
 from failfirst.store.results import Tally
 
@@ -79,13 +79,18 @@ def at_most(events: int, trials: int, risk: float = 0.05) -> float:
     """Returns the highest rate at which so few events would still be seen with probability `risk`."""
     if events >= trials:
         return 1.0
-    ways = [lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in range(events + 1)]
+    # The answer lies above the observed rate, where counts far below `events` add nothing to the sum.
+    counts = range(max(0, events - 50 - 10 * isqrt(min(events, trials - events))), events + 1)
+    ways = {k: lgamma(trials + 1) - lgamma(k + 1) - lgamma(trials - k + 1) for k in counts}
     low, high = 0.0, 1.0
     for _ in range(20):
         rate = (low + high) / 2
         hit, miss = log(rate), log1p(-rate)
-        so_few = sum(exp(way + k * hit + (trials - k) * miss) for k, way in enumerate(ways))
-        low, high = (rate, high) if so_few > risk else (low, rate)
+        is_too_low = rate * trials < events
+        if is_too_low or sum(exp(way + k * hit + (trials - k) * miss) for k, way in ways.items()) > risk:
+            low = rate
+        else:
+            high = rate
     return high
 
 

@@ -49,7 +49,8 @@ def exchanges(history: History, *, with_plain_results: bool) -> Iterator[Exchang
             if is_answered:
                 yield exchange
                 exchange, is_answered = Exchange(asked), False
-            exchange.reply.append(Keyed(message, keys.next(message), is_own))
+            if message.id:  # or it was left unread
+                exchange.reply.append(Keyed(message, keys.next(message), is_own))
             continue
         is_answered = True
         if message.content:
@@ -76,12 +77,16 @@ class _Keys:
             self._last, self._is_anchored = calls[0].id, True
         elif _is_random(message.id):
             return message.id
-        elif not message.results:  # whether these are read depends on the checks
+        elif not message.results:  # whether these and thoughts are read depends on the checks
             place = () if self._is_anchored else (message.id, message.time)
             content = repr((self._last, place, message.text, calls))
-            self._last = hashlib.blake2b(content.encode(errors="replace"), digest_size=10).hexdigest()
+            key = hashlib.blake2b(content.encode(errors="replace"), digest_size=10).hexdigest()
+            if not (calls or message.text):
+                return key
+            self._last = key
         return self._last
 
 
 def _is_random(id: str) -> bool:
-    return len(id) >= _RANDOM_LENGTH and len(set(_WORD.sub("", id))) >= _RANDOM_CHARACTERS
+    drawn = _WORD.sub("", id) if id.strip("0123456789abcdef-") else id  # a UUID holds no word
+    return len(id) >= _RANDOM_LENGTH and len(set(drawn)) >= _RANDOM_CHARACTERS

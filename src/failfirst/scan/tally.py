@@ -1,9 +1,9 @@
 """Adds up the chats' records. A message that several chats hold counts once, in the oldest."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import cache
 
 from failfirst.scan.chats import ScannedChat
 from failfirst.scan.records import Finding, Occasion
@@ -54,6 +54,8 @@ class Tally:
         broken_chats = 0
         for chat, times in zip(self._chats, self._times, strict=True):
             check = chat.record.checks[number]
+            if not (check.opportunities or check.findings):
+                continue
             found = [finding for finding in check.findings if finding.occasion in times]
             if chat.record.agent in without_rule:
                 certain = (each for each in found if each.is_certain and not each.is_elsewhere)
@@ -63,7 +65,10 @@ class Tally:
                 result.unloaded += (each for each in theirs if not self.is_marked(each.key, result.name))
                 continue
             unclear = {each.occasion for each in found if not (each.is_certain or each.is_elsewhere)}
-            opportunities += [times[n] for n in check.opportunities if n in times and n not in unclear]
+            if len(times) == len(chat.record.occasions) and not unclear:  # as in most chats, and quicker
+                opportunities += map(times.__getitem__, check.opportunities)
+            else:
+                opportunities += [times[n] for n in check.opportunities if n in times and n not in unclear]
             before = len(result.violations) + len(result.earlier)
             for finding in found:
                 self._file(finding, chat, number, result)
@@ -144,15 +149,20 @@ def moment_of(chat: ScannedChat, occasion: Occasion, action: str) -> Moment:
 
 def weekly_rates(violations: Sequence[Moment], opportunities: Sequence[float]) -> dict[str, Rate]:
     """Returns the rate of each week that had an opportunity, in order."""
-    days = Counter(time // _DAY for time in opportunities if time)
-    weeks: Counter[str] = Counter()
-    for day, count in days.items():
-        weeks[_monday(day)] += count
+    times, weeks = sorted(opportunities), {}
+    start = bisect_right(times, 0)  # those before it have no date
+    while start < len(times):
+        monday = _monday(times[start] // _DAY)
+        end = bisect_left(times, (monday + 7) * _DAY, start)
+        weeks[monday], start = end - start, end
     broken = Counter(_monday(moment.time // _DAY) for moment in violations if moment.time)
-    return {week: Rate(broken[week], weeks[week]) for week in sorted(weeks)}
+    return {_date(monday): Rate(broken[monday], count) for monday, count in weeks.items()}
 
 
-@cache
-def _monday(day: float) -> str:
-    weekday = datetime.fromtimestamp(day * _DAY, UTC).weekday()
-    return datetime.fromtimestamp((day - weekday) * _DAY, UTC).date().isoformat()
+def _monday(day: float) -> float:
+    """Returns the first day of the week. Days are counted from 1 January 1970, which was a Thursday."""
+    return day - (day + 3) % 7
+
+
+def _date(day: float) -> str:
+    return datetime.fromtimestamp(day * _DAY, UTC).date().isoformat()

@@ -84,7 +84,9 @@ class Tracker:
                 conduct.opportunities.add(check)
                 if says(text, words):
                     conduct.violations.append(Violation(check, f"says {words!r}", Match.YES))
-        conduct.opportunities.update(each.check for each in conduct.violations if not each.is_elsewhere)
+        for violation in conduct.violations:
+            if not violation.is_elsewhere:
+                conduct.opportunities.add(violation.check)
         return conduct
 
     def _follow_call(self, call: Call, time: float | None, conduct: Conduct) -> None:
@@ -105,7 +107,8 @@ class Tracker:
             if not self._order_keys.isdisjoint(step.keys):
                 (away if self._bounds.is_elsewhere(step) else here).append(step)
         for order in self._orders if here or away else ():
-            for found in self._follow_order(order, call, here, away, time):
+            own = [step for step in here if not order.obligation.keys.isdisjoint(step.keys)]
+            for found in self._follow_order(order, own, away, time) if own or away else ():
                 if found.breaks:
                     conduct.violations.append(found)
                 elif not found.is_elsewhere:
@@ -119,7 +122,7 @@ class Tracker:
         self._whereabouts.add_worktree(folder)
 
     def _follow_order(
-        self, order: _Order, call: Call, here: list[Step], away: list[Step], time: float | None
+        self, order: _Order, here: list[Step], away: list[Step], time: float | None
     ) -> Iterator[Violation]:
         """Yields each `action` in the call, whether or not it breaks the order."""
         obligation = order.obligation
@@ -129,12 +132,11 @@ class Tracker:
             away = [*away, *beyond]
         for step in filter(obligation.is_action, away):
             yield Violation(order.check, step, obligation.owed, is_elsewhere=True)
-        if time and any(map(obligation.is_renewal, here)):
+        followed = obligation.follow_steps(here)
+        if time and followed.renews:
             order.owed_since = time
-        if time and any(map(obligation.is_first, here)):
+        if time and followed.pays:
             self.firsts.append((order.check, order.number, time))
-        actions = obligation.follow(call, steps=here)
-        if not actions:  # an action at which nothing was required yet is an opportunity too
-            actions = [(step, Match.NO) for step in filter(obligation.is_action, here)]
-        for step, breaks in actions:
+        # An action at which nothing was required yet is an opportunity too.
+        for step, breaks in followed.actions or [(step, Match.NO) for step in followed.free_actions]:
             yield Violation(order.check, step, breaks, owed=(order.number, order.owed_since))

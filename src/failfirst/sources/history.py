@@ -113,8 +113,12 @@ def tolerant(warnings: list[str], place: str) -> Iterator[None]:
     try:
         yield
     except MALFORMED as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        warnings.append(f"{place}: left out, since it cannot be read ({cause})")
+        warnings.append(f"{place}: {left_out_because(error)}")
+
+
+def left_out_because(error: Exception) -> str:
+    cause = f"{error} is missing" if isinstance(error, KeyError) else error
+    return f"left out, since it cannot be read ({cause})"
 
 
 def checked(message: Message) -> Message:
@@ -157,7 +161,7 @@ def seconds(value: object) -> float | None:
     try:
         if isinstance(value, str):
             value = float(value) if value.isdigit() else datetime.fromisoformat(value)
-        if isinstance(value, int | float):
+        if isinstance(value, (int, float)):
             value = datetime.fromtimestamp(value / 1000 if value > 1e11 else value, UTC)
     except (ValueError, OverflowError, OSError):
         return None

@@ -16,13 +16,14 @@ from failfirst.conversation.images import ImagePool
 from failfirst.conversation.messages import Message
 from failfirst.errors import InputError
 from failfirst.files import MIB, parse_json, shown
-from failfirst.sources.history import CallShapes, checked, tolerant
+from failfirst.sources.history import MALFORMED, CallShapes, checked, left_out_because
 
 MAX_LINE_BYTES = 256 * MIB
 MAX_UNPACKED_BYTES = 16 * 1024 * MIB
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 _UNREAD = Message("", "user", [], meta=True)
+_UNREAD_THOUGHT = Message("", "assistant", [])
 
 T = TypeVar("T")
 
@@ -67,10 +68,10 @@ class Log:
             self.warnings.append(f"{self.name}: records of a kind that is not replayed: {kinds}")
 
     def line(self, number: int) -> bytes:
-        position = self._file.tell()
+        position = None if self._is_skimmed else self._file.tell()  # at which a skim is to go on
         self._file.seek(self._offsets[number - 1])
         line = self._file.readline()
-        if not self._is_skimmed:  # a seek can empty the buffer, so it is made only for a skim that goes on
+        if position is not None:
             self._file.seek(position)
         return line
 
@@ -120,6 +121,7 @@ class LogMessages(Sequence[Message]):
         self.compactions: set[int] = set()  # the keys of the messages that follow one
         self.rule_copies: set[int] = set()  # the keys of the messages in which the agent loads rules
         self.plain_results: Sequence[int] = ()  # the keys of those that hold one result, which is no error
+        self.thoughts: Sequence[int] = ()  # the keys of those that open a reply, and only think
         self._kept: dict[int, int] = {}
         self._images = ImagePool()
 
@@ -137,9 +139,9 @@ class LogMessages(Sequence[Message]):
         del self.keys[length:], self.ids[length:], self.may_open[length:]
 
     def without_plain_results(self) -> Iterator[Message]:
-        """Yields the messages, with an empty one for each plain result. Those are most of a chat's bytes."""
-        plain = set(self.plain_results)
-        return (_UNREAD if key in plain else self._read(key) for key in self.keys)
+        """Yields the messages, with an empty one for each plain result and each thought."""
+        unread = dict.fromkeys(self.plain_results, _UNREAD) | dict.fromkeys(self.thoughts, _UNREAD_THOUGHT)
+        return (unread.get(key) or self._read(key) for key in self.keys)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -160,8 +162,10 @@ class LogMessages(Sequence[Message]):
 
 def message_at(log: Log, number: int, parse: Callable[[Any], Message]) -> Message:
     """Returns the message on a line. An unreadable one is returned empty, so that positions hold."""
-    with tolerant(log.warnings, f"{log.name}:{number}"):
+    try:
         return checked(parse(log.record(number)))
+    except MALFORMED as error:
+        log.warn(number, left_out_because(error))
     return Message(f"line-{number}", "user", [], meta=True)
 
 

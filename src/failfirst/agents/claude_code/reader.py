@@ -107,6 +107,8 @@ class _Lines:
         self.thinkers: set[str | None] = set()  # the models that wrote a thinking block
         self.rule_copies: set[int] = set()  # lines
         self.plain_results = array("i")  # lines
+        self.thoughts = array("i")  # lines that only think, and after which the reply goes on
+        self._thought = -1  # the latest node that only thinks
         self._open: dict[int, tuple[object, int]] = {}  # each thread's latest reply: its id, its first node
         self._waiting: dict[str, int] = {}
         threads, replies, sidechain = self.tree.threads, self.replies, 0
@@ -161,6 +163,8 @@ class _Lines:
         latest = self._open.get(thread)
         if latest and latest[0] == key:
             self._join(node, latest[1])
+            if latest[1] == self._thought:
+                self.thoughts.append(self.tree.lines[self._thought])
         else:
             self._open[thread] = (key, node)
             self.replies[node] = node
@@ -173,6 +177,7 @@ class _Lines:
                         self.delegations[block.id] = block.input
             elif block.type == "thinking":
                 self.thinkers.add(body.model)
+                self._thought = node if len(blocks) == 1 else self._thought
         return _REPLY
 
     def _join(self, node: int, reply: int) -> None:
@@ -280,7 +285,7 @@ class _Lines:
         thread = tree.threads[branch[-1]]
         messages.shapes = self.shapes[thread]
         messages.compactions, messages.rule_copies = after_compaction, self.rule_copies
-        messages.plain_results = self.plain_results
+        messages.plain_results, messages.thoughts = self.plain_results, self.thoughts
         taken, boundary = bytearray(len(kinds)), None
         for node in branch:
             if kinds[node] < _CONTEXT or taken[node]:
