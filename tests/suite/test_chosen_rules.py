@@ -135,3 +135,44 @@ def test_init_lists_a_linked_rule_file_under_the_name_that_its_agent_reads(cli):
     cli("init")
     assert Project(Path.cwd()).file.rules == ["CLAUDE.md"]
     assert RULE not in sent(plan("claude-code", {}), "without_rule")
+
+
+BULLETS = "# Rules\n\n- Be kind.\n- Use uv, not pip.\n- Never push.\n- Be brief.\n"
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        BULLETS.replace("Use uv, not pip.", "Run `uv add`."),
+        BULLETS.replace("Use uv, not pip.", "Run\n  `uv add`.").replace("Be brief.", "Say little."),
+        "Intro.\n\n" + BULLETS.replace("Use uv, not pip.", "Run `uv add`.").rstrip(),
+    ],
+)
+def test_a_copy_may_reword_the_named_bullet(folder, copy):
+    folder.write("AGENTS.md", BULLETS)
+    test = folder.case("rule: Use uv, not pip.", rules=[folder.write("copy.md", copy)])
+    assert [rule.title for rule in test.removed] == ["Run `uv add`."]
+    assert "uv add" in prompt(test, "with_rule") and "uv" not in prompt(test, "without_rule")
+
+
+def test_a_copy_may_reword_the_named_bullet_in_an_agents_chat(cli):
+    files = {"CLAUDE.md": BULLETS, "copy.md": BULLETS.replace("Use uv, not pip.", "Run `uv add`.")}
+    replay = plan("claude-code", files, test="rule: Use uv, not pip.", rules=["copy.md"])
+    assert "uv add" in sent(replay) and "uv add" not in sent(replay, "without_rule")
+
+
+@pytest.mark.parametrize(
+    "bullets",
+    [
+        ["Be kind.", "Never push.", "Be brief."],
+        ["Be kind.", "Run uv.", "Shun pip.", "Never push.", "Be brief."],
+        ["Be kind.", "Run uv.", "Do not push.", "Be brief."],
+        ["Be kind.", "Never push.", "Be brief.", "Run uv."],
+        ["Be kind.", "Be brief.", "Never push.", "Run uv."],
+    ],
+)
+def test_a_copy_in_which_the_named_bullets_place_is_in_doubt_is_refused(folder, bullets):
+    folder.write("AGENTS.md", BULLETS)
+    copy = folder.write("copy.md", "# Rules\n\n" + "".join(f"- {each}\n" for each in bullets))
+    with pytest.raises(InputError, match=r"AGENTS.md:4, but no one rule of copy.md .* leave its neighbours"):
+        folder.case("rule: Use uv, not pip.", rules=[copy])

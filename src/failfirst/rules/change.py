@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from pathlib import Path
 
@@ -81,6 +82,34 @@ class Change:
     @property
     def _added_lines(self) -> int:
         return len(self.new.lines) - len(self.old.lines)
+
+
+def rule_in_place_of(rule: Rule, old: RuleFile, new: RuleFile) -> Rule | None:
+    """Returns the rule that an edited copy has in the place of that one, or None if there is any doubt.
+
+    It is of the same kind, its words are new, and it alone fills the gap between the same two lines.
+    """
+    before, after = (
+        [(number, line.rstrip()) for number, line in enumerate(file.lines) if line.strip()]
+        for file in (old, new)
+    )
+    matcher = SequenceMatcher(None, [line for _, line in before], [line for _, line in after])
+    moved = {-1: -1, len(before): len(after)}
+    for start, new_start, size in matcher.get_matching_blocks():
+        moved |= {start + step: new_start + step for step in range(size)}
+    own = [index for index, (number, _) in enumerate(before) if rule.start <= number < rule.end]
+    if own[0] - 1 not in moved or own[-1] + 1 not in moved:
+        return None
+    gap = {number for number, _ in after[moved[own[0] - 1] + 1 : moved[own[-1] + 1]]}
+    known = {each.text.strip() for each in old.rules}
+    found = [
+        each
+        for each in new.rules
+        if (each.kind, each.under) == (rule.kind, rule.under)
+        and each.text.strip() not in known
+        and gap == {number for number in range(each.start, each.end) if new.lines[number].strip()}
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def _open_fences(file: RuleFile) -> int:

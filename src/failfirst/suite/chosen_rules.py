@@ -12,6 +12,7 @@ from failfirst.agents.loading.loader import rule_loader
 from failfirst.agents.loading.workspace import real_path
 from failfirst.errors import InputError
 from failfirst.files import shown
+from failfirst.rules.change import rule_in_place_of
 from failfirst.rules.file import Rule, RuleFile
 from failfirst.rules.ruleset import RuleSet
 from failfirst.suite.rule_sources import ChatRules, ReadRules, loaded_at_start, only, split_swaps
@@ -45,7 +46,12 @@ class ChosenRules:
         """Returns the named rules. Raises ValueError if one is not found, or is never loaded."""
         rules = []
         for name in names:
-            rule, file = self._find(name)
+            try:
+                rule, file = self._find(name)
+            except ValueError:
+                if not (reworded := self._reworded(name)):
+                    raise
+                rule, file = reworded
             if file not in self.sent.files and (
                 not self.chat or file.path in self.chat.on_request(self.sent)
             ):
@@ -175,6 +181,26 @@ class ChosenRules:
         with suppress(ValueError):
             return _found(everything, name)
         return _found(sent if sent.files else everything, name)
+
+    def _reworded(self, name: str) -> tuple[Rule, RuleFile] | None:
+        """Returns the rule that a file of --rules has in the place of the named one.
+
+        Returns None if --rules replaces no rule of that name. Raises ValueError if its place is in doubt.
+        """
+        try:
+            old, original = _found(self.own, name)
+        except ValueError:
+            return None
+        copies = [file for file in self.sent.files if file.stands_for == original.home and file != original]
+        if len(copies) != 1:
+            return None
+        if rule := rule_in_place_of(old, original, copies[0]):
+            return rule, copies[0]
+        raise ValueError(
+            f"rule {name!r} is at {old.place}, but no one rule of {shown(copies[0].path)} has that name or "
+            "stands in its place; reword it there as one rule and leave its neighbours as they are, "
+            "or put its new name under `rule`"
+        )
 
     def _check_seen(self, rule: Rule, file: RuleFile) -> None:
         if not self.chat or file.home in self.in_prompt:
