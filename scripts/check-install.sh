@@ -48,7 +48,9 @@ for python in "${pythons[@]}"; do
         expect '^failfirst [0-9]' failfirst --version
         expect '^Copied' failfirst examples "my examples"
         git diff --no-index --stat --summary --exit-code committed-examples "my examples" # modes too
-        cd "my examples/delegation"
+        cd "my examples/everyday"
+        expect '^PROVEN' ./replay.sh
+        cd ../delegation
         expect '^[0-9]+ tests?: ([0-9]+ (proven|vacuous|failed),? )+in ' failfirst run --offline
         expect '^PROVEN' failfirst run --offline
         expect '^proven' python -c 'import failfirst; print(*sorted(t.verdict for t in failfirst.run(offline=True).tests))'

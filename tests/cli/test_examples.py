@@ -18,10 +18,11 @@ def files(folder):
 
 def test_each_example_is_copied_whole_with_its_executable_bits(cli):
     done = cli("examples", "my examples")
-    assert "cd 'my examples/delegation' && failfirst run --offline" in done.stdout
+    assert "cd 'my examples/everyday' && ./replay.sh" in done.stdout
     for project in EXAMPLES.glob("*/failfirst.yaml"):
         assert files(Path("my examples", project.parent.name)) == files(project.parent)
     assert os.access("my examples/port-collision/evals/solve.sh", os.X_OK)
+    assert os.access("my examples/everyday/replay.sh", os.X_OK)
 
 
 def test_stores_stay_behind_and_a_read_only_installation_gives_writable_copies(cli, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ def command(
     lines = [
         f"Copied to {shown(folder)}: {names}.",
         "Next, replay a real model's stored replies; that needs no key:",
-        f"  cd {shlex.quote(shown(folder / 'delegation'))} && failfirst run --offline",
+        f"  cd {shlex.quote(shown(folder / 'everyday'))} && ./replay.sh",
         "Then check an environment test against its right and wrong solutions:",
         "  cd ../port-collision && failfirst check",
     ]
