@@ -63,6 +63,7 @@ def improvement_lines(result: Improvement, command: Sequence[str], offline: bool
         yield Text()
     for candidate in result.candidates:
         yield _race_line(candidate, 200)
+        yield from _ungraded_lines(candidate)
         if candidate.confirmation:
             yield from _confirmation_lines(candidate.confirmation, result)
         if candidate.reason:
@@ -166,6 +167,15 @@ def _race_line(candidate: Candidate, width: int) -> Text:
         (f"{candidate.fate:<13}", _FATE_COLOURS.get(candidate.fate, "dim")),
         f"  {one_line(candidate.text, width)}",
     )
+
+
+def _ungraded_lines(candidate: Candidate) -> Iterator[Text]:
+    """Yields how many of the race's trials neither passed nor failed, and the last reason of each sort."""
+    outcomes = candidate.race.outcomes
+    for status, what in (("error", "ended in an error"), ("undecided", "stayed undecided")):
+        if found := [outcome for outcome in outcomes if outcome.trusted_status == status]:
+            reason = found[-1].error or found[-1].undecided or found[-1].disputed
+            yield Text(f"      {len(found)} of {len(outcomes)} {what}: {one_line(reason, 300)}", "yellow")
 
 
 def _confirmation_lines(confirmation: Confirmation, result: Improvement) -> Iterator[Text]:

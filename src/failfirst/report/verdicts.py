@@ -21,6 +21,7 @@ _KINDS_SHOWN = 3
 _LINES_OF_PROGRESS = 12
 _STATUS_COLOURS = {"pass": "green", "fail": "red", "error": "magenta", "undecided": "yellow"}
 _STEPS_SHOWN = 12
+_VARIANTS_SHOWN = 3  # after the commonest
 
 
 def progress_lines(test_runs: Sequence[TestRun]) -> Iterator[Text]:
@@ -125,8 +126,10 @@ def _control_lines(test: TestResult) -> Iterator[Text]:
 
 
 def _trial_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
-    kinds, indent = words.alike(outcomes), " " * 14
-    for count, outcome in kinds[:_KINDS_SHOWN]:
+    kinds, indent = words.by_kind(outcomes), " " * 14
+    for kind in kinds[:_KINDS_SHOWN]:
+        variants = words.by_calls(kind)
+        count, outcome = len(kind), variants[0][0]
         steps = words.path(outcome)
         if len(steps) > _STEPS_SHOWN:
             left_out = counted(len(steps) - _STEPS_SHOWN, "step")
@@ -153,5 +156,18 @@ def _trial_lines(test: TestResult, outcomes: list[Outcome]) -> Iterator[Text]:
             yield Text(f"{indent}kept: {one_line(outcome.kept)}")
         if outcome.broken and outcome.recording and (path := Path(test.root, outcome.recording)).is_file():
             yield Text(f"{indent}as a history: dump-fixture {one_line(shlex.quote(shown(path)))}", "dim")
-    if others := sum(count for count, _ in kinds[_KINDS_SHOWN:]):
+        yield from _variant_lines(variants, indent)
+    if others := sum(map(len, kinds[_KINDS_SHOWN:])):
         yield Text(f"  {others:>4} others; `failfirst report` shows them", "dim")
+
+
+def _variant_lines(variants: list[list[Outcome]], indent: str) -> Iterator[Text]:
+    """Yields how the trials of one kind differ from the commonest, which has been shown."""
+    commonest, *others = variants
+    if not others:
+        return
+    yield Text(f"{indent}that is {len(commonest)} of the {sum(map(len, variants))}; the rest differ:", "dim")
+    for variant in others[:_VARIANTS_SHOWN]:
+        yield Text(f"{indent}{len(variant):>3}  {words.difference(variant[0], commonest[0])}")
+    if left_out := sum(map(len, others[_VARIANTS_SHOWN:])):
+        yield Text(f"{indent}{left_out:>3}  more; see `failfirst report`", "dim")

@@ -179,13 +179,41 @@ def path(outcome: Outcome, longest: int = 140) -> list[str]:
 
 def alike(outcomes: Sequence[Outcome]) -> list[tuple[int, Outcome]]:
     """Returns one outcome of each kind, with how many there are, the commonest first."""
+    return [(len(kind), kind[0]) for kind in by_kind(outcomes)]
+
+
+def by_kind(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
+    """Groups the outcomes that ended alike and used the same tools, the commonest first."""
     kinds: dict[object, list[Outcome]] = {}
     for outcome in outcomes:
         tools = frozenset(call.name for reply in outcome.replies for call in reply.calls)
         promises = tuple(broken.promise for broken in outcome.broken)
         kind = (outcome.status, outcome.error_kind, bool(outcome.disputed), tools, promises)
         kinds.setdefault(kind, []).append(outcome)
-    return sorted(((len(group), group[0]) for group in kinds.values()), key=lambda kind: -kind[0])
+    return sorted(kinds.values(), key=len, reverse=True)
+
+
+def by_calls(outcomes: Sequence[Outcome]) -> list[list[Outcome]]:
+    """Groups the outcomes that made the same calls, or with no call said the same, the commonest first."""
+    groups: dict[tuple[str, ...], list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(_deeds(outcome), []).append(outcome)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def difference(outcome: Outcome, other: Outcome, longest: int = 140) -> str:
+    """Returns the first call in which a trial departs from the other, or with no calls what it said."""
+    own, others = _deeds(outcome), _deeds(other)
+    for number, deed in enumerate(own):
+        if others[number : number + 1] != (deed,):
+            return (f"call {number + 1}: " if len(own) > 1 else "") + one_line(deed, longest)
+    return f"stopped after {counted(len(own), 'call')}"
+
+
+def _deeds(outcome: Outcome) -> tuple[str, ...]:
+    calls = tuple(describe_call(call) for reply in outcome.replies for call in reply.calls)
+    said = " ".join(reply.text.strip() for reply in outcome.replies).strip()
+    return calls or (f'said "{said}"' if said else "said nothing",)
 
 
 def pocket_sentences(diagnosis: Diagnosis) -> list[str]:
