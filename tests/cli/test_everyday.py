@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -37,3 +39,25 @@ def test_a_replay_without_its_samples_fails(tmp_path):
 
     assert done.returncode == 1
     assert "failfirst run exited with" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def whole_output():
+    replay = [ROOT / "examples/everyday/replay.sh", "--all"]
+    return subprocess.run(replay, capture_output=True, text=True, check=True).stdout
+
+
+def test_passing_trials_that_differ_are_not_shown_as_one(whole_output):
+    last_test = whole_output.partition("PROVEN  use-uv-not-pip  ")[2]
+    assert "uv add pip install --upgrade cachetools" in last_test
+    counts = re.search(r"that is (\d+) of the 10; the rest differ:\n((?: +\d+  .*\n)+)", last_test)
+    assert int(counts[1]) + sum(int(line.split()[0]) for line in counts[2].splitlines()) == 10
+
+
+def test_a_wording_that_was_dropped_for_errors_says_so(whole_output):
+    assert re.search(r"dropped +To install a package.*\n +2 of 2 ended in an error: \w", whole_output)
+    assert re.search(r"dropped +IMPORTANT.*\n.* dropped ", whole_output)
+
+
+def test_a_wording_that_improve_confirmed_is_not_said_to_win_by_luck(whole_output):
+    assert "3 proven" in whole_output and "by luck" not in whole_output

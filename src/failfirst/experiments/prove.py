@@ -251,8 +251,9 @@ class TestRun:
             return
         keys = self.plan.key("without_rule"), self.plan.key("with_rule")
         fresh = self.sampler.context.options.fresh
-        tried = self.sampler.store.count_wording(from_root(test.path, test.root), *keys, afresh=fresh)
-        if tried > 1 and self.ruling().verdict == "proven":
+        store, path = self.sampler.store, from_root(test.path, test.root)
+        tried = store.count_wording(path, *keys, afresh=fresh)
+        if tried > 1 and self.ruling().verdict == "proven" and not store.is_confirmed(path, keys[1]):
             self._warnings.append(
                 f"{tried} wordings were tried against the same control, and one may win by luck; "
                 "confirm with --fresh"

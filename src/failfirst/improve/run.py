@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from failfirst.errors import InputError, TrialError
 from failfirst.experiments.verdict import unknown_as_failed
-from failfirst.files import shown
+from failfirst.files import from_root, shown
 from failfirst.improve import race
 from failfirst.improve.harm import HarmCheck
 from failfirst.improve.judging import Adviser
@@ -132,6 +132,7 @@ class Steps:
             confirmed += 1
             if await self._is_confirmed(finalist) and await self._is_harmless(finalist, telling):
                 finalist.fate = "won"
+                self._note_confirmed(finalist, telling)
                 return "winner"
         return "no winner"
 
@@ -231,6 +232,14 @@ class Steps:
         if reason := await check.first_stop(ours, today):
             candidate.fate, candidate.reason = "stalls", reason
         return not reason
+
+    def _note_confirmed(self, winner: Candidate, telling: Sequence[Series]) -> None:
+        """Spares a winner the warning of `run` that it may win by luck, unless it won with a reservation."""
+        if winner.reason or self.result.still_fails:
+            return
+        for series in self.factory.reworded(telling, winner, RACE):
+            test = series.plan.test
+            series.sampler.store.confirm_wording(from_root(test.path, test.root), series.key)
 
     async def _is_harmless(self, candidate: Candidate, telling: Sequence[Series]) -> bool:
         self.result.stage = "other tests"

@@ -38,6 +38,7 @@ _MIGRATIONS = {
         "CREATE TABLE overrides (body BLOB PRIMARY KEY)",
     ),
 }
+_CONFIRMED = "confirmed"  # in `wordings`, in the place of a control's key
 
 T = TypeVar("T")
 
@@ -115,6 +116,14 @@ class Store:
                 self.db.run("DELETE FROM wordings WHERE test = ? AND control = ?", test, control)
             self.db.run("INSERT OR IGNORE INTO wordings VALUES (?, ?, ?)", test, control, wording)
             return len(self.db.run("SELECT 1 FROM wordings WHERE test = ? AND control = ?", test, control))
+
+    def confirm_wording(self, test: str, wording: str) -> None:
+        """Notes that `improve` has confirmed the wording on fresh samples."""
+        self.db.run("INSERT OR IGNORE INTO wordings VALUES (?, ?, ?)", test, _CONFIRMED, wording)
+
+    def is_confirmed(self, test: str, wording: str) -> bool:
+        query = "SELECT 1 FROM wordings WHERE test = ? AND control = ? AND wording = ?"
+        return bool(self.db.run(query, test, _CONFIRMED, wording))
 
     def add_document(self, value: object) -> str:
         """Keeps a history or a rules file once, however many runs use it, and returns its digest."""
