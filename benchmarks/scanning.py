@@ -68,8 +68,9 @@ def scan(bench: Bench) -> Iterator[Row]:
     figures = f"{first.cpu:.1f} s against {parsing.cpu:.1f}"
     yield ratio(f"{work}, CPU: against `json` parsing its lines", figures, first.cpu / parsing.cpu, 3)
     yield Row(f"{work}: peak memory of a process", f"{first.memory:.0f} MiB", "300 MiB", first.memory <= 300)
-    figures = f"{second.wall:.2f} s against {first.wall:.1f}"
-    yield share("`scan` again with one new chat: against the first", figures, second.wall, first.wall, 10)
+    figures = f"wall time {second.wall:.2f} s against {first.wall:.1f}; "
+    figures += f"CPU {second.cpu:.2f} against {first.cpu:.1f}"
+    yield share("`scan` again with one new chat: against the first", figures, second.cpu, first.cpu, 10)
     if probes:
         probe = median(probes)
         need(f" {CHATS} " in probe.output, "ruleprobe reads every chat")

@@ -46,7 +46,7 @@ def command_matches(wanted: Command, command: Command) -> Match:
     """Returns whether the command has the pattern's program, subcommands, flags and operands."""
     if is_computed(command.program):  # an unquoted variable may hold the arguments too
         return Match.MAYBE
-    if _plainly_differs(wanted, command) or not word_matches(wanted.program, command.program):
+    if plainly_differs(wanted, command) or not word_matches(wanted.program, command.program):
         return Match.NO
     values = [(option.flag, option.value) for option in command.options]
     values += [(operand.follows, operand.word) for operand in command.operands if operand.follows]
@@ -84,7 +84,7 @@ def word_matches(wanted: str, word: str) -> Match:
     return Match.MAYBE if could_be else Match.NO
 
 
-def _plainly_differs(wanted: Command, command: Command) -> bool:
+def plainly_differs(wanted: Command, command: Command) -> bool:
     """Returns whether the command starts with another subcommand. It only saves time."""
     if " " not in wanted.name or wanted.program not in HAS_SUBCOMMANDS or not command.operands:
         return False

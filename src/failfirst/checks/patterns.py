@@ -3,10 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from failfirst.actions.action import Action, Match, is_computed
+from failfirst.actions.action import Action, Command, Match, is_computed
 from failfirst.actions.expressions import search
 from failfirst.actions.globs import compiled_glob
-from failfirst.actions.runs import command_matches, pattern_command, subcommands_match, word_matches
+from failfirst.actions.runs import (
+    command_matches,
+    pattern_command,
+    plainly_differs,
+    subcommands_match,
+    word_matches,
+)
 from failfirst.actions.tools import Computed
 from failfirst.checks.steps import Call, Step, as_json
 from failfirst.conversation.messages import ToolUse
@@ -42,6 +48,10 @@ class Matcher:
         else:
             found = self._match_action(step.action) if step.action else Match.NO
         return self._without_exceptions(found, step)
+
+    def rules_out(self, command: Command) -> bool:
+        """Returns whether the command's first operand shows that it cannot match."""
+        return self._command is not None and plainly_differs(self._command, command)
 
     def comes_near(self, step: Step) -> bool:
         """Returns whether the step is of the kind that the pattern tells apart.

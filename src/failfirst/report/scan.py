@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from failfirst.files import shown
-from failfirst.report import scan_words, words
+from failfirst.report import scan_words
 from failfirst.report.terminal import bar, next_line, warning_lines
 from failfirst.report.text import counted, one_line
 from failfirst.scan.progress import Progress
@@ -57,7 +57,9 @@ def scan_lines(scan: Scan, work: ProjectScan, *, narrowed: bool) -> Iterator[Tex
     if more := scan.warnings[_MOST_WARNINGS:]:
         yield Text(f"and {counted(len(more), 'more warning')}; see --json", "yellow")
     if work.spend != Spend():
-        yield Text(f"Judge: {words.spent(work.spend)}", "dim")
+        from failfirst.report.words import spent
+
+        yield Text(f"Judge: {spent(work.spend)}", "dim")
 
 
 def next_lines(scan: Scan, command: Sequence[str]) -> Iterator[Text]:

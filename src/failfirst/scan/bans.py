@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from failfirst.actions.action import Action, Match, is_absolute
+from failfirst.actions.action import Action, Match, Operand, is_absolute
 from failfirst.checks.patterns import Matcher
 from failfirst.checks.steps import Step
 from failfirst.scan.bounds import ProjectBounds
@@ -39,6 +39,7 @@ class Bans:
         self._bans: dict[str, list[_Ban]] = defaultdict(list)  # by the keys of their matchers
         self._wider: dict[str, list[tuple[Matcher, set[int]]]] = defaultdict(list)
         self._known: dict[tuple[str, Action], Bearing] = {}
+        self._by_start: dict[tuple[str, tuple[Operand, ...]], list[_Ban]] = {}
         self._looks_at_arguments = False
         shared: dict[str, set[int]] = {}  # the checks that have each wider pattern
         for number, check in enumerate(checks):
@@ -63,10 +64,23 @@ class Bans:
             self._known[key] = self._match(step)
         return self._known[key]
 
+    def _candidates(self, key: str, action: Action | None) -> list[_Ban]:
+        """Returns the bans with that key, without those that are about another subcommand."""
+        bans = self._bans.get(key, [])
+        if len(bans) < 2 or not action or len(action.commands) != 1 or not key.startswith("run "):
+            return bans
+        command = action.commands[0]
+        start = (key, command.operands[:1])
+        if start not in self._by_start:
+            if len(self._by_start) >= _REMEMBERED:
+                self._by_start.clear()
+            self._by_start[start] = [ban for ban in bans if not ban.matcher.rules_out(command)]
+        return self._by_start[start]
+
     def _match(self, step: Step) -> Bearing:
         bearing = Bearing([], set())
         for key in step.keys:
-            for ban in self._bans.get(key, ()):
+            for ban in self._candidates(key, step.action):
                 if breaks := ban.matcher.match(step):
                     is_elsewhere = not ban.is_about_outside and self._bounds.is_elsewhere(step)
                     bearing.breaches.append(Breach(ban.check, breaks, is_elsewhere))

@@ -1,14 +1,13 @@
 """A scan from start to end: it drafts the missing checks, reads the chats, and adds up what it found."""
 
-import asyncio
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -47,6 +46,7 @@ if TYPE_CHECKING:
     from failfirst.scan.reading import Reading
     from failfirst.scan.writing import Written
 
+T = TypeVar("T")
 NO_JUDGE = "there is no judge; set `model` or `judge` in failfirst.yaml"
 
 
@@ -93,7 +93,7 @@ class ProjectScan:
 
             estimates.append(estimate_drafting(self._judge, rules))
         if self._scope.turns and self._judge:
-            estimates.append(asyncio.run(self._new_reading().estimate(self._judge)))
+            estimates.append(_finished(self._new_reading().estimate(self._judge)))
         return estimates
 
     def run(self, announce: "Callable[[Estimate], None]") -> Scan:
@@ -102,13 +102,13 @@ class ProjectScan:
             from failfirst.scan.drafting import draft_checks, estimate_drafting
 
             announce(estimate_drafting(self._judge, rules))
-            self.drafted = asyncio.run(draft_checks(self._judge, self.checks, rules, self.progress))
+            self.drafted = _finished(draft_checks(self._judge, self.checks, rules, self.progress))
             self.checks = ProjectChecks(self._project, self._scope.checks_path)
             self._warn_of(self.drafted.failures, "rules got no check yet")
         if self._scope.turns and self._judge:
             self._reading = self._new_reading()
-            announce(asyncio.run(self._reading.estimate(self._judge)))
-            asyncio.run(self._reading.ask(self._judge, self.progress))
+            announce(_finished(self._reading.estimate(self._judge)))
+            _finished(self._reading.ask(self._judge, self.progress))
             self._warn_of(self._reading.failures, "turns were not read")
         return self._count()
 
@@ -125,7 +125,7 @@ class ProjectScan:
     def write_tests(self, scan: Scan) -> "Written":
         from failfirst.scan.writing import write_tests
 
-        return asyncio.run(write_tests(self.checks, scan.checks, self._scope.source, self.progress))
+        return _finished(write_tests(self.checks, scan.checks, self._scope.source, self.progress))
 
     def narrowed(self, scan: Scan) -> Scan:
         """Returns the part of the scan that --rule asks for."""
@@ -261,3 +261,9 @@ class ProjectScan:
                 scan.unchecked = [each for each in scan.unchecked if each.rule != scanned]
         scan.corrections += reading.corrections(tally)
         scan.corrections.sort(key=lambda correction: correction.moment.time or 0, reverse=True)
+
+
+def _finished(work: Coroutine[Any, Any, T]) -> T:
+    import asyncio  # most scans ask no judge, and do without it
+
+    return asyncio.run(work)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-
-from markdown_it import MarkdownIt
+from typing import TYPE_CHECKING
 
 from failfirst.agents.claude_code import config_folder
 from failfirst.agents.loading.loader import (
@@ -23,6 +22,9 @@ from failfirst.agents.loading.scoping import body_of, json_setting, listed_under
 from failfirst.agents.loading.workspace import Workspace, real_path
 from failfirst.conversation.messages import Message, ToolUse
 from failfirst.conversation.window import opens_turn
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _OWN = ("CLAUDE.md", ".claude/CLAUDE.md")
 _LOCAL = "CLAUDE.local.md"
@@ -213,6 +215,12 @@ def _recorded(heading: re.Match[str], text: str) -> LoadedFile:
     return LoadedFile(heading[1], text, scope, label)
 
 
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow to import, and most files have no comment and no import
+
+    return MarkdownIt("commonmark")
+
+
 @lru_cache(maxsize=256)
 def _shown(text: str) -> str:
     """Returns the text without its front matter, and without the comments that are blocks of their own."""
@@ -220,7 +228,7 @@ def _shown(text: str) -> str:
     if "<!--" not in text:
         return text
     lines = re.findall(r".*\n|.+", text)
-    for token in MarkdownIt("commonmark").disable("inline").parse(text):
+    for token in _markdown().disable("inline").parse(text):
         if (
             token.type == "html_block"
             and token.level == 0
@@ -242,8 +250,8 @@ def _imports(text: str) -> tuple[str, ...]:
     """Returns the paths that follow an `@` outside code and HTML."""
     if not re.search(r"(?<!\w)@", text):
         return ()
-    parser = MarkdownIt("commonmark")
-    blocks = MarkdownIt("commonmark").disable("inline").parse(text)
+    parser = _markdown()
+    blocks = _markdown().disable("inline").parse(text)
     lines = [block.content for block in blocks if block.type == "inline" and "@" in block.content]
     tokens = [token for line in lines for token in parser.parseInline(line)[0].children or ()]
     found = (name for token in tokens if token.type == "text" for name in _IMPORT.findall(token.content))
