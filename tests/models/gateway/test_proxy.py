@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import signal
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
@@ -53,6 +54,13 @@ def recording(standin, tmp_path):
 
 def damage(chat):
     return [warning for warning in chat.warnings if ".jsonl" in warning]
+
+
+async def test_the_signals_are_the_callers_again_when_it_ends(recording):
+    before = signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    async with recording():
+        assert signal.getsignal(signal.SIGTERM) != before[1]
+    assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == before
 
 
 @pytest.mark.parametrize("provider", [*PATHS, "google"])

@@ -5,7 +5,8 @@ import os
 import secrets
 import signal
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -67,8 +68,10 @@ class Proxy:
     async def run(self, port: int, ready: Callable[[str], None]) -> None:
         """Serves until the user or the system ends it."""
         loop = asyncio.get_running_loop()
-        for number in (each for each in signal.Signals if each.name in _ENDING_SIGNALS):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(self._ended.set))
+        with _on_ending_signals(partial(loop.call_soon_threadsafe, self._ended.set)):
+            await self._serve(port, ready)
+
+    async def _serve(self, port: int, ready: Callable[[str], None]) -> None:
         self._prepare()
         async with serving(self._handle, _SHUTDOWN_TIMEOUT) as runner:
             try:
@@ -132,6 +135,17 @@ class Proxy:
         problem = excerpt(problem, keys)
         self._recorder.answer(number, reply_entries(protocol, answer and answer.document), problem)
         self._tell(f"{number}. {model}: {problem or 'recorded'}")
+
+
+@contextmanager
+def _on_ending_signals(end: Callable[[], object]) -> Iterator[None]:
+    numbers = [each for each in signal.Signals if each.name in _ENDING_SIGNALS]
+    handlers = {number: signal.signal(number, lambda *_: end()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def _credentials(request: web.Request) -> list[str]:
