@@ -36,7 +36,8 @@ def texts(conversation):
 
 
 @pytest.fixture
-def old_fixture():
+def old_fixture(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     chat = [{"role": role, "content": text} for role, text in zip(ROLES, CHAT, strict=True)]
     Path("chat.json").write_text(json.dumps(chat))
     messages = [
