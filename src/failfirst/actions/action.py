@@ -3,6 +3,7 @@
 import posixpath
 import re
 from enum import IntEnum
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -37,6 +38,9 @@ class Match(IntEnum):
         return Match(Match.YES - self)
 
 
+NO, MAYBE, YES = Match  # for code that runs at every step of a scan; Python 3.11 is slow to find a member
+
+
 class Operand(NamedTuple):
     word: str
     position: int  # among the command's arguments
@@ -49,7 +53,7 @@ class Option(NamedTuple):
     position: int  # of the argument that holds the value
 
 
-class Command(Struct, frozen=True):
+class Command(Struct, frozen=True, cache_hash=True):
     """A program and its arguments, with subcommands and flags in their usual spelling."""
 
     program: str
@@ -68,7 +72,7 @@ class Command(Struct, frozen=True):
         return [option.value for option in self.options if option.flag in flags]
 
 
-class Action(Struct, frozen=True):
+class Action(Struct, frozen=True, cache_hash=True):
     """One thing that a call does.
 
     `folder` and `path` are relative to the folder in which the call starts, unless they are absolute.
@@ -111,6 +115,7 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~"))
 
 
+@lru_cache(maxsize=8192)
 def join_path(folder: str, path: str) -> str:
     """Returns the normalised path that `path` means in `folder`. `C:\\a` becomes `/C:/a`."""
     if path[1:2] == ":" and re.match(r"[A-Za-z]:[\\/]", path):

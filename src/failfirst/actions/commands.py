@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from failfirst.actions import spellings
 from failfirst.actions.action import Command, Operand, Option, is_computed
@@ -12,6 +13,11 @@ _VERSIONED = re.compile(r"(python|pip)[\d.]+|(.+?)(?:@[\w.^~-]+|==[\w.]+|\.exe)"
 
 def parse_command(words: Sequence[str]) -> Command:
     """Returns the command that these words spell. The first is its program."""
+    return _parsed(tuple(words))
+
+
+@lru_cache(maxsize=1024)  # scripts that differ still share parts, such as `tail -30`
+def _parsed(words: tuple[str, ...]) -> Command:
     program = words[0].rpartition("/")[2]
     if versioned := _VERSIONED.fullmatch(program):
         program = versioned[1] or versioned[2]

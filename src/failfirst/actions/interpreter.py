@@ -42,6 +42,7 @@ class Interpreter:
         self.implied: frozenset[int] = frozenset()  # those that succeeded if the last statement did
 
     def finish(self) -> tuple[Action, ...]:
+        del self.expander, self.redirects  # they refer back, so the garbage collector would have to free all
         return tuple(
             replace(action, decides_result=False) if position not in self.implied else action
             for position, action in enumerate(self.actions)

@@ -7,7 +7,17 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from failfirst.actions.action import UNKNOWN, UNKNOWN_NAME, Command, Match, Operand, is_computed
+from failfirst.actions.action import (
+    MAYBE,
+    NO,
+    UNKNOWN,
+    UNKNOWN_NAME,
+    YES,
+    Command,
+    Match,
+    Operand,
+    is_computed,
+)
 from failfirst.actions.commands import parse_command
 from failfirst.actions.spellings import HAS_SUBCOMMANDS, WITHOUT_SUBCOMMANDS
 
@@ -42,12 +52,13 @@ def pattern_command(pattern: str) -> Command:
     return command
 
 
+@lru_cache(maxsize=4096)
 def command_matches(wanted: Command, command: Command) -> Match:
     """Returns whether the command has the pattern's program, subcommands, flags and operands."""
     if is_computed(command.program):  # an unquoted variable may hold the arguments too
-        return Match.MAYBE
+        return MAYBE
     if plainly_differs(wanted, command) or not word_matches(wanted.program, command.program):
-        return Match.NO
+        return NO
     values = [(option.flag, option.value) for option in command.options]
     values += [(operand.follows, operand.word) for operand in command.operands if operand.follows]
     results = [_has_flag(flag, command) for flag in wanted.flags]
@@ -58,9 +69,7 @@ def command_matches(wanted: Command, command: Command) -> Match:
     operands = [
         operand.word
         for operand in wanted.operands
-        if not any(
-            flag == operand.follows and word_matches(operand.word, v) is Match.YES for flag, v in values
-        )
+        if not any(flag == operand.follows and word_matches(operand.word, v) is YES for flag, v in values)
     ]
     subcommands = _subcommand_count(wanted, operands)
     return min([*results, _has_operands(operands, command.operands, subcommands)])
@@ -71,17 +80,17 @@ def subcommands_match(wanted: Command, command: Command) -> bool:
     operands = [operand.word for operand in wanted.operands]
     count = _subcommand_count(wanted, operands)
     found = _has_operands(operands[:count], command.operands, count)
-    return min(word_matches(wanted.program, command.program), found) is Match.YES
+    return min(word_matches(wanted.program, command.program), found) is YES
 
 
 def word_matches(wanted: str, word: str) -> Match:
     wanted, word = _plain_path(wanted), _plain_path(word)
     if wanted == word or ("*" in wanted and _wildcards(wanted, "*").fullmatch(word)):
-        return Match.YES
+        return YES
     if not is_computed(word):
-        return Match.NO
+        return NO
     could_be = "*" in wanted or _wildcards(word.replace(UNKNOWN_NAME, UNKNOWN), UNKNOWN).fullmatch(wanted)
-    return Match.MAYBE if could_be else Match.NO
+    return MAYBE if could_be else NO
 
 
 def plainly_differs(wanted: Command, command: Command) -> bool:
@@ -106,8 +115,8 @@ def _has_operands(wanted: Sequence[str], operands: Sequence[Operand], subcommand
     The first `subcommands` of `wanted` must lead. The others follow in order, with anything between.
     """
     if not wanted:
-        return Match.YES
-    best = Match.NO
+        return YES
+    best = NO
     for position, operand in enumerate(operands):
         found = word_matches(wanted[0], operand.word)
         if found > best:
@@ -120,13 +129,13 @@ def _has_operands(wanted: Sequence[str], operands: Sequence[Operand], subcommand
 
 def _has_flag(wanted: str, command: Command) -> Match:
     if wanted in command.flags:
-        return Match.YES
+        return YES
     return max([_may_hide_a_flag(command), *(word_matches(wanted, flag) for flag in command.flags)])
 
 
 def _may_hide_a_flag(command: Command) -> Match:
     is_hidden = any(operand.word == UNKNOWN for operand in command.operands)
-    return Match.MAYBE if is_hidden or f"-{UNKNOWN}" in command.flags else Match.NO
+    return MAYBE if is_hidden or f"-{UNKNOWN}" in command.flags else NO
 
 
 def _plain_path(word: str) -> str:

@@ -60,7 +60,7 @@ def read(*paths: str) -> ToolMapping:
     """Returns the mapping of a tool that reads a file, or each of a list."""
 
     def actions(arguments: Arguments) -> Sequence[Action] | None:
-        given = next((arguments[name] for name in paths if arguments.get(name)), None)
+        given = next(filter(None, map(arguments.get, paths)), None)
         files = [text_argument({"": file}, "") for file in (given if isinstance(given, list) else [given])]
         return [_read(file) for file in files if file] or None
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from failfirst.actions.action import Action, Command, Match, is_computed
+from failfirst.actions.action import MAYBE, NO, YES, Action, Match, is_computed
 from failfirst.actions.expressions import search
 from failfirst.actions.globs import compiled_glob
 from failfirst.actions.runs import (
@@ -36,22 +36,27 @@ class Matcher:
         return () if self.keys.isdisjoint(call.keys) else call.steps
 
     def match_call(self, call: Call) -> Match:
-        return max(map(self.match, self.steps_to_try(call)), default=Match.NO)
+        return max(map(self.match, self.steps_to_try(call)), default=NO)
 
     def match(self, step: Step) -> Match:
         if step.keys and self.keys.isdisjoint(step.keys):
-            return Match.NO
+            return NO
         if self._choices:
             found = max(choice.match(step) for choice in self._choices)
         elif self.pattern.name:
-            found = Match.NO if step.action else _call_matches(self.pattern, step.call.use)
+            found = NO if step.action else _call_matches(self.pattern, step.call.use)
         else:
-            found = self._match_action(step.action) if step.action else Match.NO
-        return self._without_exceptions(found, step)
+            found = self._match_action(step.action) if step.action else NO
+        return self._without_exceptions(found, step) if self._exceptions else found
 
-    def rules_out(self, command: Command) -> bool:
-        """Returns whether the command's first operand shows that it cannot match."""
-        return self._command is not None and plainly_differs(self._command, command)
+    def rules_out(self, action: Action) -> bool:
+        """Returns whether the action's file or subcommand shows that it cannot match."""
+        if self._glob and action.kind == self._kind:
+            return not self._glob.matches(action.path, action.whole_folder)
+        if self._command and action.kind == "run" and len(action.commands) == 1:
+            command = action.commands[0]
+            return not is_computed(command.program) and plainly_differs(self._command, command)
+        return False
 
     def comes_near(self, step: Step) -> bool:
         """Returns whether the step is of the kind that the pattern tells apart.
@@ -68,7 +73,7 @@ class Matcher:
             return False
         if self._command:
             return any(subcommands_match(self._command, command) for command in action.commands)
-        return self._glob is not None and self._glob.matches(action.path, action.whole_folder) is Match.YES
+        return self._glob is not None and self._glob.matches(action.path, action.whole_folder) is YES
 
     def _keys(self) -> frozenset[str]:
         if self._choices:
@@ -95,21 +100,21 @@ class Matcher:
         elif self.pattern.name:
             found = _call_matches(self.pattern, step.call.use)
         elif not action:
-            return min(map(self._excuses, step.call.steps[1:]), default=Match.NO)
+            return min(map(self._excuses, step.call.steps[1:]), default=NO)
         elif self._command and action.kind != "unknown":
             found = self._match_command(action)
         elif action.kind == "run":
             files = [file for file in action.files if file.kind == self._kind]
-            found = min(map(self._match_action, files), default=Match.NO)
+            found = min(map(self._match_action, files), default=NO)
         else:
             found = self._match_action(action)
         return self._without_exceptions(found, step)
 
     def _match_action(self, action: Action) -> Match:
         if action.kind == "unknown":
-            return Match.MAYBE if self._could_be_in(action.mentions) else Match.NO
+            return MAYBE if self._could_be_in(action.mentions) else NO
         if action.kind != self._kind:
-            return Match.NO
+            return NO
         found = (
             self._glob.matches(action.path, action.whole_folder)
             if self._glob
@@ -117,7 +122,7 @@ class Matcher:
         )
         if found and self.pattern.adds:
             found = min(found, _occurs(f"(?m){self.pattern.adds}", [action.added] if action.added else []))
-        return found if action.certain else min(found, Match.MAYBE)
+        return found if action.certain else min(found, MAYBE)
 
     def _could_be_in(self, mentions: frozenset[str] | None) -> bool:
         if mentions is None:
@@ -126,7 +131,7 @@ class Matcher:
 
     def _match_command(self, action: Action) -> Match:
         assert self._command
-        found = Match.NO
+        found = NO
         for command in action.commands:
             found = max(found, command_matches(self._command, command))
         if found and self.pattern.matches:
@@ -140,19 +145,19 @@ class Matcher:
 
 def _occurs(expression: str, texts: Sequence[str]) -> Match:
     if any(search(expression, text) for text in texts):
-        return Match.YES
-    return Match.MAYBE if any(map(is_computed, texts)) else Match.NO
+        return YES
+    return MAYBE if any(map(is_computed, texts)) else NO
 
 
 def _call_matches(pattern: CallPattern, call: ToolUse) -> Match:
     if call.name != pattern.name:
-        return Match.NO
-    found = Match.YES
+        return NO
+    found = YES
     for name, wanted in pattern.args.items():
         if name not in call.input or not _fits(wanted, call.input[name]):
             if not isinstance(call.input.get(name, call.input.get("input")), Computed):
-                return Match.NO
-            found = Match.MAYBE
+                return NO
+            found = MAYBE
     return found
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from failfirst.actions.action import Action, is_computed
@@ -21,15 +22,21 @@ class Call:
         self.use = use
         self.result = result
         self._folder = folder
+        self._actions: list[Action] | None = None
 
-    @cached_property
+    @property
     def actions(self) -> list[Action]:
         """Their paths and folders are relative to the working folder, if they lie inside it."""
-        return [_located(action, self._folder) for action in own_actions(self.use)]
+        if self._actions is None:
+            self._actions = [_located(action, self._folder) for action in own_actions(self.use)]
+        return self._actions
 
-    @cached_property
+    @property
     def steps(self) -> "list[Step]":
-        """The call itself, and then each of its actions."""
+        """The call itself, and then each of its actions.
+
+        They are not kept: they refer to the call, and collecting such cycles slows a scan down.
+        """
         actions = enumerate(self.actions)
         whole = Step(self, keys=(f"tool {self.use.name}",))
         return [whole, *[Step(self, action, number, _keys_of(action)) for number, action in actions]]
@@ -40,7 +47,7 @@ class Call:
         return frozenset().union(*(step.keys for step in self.steps))
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """A call as a whole, or one of its actions."""
 
     call: Call

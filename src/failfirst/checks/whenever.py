@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from failfirst.actions.action import Match
+from msgspec import Struct
+
+from failfirst.actions.action import MAYBE, NO, YES, Match
 from failfirst.checks.patterns import Matcher
 from failfirst.checks.steps import Call, Step
 from failfirst.suite.assertions import Whenever
@@ -16,8 +17,7 @@ _EXIT_STATUS = re.compile(
 _STILL_RUNNING = re.compile(r"^(?:Process running with session|Command running in background)", re.MULTILINE)
 
 
-@dataclass(slots=True)
-class Followed:
+class Followed(Struct):
     """What some steps meant for the assertion."""
 
     actions: list[tuple[Step, Match]]  # each `action`, with whether it broke the assertion
@@ -38,15 +38,15 @@ class Obligation:
         self._first = Matcher(entry.first, folder)
         self._since = Matcher(entry.since, folder) if entry.since else None
         self.keys = self._action.keys | self._first.keys | (self._since.keys if self._since else frozenset())
-        self.owed = Match.NO if entry.since else Match.YES
+        self.owed = NO if entry.since else YES
         self.applies = not entry.since  # whether anything has been required yet
         self.cause: int | None = None  # the position of the call without which `owed` would be different
 
     def is_action(self, step: Step) -> bool:
-        return self._action.match(step) is Match.YES
+        return self._action.match(step) is YES
 
     def is_first(self, step: Step) -> bool:
-        return self._first.match(step) is Match.YES
+        return self._first.match(step) is YES
 
     def follow(self, call: Call, position: int = 0) -> list[tuple[Step, Match]]:
         """Takes in the next call. Returns each `action` in it, with whether that broke the assertion."""
@@ -59,15 +59,15 @@ class Obligation:
         for step in steps:
             if (acts := self._action.match(step)) and self.applies:
                 followed.actions.append((step, min(acts, self._owed_at(step, unconfirmed))))
-            elif acts is Match.YES:
+            elif acts is YES:
                 followed.free_actions.append(step)
             if self._since and (renews := self._since.match(step)):
                 self.applies, unconfirmed = True, []
-                followed.renews |= renews is Match.YES
+                followed.renews |= renews is YES
                 if renews >= self.owed:
                     self.owed, self.cause = renews, position
             if pays := self._first.match(step):
-                followed.pays |= pays is Match.YES
+                followed.pays |= pays is YES
                 if self.entry.succeeded:
                     unconfirmed.append((step, pays))
                 else:
@@ -82,8 +82,8 @@ class Obligation:
         The commit in `lint && commit` runs only if the linter succeeded; not so in `lint; commit`.
         """
         required = step.action.runs_after if step.action else frozenset()
-        paid = [pays if first.number in required else Match.MAYBE for first, pays in unconfirmed]
-        return min(self.owed, max(paid, default=Match.NO).opposite)
+        paid = [pays if first.number in required else MAYBE for first, pays in unconfirmed]
+        return min(self.owed, max(paid, default=NO).opposite)
 
     def _pay(self, pays: Match, position: int) -> None:
         if pays and pays.opposite <= self.owed:
@@ -97,11 +97,11 @@ class Obligation:
 def _succeeded(step: Step) -> Match:
     result, action = step.call.result, step.action
     if result is None or _STILL_RUNNING.search(result.text):
-        return Match.MAYBE
+        return MAYBE
     status = _EXIT_STATUS.search(result.text)
     if action and not action.decides_result:  # as in `lint | tail`, whose status is that of `tail`
-        return Match.MAYBE
+        return MAYBE
     if not result.is_error and not (status and status[1] != "0"):
-        return Match.YES
+        return YES
     later = step.call.actions[step.number + 1 :] if action else []
-    return Match.MAYBE if any(each.kind == "run" for each in later) else Match.NO
+    return MAYBE if any(each.kind == "run" for each in later) else NO

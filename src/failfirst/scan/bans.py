@@ -1,10 +1,10 @@
 """Holds a call to the bans of all checks at once. Chats repeat themselves, so each action is matched once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from failfirst.actions.action import Action, Match, Operand, is_absolute
+from failfirst.actions.action import Action, Match, is_absolute
 from failfirst.checks.patterns import Matcher
 from failfirst.checks.steps import Step
 from failfirst.scan.bounds import ProjectBounds
@@ -27,6 +27,9 @@ class Bearing(NamedTuple):
     opportunities: set[int]  # the checks' numbers
 
 
+_NO_BEARING = Bearing([], set())
+
+
 class _Ban(NamedTuple):
     check: int
     matcher: Matcher
@@ -39,7 +42,7 @@ class Bans:
         self._bans: dict[str, list[_Ban]] = defaultdict(list)  # by the keys of their matchers
         self._wider: dict[str, list[tuple[Matcher, set[int]]]] = defaultdict(list)
         self._known: dict[tuple[str, Action], Bearing] = {}
-        self._by_start: dict[tuple[str, tuple[Operand, ...]], list[_Ban]] = {}
+        self._by_subject: dict[Hashable, list[_Ban]] = {}
         self._looks_at_arguments = False
         shared: dict[str, set[int]] = {}  # the checks that have each wider pattern
         for number, check in enumerate(checks):
@@ -54,28 +57,31 @@ class Bans:
                         for key in entry[0].keys:
                             self._wider[key].append(entry)
                     shared[name].add(number)
+        self._keys = frozenset({*self._bans, *self._wider})
 
     def bearing_of(self, step: Step) -> Bearing:
+        if self._keys.isdisjoint(step.keys):
+            return _NO_BEARING
         if not step.action or step.action.added or self._looks_at_arguments:
             return self._match(step)
-        if (key := (step.call.use.name, step.action)) not in self._known:
+        if (bearing := self._known.get(key := (step.call.use.name, step.action))) is None:
             if len(self._known) >= _REMEMBERED:
                 self._known.clear()
-            self._known[key] = self._match(step)
-        return self._known[key]
+            bearing = self._known[key] = self._match(step)
+        return bearing
 
     def _candidates(self, key: str, action: Action | None) -> list[_Ban]:
-        """Returns the bans with that key, without those that are about another subcommand."""
+        """Returns the bans with that key, without those that are about another subcommand or file."""
         bans = self._bans.get(key, [])
-        if len(bans) < 2 or not action or len(action.commands) != 1 or not key.startswith("run "):
+        if len(bans) < 2 or not action:
             return bans
-        command = action.commands[0]
-        start = (key, command.operands[:1])
-        if start not in self._by_start:
-            if len(self._by_start) >= _REMEMBERED:
-                self._by_start.clear()
-            self._by_start[start] = [ban for ban in bans if not ban.matcher.rules_out(command)]
-        return self._by_start[start]
+        starts = tuple([command.operands[:1] for command in action.commands])
+        subject = (key, action.kind, action.path, action.whole_folder, starts)
+        if (candidates := self._by_subject.get(subject)) is None:
+            if len(self._by_subject) >= _REMEMBERED:
+                self._by_subject.clear()
+            candidates = self._by_subject[subject] = [b for b in bans if not b.matcher.rules_out(action)]
+        return candidates
 
     def _match(self, step: Step) -> Bearing:
         bearing = Bearing([], set())

@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from failfirst.chats.corrections import prompt_words
 from failfirst.conversation.messages import Message, ToolResult, ToolUse
@@ -16,19 +16,18 @@ _RANDOM_LENGTH, _RANDOM_CHARACTERS = 16, 10
 _WORD = re.compile(r"(?<![^\W_])[A-Za-z]{1,16}(?![^\W_])")
 
 
-class Keyed(NamedTuple):
+class Keyed(Struct, frozen=True, gc=False):
     message: Message
     key: str  # the same in every copy of the chat
     is_own: bool  # false for what a thread has inherited from its parent
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     """One reply, and all that the user and the tools sent before the next."""
 
     asked: str  # the user's last prompt before the reply
-    reply: list[Keyed] = field(default_factory=list)  # empty at the start of a chat
-    answers: list[Keyed] = field(default_factory=list)
+    reply: list[Keyed] = []  # empty at the start of a chat
+    answers: list[Keyed] = []
 
     def results(self) -> dict[str, ToolResult]:
         return {result.tool_use_id: result for each in self.answers for result in each.message.results}
@@ -88,5 +87,8 @@ class _Keys:
 
 
 def _is_random(id: str) -> bool:
+    end = id[-_RANDOM_LENGTH - 1 :]
+    if len(end) > _RANDOM_LENGTH and end.isalnum() and len(set(end)) >= _RANDOM_CHARACTERS:
+        return True  # too long for a word, as most ids of calls are
     drawn = _WORD.sub("", id) if id.strip("0123456789abcdef-") else id  # a UUID holds no word
     return len(id) >= _RANDOM_LENGTH and len(set(drawn)) >= _RANDOM_CHARACTERS

@@ -97,6 +97,10 @@ class Whereabouts:
             if actions and all(self._is_outside(action, reach) for action in actions)
         )
 
+    def beyond(self, check: int, steps: "list[Step]") -> "list[Step]":
+        """Returns the steps that this check's rule is not for."""
+        return [step for step in steps if check in self.unconcerned(step)] if check in self._reaches else []
+
     def _is_inside(self, action: Action, reach: Reach) -> bool:
         if action.kind in ("read", "edit"):
             return reach.has_file(self._located(action.path))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from failfirst.actions.action import Match
 from failfirst.actions.text import says, visible_text
@@ -16,7 +16,7 @@ from failfirst.scan.reach import Reach, Whereabouts
 from failfirst.scan.records import Sought
 
 
-class Violation(NamedTuple):
+class Violation(Struct, frozen=True):
     check: int  # its number
     step: Step | str  # or the words that were said
     breaks: Match
@@ -24,16 +24,14 @@ class Violation(NamedTuple):
     owed: tuple[int, float] | None = None  # see Finding
 
 
-@dataclass(slots=True)
-class Conduct:
+class Conduct(Struct):
     """What one message means for the checks."""
 
-    opportunities: set[int] = field(default_factory=set)  # the checks' numbers
-    violations: list[Violation] = field(default_factory=list)
+    opportunities: set[int] = set()  # the checks' numbers
+    violations: list[Violation] = []
 
 
-@dataclass(slots=True)
-class _Order:
+class _Order(Struct):
     """One `whenever` of one check."""
 
     check: int
@@ -126,7 +124,7 @@ class Tracker:
     ) -> Iterator[Violation]:
         """Yields each `action` in the call, whether or not it breaks the order."""
         obligation = order.obligation
-        if beyond := [step for step in here if order.check in self._whereabouts.unconcerned(step)]:
+        if beyond := self._whereabouts.beyond(order.check, here):
             # A `first` counts even before the chat comes to the rule's files.
             here = [step for step in here if step not in beyond or obligation.is_first(step)]
             away = [*away, *beyond]
