@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from failfirst.agents.tools import inner_calls
 from failfirst.chats.catalog import list_chats, open_chat, open_file
 from failfirst.chats.location import Source
 from failfirst.conversation.messages import Message
@@ -72,6 +71,8 @@ def _hit(history: History, grep: str, tool: str) -> tuple[str, str] | None:
 
 def _pieces(message: Message) -> Iterator[tuple[str | None, str]]:
     """Yields each text of the message, with its tool's name if it is a call."""
+    from failfirst.agents.tools import inner_calls  # a plain listing does without the tools' tables
+
     for call in message.calls:
         for each in (*inner_calls(call), call):
             yield each.name.lower(), " ".join([each.name, *_values(each.input.values())])

@@ -26,7 +26,8 @@ def command(
     from failfirst.chats.dump import dump
     from failfirst.chats.location import chosen_source
     from failfirst.chats.threads import has_brief, open_thread
-    from failfirst.report.transcript import print_conversation, print_next
+    from failfirst.report.chats import print_next
+    from failfirst.report.transcript import print_conversation
     from failfirst.sources.history import Span
     from failfirst.suite.project import find_project
 

@@ -1,6 +1,7 @@
 """The list of chats, in the terminal and as JSON."""
 
 import json
+import shlex
 import shutil
 import time
 from collections import Counter
@@ -12,8 +13,7 @@ from typer import echo, style
 
 from failfirst.chats.search import Hit, Listed
 from failfirst.files import shown
-from failfirst.report.text import one_line
-from failfirst.report.transcript import print_next
+from failfirst.report.text import one_line, printable
 from failfirst.sources.history import Summary
 
 
@@ -50,6 +50,12 @@ def print_chats(listed: list[Listed], more: bool, source: str | None, as_json: b
 def print_no_chats(search: str, is_filtered: bool) -> None:
     """Says that nothing was listed. `search` describes where chats were looked for."""
     echo(one_line(f"No chat found{' that matches' if is_filtered else ''}. {search}"), err=True)
+
+
+def print_next(words: list[str], source: str | None) -> None:
+    """Suggests the next command. A source's URL is not repeated, since it may hold a password."""
+    flag = ["--source", "URL" if "://" in source else source] if source else []
+    echo(printable(f"Next: {shlex.join(['failfirst', *words, *flag])}"), err=True)
 
 
 def _details(chat: Summary, hits: list[Hit]) -> Iterator[str]:

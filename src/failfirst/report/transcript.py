@@ -2,7 +2,6 @@
 
 import json
 import math
-import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,12 +42,6 @@ def print_conversation(conversation: Conversation, full: bool) -> None:
     for message in conversation.messages:
         lines += _message(message, full)
     echo("\n".join(lines))
-
-
-def print_next(words: list[str], source: str | None) -> None:
-    """Suggests the next command. A source's URL is not repeated, since it may hold a password."""
-    flag = ["--source", "URL" if "://" in source else source] if source else []
-    echo(printable(f"Next: {shlex.join(['failfirst', *words, *flag])}"), err=True)
 
 
 def _message(message: Message, full: bool) -> Iterator[str]:

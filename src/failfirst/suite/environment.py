@@ -5,11 +5,13 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from pydantic import AfterValidator, ByteSize, Discriminator, Field, Tag, model_validator
 
 from failfirst.agents import PROGRAMS
 from failfirst.suite.strict import Many, Strict, key_error
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 _TEXT_KEYS = ("contains", "not_contains", "equals", "matches")
 # Each subject of an end-state assertion, with what can be said about it.
@@ -23,8 +25,10 @@ SUBJECTS = {
 }
 
 
-def parse_requirement(text: str) -> tuple[str, SpecifierSet]:
+def parse_requirement(text: str) -> "tuple[str, SpecifierSet]":
     """`python3 >= 3.10` as a program and the versions that will do. Raises ValueError."""
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet  # few tests have `requires`
+
     match = re.fullmatch(r"\s*([\w./+-]+)\s*(.*)", text)
     try:
         if match:
