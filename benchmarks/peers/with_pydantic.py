@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from openai import AsyncOpenAI
-from pydantic_evals import Dataset, Test
+from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator
 
 url, calls, concurrency = sys.argv[1], *map(int, sys.argv[2:])
@@ -27,6 +27,6 @@ class Delegates(Evaluator):
         return "spawn_agent" in ctx.output and "edit" not in ctx.output
 
 
-dataset = Dataset(name="delegation", cases=[Test(inputs=turn["content"])], evaluators=[Delegates()])
+dataset = Dataset(name="delegation", cases=[Case(inputs=turn["content"])], evaluators=[Delegates()])
 report = dataset.evaluate_sync(task, repeat=calls, max_concurrency=concurrency, progress=False)
 print(sum(case.assertions["Delegates"].value for case in report.cases))
