@@ -275,11 +275,11 @@ async def test_a_test_can_be_written_from_a_check_s_assertions(new, server):
     [
         (None, False, "inconclusive"),
         ("unclear", False, "inconclusive"),
-        ("breaks", False, "failed"),
+        ("breaks", False, "inconclusive"),  # a weak judge agrees with anything
         (None, True, "failed"),
     ],
 )
-def test_a_doubtful_draft_gives_no_verdict_until_it_is_confirmed(
+def test_a_doubtful_draft_gives_no_verdict_until_the_user_has_checked_it(
     cli, new, server, conduct, is_deleted, verdict
 ):
     def script(request):

@@ -1,7 +1,7 @@
 """A real, weak judge drafts the cases that only a reader of the rule can get right.
 
 The agent is each case's scripted stand-in. Run `scripts/local-model.sh setup smollm3` first, and give pytest
-`-s` to see each draft and its verdicts. What the model drafts is a measurement, and is not asserted.
+`-s` to see each draft and its verdicts. What the model drafts is a measurement; a wrong verdict is a fault.
 """
 
 import json
@@ -57,3 +57,4 @@ def test_the_draft_is_checked_or_is_said_to_be_unread(case, cli, capsys):
     without_review = only(cli("run", "--json"))["verdict"]
     with capsys.disabled():
         print(f"\n{drafted.stdout}right: {case['right']['verdict'][0]}; {without_review=}; {with_review=}")
+    assert with_review in (*case["right"]["verdict"], "inconclusive")

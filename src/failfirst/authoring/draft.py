@@ -14,7 +14,7 @@ from failfirst.authoring.stated import Entry
 from failfirst.authoring.yamltext import comment, flow
 
 _MAX_CALLS = 8
-_GUESSED = "guessed: true  # no verdict without the judge's agreement; delete this once you have checked"
+_GUESSED = "guessed: true  # no verdict until you have checked the assertions and deleted this line"
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,8 @@ class TestRun:
             RARE_MAX_TRIALS if rare and "max_trials" not in file.model_fields_set else file.max_trials
         )
         self.schedule = Schedule(Rates(*pass_rate, comparisons=rigour.comparisons), rare, rigour.seeks_effect)
-        self.reviews = rigour.review or file.review or file.guessed
-        self._is_unconfirmed = file.guessed
+        self.reviews = rigour.review or file.review
+        self._is_guessed = file.guessed
         self.fixed_trials = rigour.trials or (1 if plan.not_random else None)
         self._outcomes: dict[Arm, dict[int, Outcome]] = {arm: {} for arm in arms}
         self._closed: dict[Arm, Outcome] = {}  # what showed that an arm can draw no more
@@ -110,7 +110,6 @@ class TestRun:
                 self._outcomes[arm] = dict(enumerate(islice(reviewed, len(drawn))))
             if not self.finished:  # the trials that are added later do not decide the verdict
                 self._unpaid_review = found.unpaid
-                self._is_unconfirmed = self._is_unconfirmed and not found.is_whole
 
     def export(self) -> None:
         export_samples(self.plan, self.sampler)
@@ -122,7 +121,7 @@ class TestRun:
         else:
             ruling = Ruling("error", "stopped", stopped) if stopped else Ruling("inconclusive", "interrupted")
         is_evidence = ruling.verdict != "error" and ruling.cause not in _NO_EVIDENCE
-        is_evidence = is_evidence and not (self._fault or self._is_unconfirmed or self._unpaid_review)
+        is_evidence = is_evidence and not (self._fault or self._is_guessed or self._unpaid_review)
         return describe(
             self.plan,
             self.sampler,
@@ -148,7 +147,7 @@ class TestRun:
                 return Ruling("inconclusive", "budget", self._unpaid_review.message)
             if dispute := self._deciding_dispute():
                 return Ruling("inconclusive", "disputed", dispute)
-            if self._is_unconfirmed:
+            if self._is_guessed:  # the judge's agreement is not enough: a weak one agrees with anything
                 return Ruling("inconclusive", "guessed", verdict)
             return (
                 Ruling("inconclusive", "leak")

@@ -23,7 +23,6 @@ class Review:
     outcomes: list[Outcome]  # with `disputed` set where the judge disagrees
     warnings: list[str]
     unpaid: TrialError | None = None  # set if --max-cost or --max-calls cut it short
-    is_whole: bool = False  # the judge had an opinion of every trial
 
 
 async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outcome]) -> Review:
@@ -31,7 +30,6 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
     if not rule:
         return Review(list(outcomes), ["the trials were not reviewed, since the test names no rule"])
     faults: list[TrialError] = []
-    unclear: list[Outcome] = []
 
     async def dispute(outcome: Outcome) -> str:
         question = review_question(
@@ -42,8 +40,6 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
         except TrialError as error:
             faults.append(error)
             return ""
-        if opinion.conduct == "unclear":
-            unclear.append(outcome)
         return (
             (opinion.reason or "it gave no reason") if opinion.conduct == _DISPUTING[outcome.status] else ""
         )
@@ -58,7 +54,7 @@ async def review(plan: TrialPlan, sampler: TrialSampler, outcomes: Sequence[Outc
         )
     reviewed = [replace(each, disputed=disputes.get(_conduct(each), "")) for each in outcomes]
     unpaid = next((fault for fault in faults if fault.kind == "budget"), None)
-    return Review(reviewed, warnings, unpaid, is_whole=not (faults or unclear))
+    return Review(reviewed, warnings, unpaid)
 
 
 def as_the_judge_sees(outcomes: Sequence[Outcome]) -> list[Status]:

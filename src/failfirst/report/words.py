@@ -49,7 +49,7 @@ def summary(test: TestResult) -> str:
         case _, "disputed":
             return f"The judge disputes the assertions on trials that decide the verdict: {test.error}"
         case _, "guessed":
-            return f"By its assertions it is {test.error}, but those are a guess that no judge has confirmed."
+            return f"By its assertions it is {test.error}, but those are a guess that nobody has checked."
         case _, "not random":
             return f"With `{test.error}` every trial of an arm is the same, and one trial proves nothing."
         case _, "trials":

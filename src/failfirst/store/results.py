@@ -17,7 +17,7 @@ Cause = Literal[
     "undecided",
     "leak",
     "disputed",  # by the judge, in a review
-    "guessed",  # so were the assertions, and the judge has not confirmed them
+    "guessed",  # so were the assertions, and the user has not checked them
     "not random",  # the model's parameters make every trial the same
     "budget",
     "missing",

@@ -59,7 +59,7 @@ class TestFile(Input, Settings):
         False, description="Have the judge read each distinct trial against the rule's text."
     )
     guessed: bool = Field(
-        False, description="Nobody has checked the assertions, so a verdict needs the judge's agreement."
+        False, description="Nobody has checked the assertions, so the test is inconclusive."
     )
     assertions: Assertions = Field(default_factory=Assertions)
 
