@@ -64,7 +64,7 @@ class Pair:
             if result.cause == "disputed":
                 return f"{side}: the judge disputes the assertions: {result.error}"
             if result.cause == "guessed":
-                return f"{side}: the assertions are a guess that no judge has confirmed"
+                return f"{side}: the assertions are a guess that nobody has checked"
             if result.cause == "budget" and not has_changed:
                 return f"{side}: it stopped early: {result.error}"
             if not Tally.of(result.tested).valid:
