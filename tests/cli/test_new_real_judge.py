@@ -19,8 +19,11 @@ pytestmark = pytest.mark.real_model
 
 CASES = SHARED / "cases"
 NEEDING_A_JUDGE = [
-    path for path in sorted(CASES.glob("actions/*.json")) if json.loads(path.read_text()).get("needs")
+    pytest.param(path, id=path.stem)
+    for path in sorted(CASES.glob("actions/*.json"))
+    if json.loads(path.read_text()).get("needs")
 ]
+ABSENT = pytest.mark.skip("the public data ../shared/cases is not beside this checkout")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +47,7 @@ def case(request, cli, ollama):
     agent.server_close()
 
 
-@pytest.mark.parametrize("case", NEEDING_A_JUDGE, ids=lambda path: path.stem, indirect=True)
+@pytest.mark.parametrize("case", NEEDING_A_JUDGE or [pytest.param(None, marks=ABSENT)], indirect=True)
 def test_the_draft_is_checked_or_is_said_to_be_unread(case, cli, capsys):
     drafted = cli(*case["steps"][0])
     assert drafted.returncode == 0, drafted.stderr
